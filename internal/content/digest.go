@@ -1,0 +1,63 @@
+package content
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+)
+
+// Digest names content by its SHA-256, in lower-case hex. A digest of a short
+// secret gives the secret away, so digests are not for display.
+type Digest string
+
+// Sum returns the digest of data.
+func Sum(data []byte) Digest {
+	sum := sha256.Sum256(data)
+	return Digest(hex.EncodeToString(sum[:]))
+}
+
+// SumReader returns the digest and length of a stream.
+func SumReader(r io.Reader) (Digest, int64, error) {
+	h := sha256.New()
+	size, err := Copy(h, r)
+	return Digest(hex.EncodeToString(h.Sum(nil))), size, err
+}
+
+// ErrMissing means that content is neither stored nor on offer.
+var ErrMissing = errors.New("content is not in the store")
+
+// MismatchError means that bytes did not hash to the digest they were asked for by.
+type MismatchError struct {
+	Source    string
+	Want, Got Digest
+}
+
+func (e *MismatchError) Error() string {
+	return fmt.Sprintf("%s does not have the expected checksum", e.Source)
+}
+
+// checked fails at the end of a stream whose digest is wrong.
+type checked struct {
+	io.ReadCloser
+	hash   hash.Hash
+	want   Digest
+	source string
+}
+
+func check(r io.ReadCloser, want Digest, source string) io.ReadCloser {
+	return &checked{ReadCloser: r, hash: sha256.New(), want: want, source: source}
+}
+
+func (c *checked) Read(p []byte) (int, error) {
+	n, err := c.ReadCloser.Read(p)
+	c.hash.Write(p[:n])
+	if err == io.EOF {
+		if got := Digest(hex.EncodeToString(c.hash.Sum(nil))); got != c.want {
+			return n, &MismatchError{Source: c.source, Want: c.want, Got: got}
+		}
+	}
+	return n, err
+}

@@ -1,0 +1,192 @@
+// Package content stores bytes by their hash, outside the journal's database.
+//
+// Content is first added or offered, which touches no disk, so a plan can read
+// it. Only Persist writes. Everything is checked against its digest when read.
+package content
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+)
+
+// Source is a place outside the store where some content can be had.
+type Source struct {
+	// Name says where, in errors. It holds no credentials.
+	Name string
+	// Remote sources are tried last, and only by Persist.
+	Remote bool
+	Open   func(context.Context) (io.ReadCloser, error)
+}
+
+// Store is safe for concurrent use. Only the holder of the run lock may write.
+type Store struct {
+	dir string
+
+	mu     sync.Mutex
+	memory map[Digest][]byte
+	alone  map[Digest]bool
+	offers map[Digest][]Source
+	index  *index
+}
+
+// New returns the store in dir, which need not exist.
+func New(dir string) *Store {
+	return &Store{dir: dir, memory: map[Digest][]byte{}, alone: map[Digest]bool{}, offers: map[Digest][]Source{}}
+}
+
+// Add makes data readable by its digest. The caller must not change it afterwards.
+func (s *Store) Add(data []byte) Digest {
+	digest := Sum(data)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.memory[digest] = data
+	return digest
+}
+
+// AddDocument is Add for what every run reads: it is stored in a file of its
+// own, and so is found without reading the packs' indexes.
+func (s *Store) AddDocument(data []byte) Digest {
+	digest := s.Add(data)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.alone[digest] = true
+	return digest
+}
+
+// Offer notes where content can be had if it turns out to be needed.
+func (s *Store) Offer(digest Digest, source Source) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.offers[digest] = append(s.offers[digest], source)
+}
+
+// Open streams content without using the network. The last Read fails with a
+// MismatchError if the bytes are wrong, so use nothing before the end is reached.
+func (s *Store) Open(ctx context.Context, digest Digest) (io.ReadCloser, error) {
+	if data, ok := s.inMemory(digest); ok {
+		return io.NopCloser(bytes.NewReader(data)), nil
+	}
+	r, err := s.openStored(digest)
+	if !errors.Is(err, ErrMissing) {
+		return r, err
+	}
+	for _, source := range s.sources(digest) {
+		if source.Remote {
+			break
+		}
+		if r, err = source.Open(ctx); err == nil {
+			return check(r, digest, source.Name), nil
+		}
+	}
+	return nil, err
+}
+
+// ErrTooLarge means that content is longer than the caller would hold in memory.
+var ErrTooLarge = errors.New("content is too large")
+
+// Read returns content of at most limit bytes. The caller must not change it.
+func (s *Store) Read(ctx context.Context, digest Digest, limit int64) ([]byte, error) {
+	data, ok := s.inMemory(digest)
+	if !ok {
+		r, err := s.Open(ctx, digest)
+		if err != nil {
+			return nil, err
+		}
+		defer r.Close()
+		if data, err = io.ReadAll(io.LimitReader(r, limit+1)); err != nil {
+			return nil, err
+		}
+	}
+	if int64(len(data)) > limit {
+		return nil, ErrTooLarge
+	}
+	return data, nil
+}
+
+// Stored reports whether content is on disk.
+func (s *Store) Stored(digest Digest) (bool, error) {
+	idx, err := s.loadIndex()
+	if err != nil {
+		return false, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_, ok := idx.places[digest]
+	return ok, nil
+}
+
+// Refresh forgets what is known of the disk, which another process may have changed.
+func (s *Store) Refresh() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.index = nil
+}
+
+func (s *Store) inMemory(digest Digest) ([]byte, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	data, ok := s.memory[digest]
+	return data, ok
+}
+
+// sources returns the offers for digest, the local ones first.
+func (s *Store) sources(digest Digest) []Source {
+	s.mu.Lock()
+	offers := slices.Clone(s.offers[digest])
+	s.mu.Unlock()
+	remote := slices.DeleteFunc(slices.Clone(offers), func(o Source) bool { return !o.Remote })
+	return append(slices.DeleteFunc(offers, func(o Source) bool { return o.Remote }), remote...)
+}
+
+func (s *Store) openStored(digest Digest) (io.ReadCloser, error) {
+	s.mu.Lock()
+	indexed := s.index != nil
+	s.mu.Unlock()
+	if !indexed {
+		if f, err := os.Open(s.blobPath(digest)); err == nil {
+			return check(f, digest, "stored content in "+f.Name()), nil
+		}
+	}
+	idx, err := s.loadIndex()
+	if err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	at, ok := idx.places[digest]
+	s.mu.Unlock()
+	if !ok {
+		return nil, ErrMissing
+	}
+	return s.openAt(digest, at)
+}
+
+func (s *Store) openAt(digest Digest, at place) (io.ReadCloser, error) {
+	path := s.blobPath(digest)
+	if at.pack != "" {
+		path = filepath.Join(s.packDir(), at.pack)
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read stored content: %w", err)
+	}
+	if at.pack == "" {
+		return check(f, digest, "stored content in "+path), nil
+	}
+	section := struct {
+		io.Reader
+		io.Closer
+	}{io.NewSectionReader(f, at.offset, at.size), f}
+	return check(section, digest, "stored content in "+path), nil
+}
+
+func (s *Store) blobDir() string { return filepath.Join(s.dir, "blobs") }
+func (s *Store) packDir() string { return filepath.Join(s.dir, "packs") }
+
+func (s *Store) blobPath(digest Digest) string { return filepath.Join(s.blobDir(), string(digest)) }

@@ -1,0 +1,78 @@
+// Package durable writes files so that a power cut leaves the old or the new one.
+package durable
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// TempPattern names unfinished files in the state folder, so that they can be swept.
+const TempPattern = ".tmp-*"
+
+// SyncDir makes the names in a folder durable.
+func SyncDir(dir string) error {
+	f, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
+}
+
+// MkdirAll creates a private folder, and ordinary parents, durably.
+func MkdirAll(dir string) error { return mkdirAll(dir, 0o700) }
+
+func mkdirAll(dir string, mode fs.FileMode) error {
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	parent := filepath.Dir(dir)
+	if err := mkdirAll(parent, 0o755); err != nil {
+		return err
+	}
+	if err := os.Mkdir(dir, mode); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	// Mkdir obeys the umask.
+	if err := os.Chmod(dir, mode); err != nil {
+		return err
+	}
+	return SyncDir(parent)
+}
+
+// Publish syncs and closes an open temporary file and renames it to path. The
+// caller syncs the folder. On failure the temporary file is gone.
+func Publish(temp *os.File, path string) error {
+	err := errors.Join(temp.Sync(), temp.Close())
+	if err == nil {
+		err = os.Rename(temp.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(temp.Name())
+	}
+	return err
+}
+
+// Discard closes and removes a temporary file that will not be published.
+func Discard(temp *os.File) {
+	_ = temp.Close()
+	_ = os.Remove(temp.Name())
+}
+
+// WriteFile replaces path with data.
+func WriteFile(path string, data []byte, mode fs.FileMode) error {
+	temp, err := os.CreateTemp(filepath.Dir(path), TempPattern)
+	if err != nil {
+		return err
+	}
+	_, err = temp.Write(data)
+	if err = errors.Join(err, temp.Chmod(mode)); err != nil {
+		Discard(temp)
+		return err
+	}
+	if err := Publish(temp, path); err != nil {
+		return err
+	}
+	return SyncDir(filepath.Dir(path))
+}
