@@ -1,0 +1,108 @@
+package tasks
+
+import "nodectl/internal/content"
+
+// Desired is what a spec asks of one task. It is stored as JSON.
+type Desired interface {
+	// Diff says what must change. It is pure. An error means that the task
+	// cannot be done as declared, and says what to do about it.
+	Diff(Situation) (Change, error)
+	// Content is what must be stored for the task to be done with no sources at hand.
+	Content() []content.Digest
+}
+
+// State is what a task's subject looks like, or is to look like. It is stored
+// as JSON in the database, so it names content and never holds any.
+type State interface {
+	// Same reports whether nothing that the kind manages differs.
+	Same(State) bool
+	// Content is what must be stored for Apply to bring this state back.
+	Content() []content.Digest
+	View() View
+}
+
+// Past is what the journal knows of a task. Each method returns nil where it knows nothing.
+type Past interface {
+	// Found is the state before nodectl took the task on: what Release goes back to.
+	Found() State
+	// Last is the state in which nodectl left it.
+	Last() State
+	// Earlier is, in a rollback, the state at the point being returned to. It
+	// fills in what the spec leaves open.
+	Earlier() State
+}
+
+// Action is what is done to a task.
+type Action string
+
+// The actions. The empty one means nothing to do.
+const (
+	Create    Action = "create"
+	Update    Action = "update"
+	Delete    Action = "delete"
+	Restarted Action = "restart"
+	Reloaded  Action = "reload"
+	Ran       Action = "run"
+)
+
+// Change is the answer of a diff. The zero value means nothing to do.
+type Change struct {
+	Action Action
+	Reason string
+	// To is the state to apply, or to hand to Prepare.
+	To State
+	// From replaces the observed state as the one to record, if set.
+	From State
+	// Found replaces Past.Found, if set: a task that comes to cover more paths
+	// adds what it finds there.
+	Found State
+
+	// Owes are debts beyond the task's Notify, and UndoOwes those of going back to From.
+	Owes, UndoOwes []Notice
+	// Quiet changes do not fire the task's Notify.
+	Quiet bool
+	// Reveals means that tasks after this one must be looked at again, as under a mount.
+	Reveals bool
+	// Deferred means that To cannot be known until earlier work is done. The
+	// task is diffed again, as late as possible, with Situation.Final set.
+	Deferred bool
+	// Retain, in the answer of Release, keeps the task owned for now.
+	Retain bool
+
+	// Skipped is work that needs a running system or a privilege.
+	Skipped  []Skip
+	Warnings []string
+}
+
+// Skip is work that was left out.
+type Skip struct {
+	Action Action
+	Reason string
+}
+
+// View is a state as people are shown it.
+type View struct {
+	// Absent is true where there is nothing.
+	Absent bool
+	Fields []Field
+	Texts  []Text
+}
+
+// Field is one attribute, such as a mode. It holds no secret.
+type Field struct{ Name, Value string }
+
+// Text is content that can be shown as a diff against the text of the same name.
+type Text struct {
+	Name    string
+	Digest  content.Digest
+	Secrecy Secrecy
+}
+
+// Secrecy says whether a text may be shown.
+type Secrecy string
+
+// A diff is hidden if either side is Secret, unless the newer side is Public.
+const (
+	Secret Secrecy = "secret"
+	Public Secrecy = "public"
+)

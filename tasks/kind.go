@@ -1,0 +1,123 @@
+package tasks
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+)
+
+// Kind is one kind of task: its codec, its pure release rule and its driver.
+type Kind interface {
+	Name() string
+	DecodeDesired([]byte) (Desired, error)
+	DecodeState([]byte) (State, error)
+
+	// Release says how to give up a task that has left the spec: remove what
+	// nodectl created, and put back what it took over. It is pure.
+	Release(Situation) (Change, error)
+
+	// Observe looks at the node and changes nothing. It answers in the order
+	// asked, and offers the content of what it sees to the store.
+	Observe(context.Context, []Subject) []Observation
+
+	// Apply makes each subject match To, whatever it looks like now, half-done
+	// work included. What succeeds is durable on return, even if it was already
+	// so. The operations are independent. It answers in the order asked.
+	Apply(context.Context, []Op) []error
+}
+
+// Subject is something to observe.
+type Subject struct {
+	ID ID
+	// Want is nil for what the spec does not declare.
+	Want Desired
+	Past Past
+}
+
+// Observation is a state, or the reason there is none.
+type Observation struct {
+	State State
+	Err   error
+}
+
+// Op is one change to make. From is what was recorded before it, and need not
+// be what is there: an undo swaps the two, whether or not the change was made.
+type Op struct {
+	ID       ID
+	From, To State
+	// Want is nil in a release and in an undo.
+	Want Desired
+}
+
+// Preparer is a Kind whose changes need work, such as a new key, before they
+// can be recorded. Prepare only adds content, and returns the state to apply.
+// It is called in dependency order, and again whenever a task is diffed again.
+type Preparer interface {
+	Prepare(context.Context, Op) (Prepared, error)
+}
+
+// Prepared is the answer of Prepare. With no To, the change is called off.
+type Prepared struct {
+	To       State
+	Warnings []string
+}
+
+// Vetter is a Kind that can reject a change without making it. Every operation
+// of a wave is vetted before any is applied.
+type Vetter interface {
+	Vet(context.Context, Op) error
+}
+
+// Remote marks a Kind that does cluster work: it follows the node's part, and
+// only goes forward.
+type Remote interface {
+	Remote()
+}
+
+// Kinds are the kinds that a program is wired with.
+type Kinds []Kind
+
+// Of returns the kind of a task.
+func (kinds Kinds) Of(id ID) (Kind, error) {
+	name := id.Kind()
+	for _, kind := range kinds {
+		if kind.Name() == name {
+			return kind, nil
+		}
+	}
+	return nil, fmt.Errorf("cannot handle %s: this version of nodectl has no %q tasks", id, name)
+}
+
+// IsRemote reports whether a task is cluster work.
+func (kinds Kinds) IsRemote(id ID) bool {
+	kind, _ := kinds.Of(id)
+	_, remote := kind.(Remote)
+	return remote
+}
+
+// Codec gives a Kind its two decoders. D and S are pointer types.
+type Codec[D Desired, S State] struct{}
+
+// DecodeDesired reads a stored Desired.
+func (Codec[D, S]) DecodeDesired(data []byte) (Desired, error) {
+	var desired D
+	err := json.Unmarshal(data, &desired)
+	return desired, err
+}
+
+// DecodeState reads a stored State.
+func (Codec[D, S]) DecodeState(data []byte) (State, error) {
+	var state S
+	err := json.Unmarshal(data, &state)
+	return state, err
+}
+
+// OutputError is a failure with text that helps to explain it, such as a
+// command's output. The text is shown, and is kept out of the journal.
+type OutputError struct {
+	Err    error
+	Output string
+}
+
+func (e *OutputError) Error() string { return e.Err.Error() }
+func (e *OutputError) Unwrap() error { return e.Err }

@@ -1,0 +1,30 @@
+package tasks
+
+import "time"
+
+// Situation is all that a diff may look at.
+type Situation struct {
+	ID       ID
+	Observed State
+	Past     Past
+	// Previous is what the task was last declared as, if that is known.
+	Previous Desired
+	// Upstream are the changes of this run to the tasks in After.
+	Upstream []Upstream
+	Now      time.Time
+	// Offline is true under --root.
+	Offline bool
+	// Rollback is true where all must be put back, even what a release would leave.
+	Rollback bool
+	// Force asks for the task to be done anew, as by rotate.
+	Force bool
+	// Final forbids a Deferred change.
+	Final bool
+}
+
+// Upstream is a change to a task that another one comes after.
+type Upstream struct {
+	ID     ID
+	Action Action
+	To     State
+}
