@@ -1,0 +1,233 @@
+// Package state is the journal: a hash-chained log of events in bbolt, and the
+// fold of those events, which says what nodectl owns, owes and found. A kind's
+// payload is opaque here.
+package state
+
+import (
+	"encoding/json"
+	"time"
+
+	"nodectl/internal/content"
+)
+
+// Event is one commit. Its parts are folded in the order they stand here.
+type Event struct {
+	Seq    uint64    `json:"seq"`
+	Format int       `json:"format"`
+	Prev   string    `json:"prev"`
+	Time   time.Time `json:"time"`
+
+	Began    *Began     `json:"began,omitempty"`
+	Resumed  *Resumed   `json:"resumed,omitempty"`
+	Evidence []Evidence `json:"evidence,omitempty"`
+	Outcomes []Outcome  `json:"outcomes,omitempty"`
+	Restored []Outcome  `json:"restored,omitempty"`
+	Paid     []Receipt  `json:"paid,omitempty"`
+	Undoing  *Failure   `json:"undoing,omitempty"`
+	Adopted  []Adoption `json:"adopted,omitempty"`
+	Released []Release  `json:"released,omitempty"`
+	// Committed ends the node's part of a run, and puts its spec in force.
+	Committed bool     `json:"committed,omitempty"`
+	Intents   []Intent `json:"intents,omitempty"`
+	Owed      []Debt   `json:"owed,omitempty"`
+	// Paying are the targets whose payment is about to begin.
+	Paying []string `json:"paying,omitempty"`
+	Ended  *Ended   `json:"ended,omitempty"`
+
+	Note *Note `json:"note,omitempty"`
+}
+
+// Payload is a kind's state and the content it needs.
+type Payload struct {
+	Data    json.RawMessage  `json:"data"`
+	Content []content.Digest `json:"content,omitempty"`
+}
+
+// Spec names a stored spec. The zero value is the empty spec.
+type Spec struct {
+	// Identity is the hash of its parsed documents, variables and local sources.
+	Identity string `json:"identity,omitempty"`
+	// Tasks is the resolved spec, and Inputs what is needed to read it again.
+	Tasks  content.Digest `json:"tasks,omitempty"`
+	Inputs content.Digest `json:"inputs,omitempty"`
+	// Sources and Variables (names only) are for display.
+	Sources   []string `json:"sources,omitempty"`
+	Variables []string `json:"variables,omitempty"`
+}
+
+// Same reports whether two specs are one, wherever each was read from.
+func (s Spec) Same(other Spec) bool { return s.Identity == other.Identity && s.Tasks == other.Tasks }
+
+// Actor says who did something, and why.
+type Actor struct {
+	Command string `json:"command"`
+	User    string `json:"user"`
+	Message string `json:"message,omitempty"`
+	Version string `json:"version"`
+	BootID  string `json:"bootID,omitempty"`
+}
+
+// Mode is how a run treats failure.
+type Mode string
+
+// A Change and a Rollback are all or nothing. In a Repair tasks fail alone.
+const (
+	Change   Mode = "change"
+	Repair   Mode = "repair"
+	Rollback Mode = "rollback"
+)
+
+// Began opens a run. It holds all that is needed to finish it.
+type Began struct {
+	// Number is 0 for a run that only records: it changes nothing on the node.
+	Number int `json:"number,omitempty"`
+	Actor
+	Mode Mode `json:"mode"`
+	Spec Spec `json:"spec"`
+	// Back is where a rollback returns to.
+	Back *Position `json:"back,omitempty"`
+	// Force are tasks to do anew.
+	Force []string `json:"force,omitempty"`
+	// Cluster includes cluster work.
+	Cluster    bool `json:"cluster,omitempty"`
+	NoRollback bool `json:"noRollback,omitempty"`
+	// LiftsHolds is set when an operator applies.
+	LiftsHolds bool `json:"liftsHolds,omitempty"`
+	// Trial is when the run is to be reverted unless it is confirmed.
+	Trial time.Time `json:"trial,omitzero"`
+}
+
+// Position is a point in the journal, and the spec in force there.
+type Position struct {
+	Seq     uint64  `json:"seq"`
+	InForce InForce `json:"inForce"`
+}
+
+// Resumed counts an attempt to finish an interrupted run.
+type Resumed struct{ Actor }
+
+// Evidence is what a resumed step's subject looked like when it was neither
+// the state before nor the state after.
+type Evidence struct {
+	Task string  `json:"task"`
+	Seen Payload `json:"seen"`
+}
+
+// Adoption records a task's state without changing it.
+type Adoption struct {
+	Task string  `json:"task"`
+	Seen Payload `json:"seen"`
+}
+
+// Release gives a task up, once its step, if it has one, has succeeded.
+type Release struct {
+	Task string `json:"task"`
+	// Keep leaves it on the node, where a rollback can still undo it.
+	Keep bool `json:"keep,omitempty"`
+}
+
+// Intent is a change about to be made.
+type Intent struct {
+	Task     string `json:"task"`
+	PartOf   string `json:"partOf,omitempty"`
+	Implicit bool   `json:"implicit,omitempty"`
+	Action   string `json:"action"`
+	Reason   string `json:"reason,omitempty"`
+	Drift    bool   `json:"drift,omitempty"`
+	// Repair marks a change that the spec in force asks for too: it fails alone.
+	Repair  bool `json:"repair,omitempty"`
+	Release bool `json:"release,omitempty"`
+
+	Before Payload `json:"before"`
+	After  Payload `json:"after"`
+	// Found replaces what the task is to be put back to.
+	Found *Payload `json:"found,omitempty"`
+	// UndoOwes are the debts of going back to Before.
+	UndoOwes []Debt `json:"undoOwes,omitempty"`
+}
+
+// Outcome is how a step, or the restoring of one, ended.
+type Outcome struct {
+	// Step counts the run's intents from 0.
+	Step int `json:"step"`
+	// Took is the time of the batch that the step was part of.
+	Took  time.Duration `json:"took,omitempty"`
+	Error string        `json:"error,omitempty"`
+	// Untouched means that the step was never begun.
+	Untouched bool `json:"untouched,omitempty"`
+}
+
+// Debt is a restart, reload or command that is owed.
+type Debt struct {
+	Target string `json:"target"`
+	Verb   string `json:"verb"`
+	Cause  string `json:"cause"`
+	// Repair debts come from a repair or from an earlier run: they fail alone.
+	Repair bool `json:"repair,omitempty"`
+}
+
+// Receipt is how a payment ended. Without an error it clears the target's debts.
+type Receipt struct {
+	Target string        `json:"target"`
+	Action string        `json:"action,omitempty"`
+	Reason string        `json:"reason,omitempty"`
+	Silent bool          `json:"silent,omitempty"`
+	Took   time.Duration `json:"took,omitempty"`
+	Error  string        `json:"error,omitempty"`
+	// Waived clears the debts in spite of the error.
+	Waived bool `json:"waived,omitempty"`
+	// Undo is set on payments made while undoing.
+	Undo bool `json:"undo,omitempty"`
+}
+
+// Failure is what went wrong, and with which task.
+type Failure struct {
+	Task    string `json:"task,omitempty"`
+	Message string `json:"message"`
+}
+
+// Result is how a run ended.
+type Result string
+
+// The results that a journal records.
+const (
+	Unchanged  Result = "unchanged"
+	Applied    Result = "applied"
+	RolledBack Result = "rolled-back"
+	Failed     Result = "failed"
+	// Partial means that the node's part is done and cluster work failed.
+	Partial Result = "partial"
+)
+
+// Ended closes a run.
+type Ended struct {
+	Result   Result    `json:"result"`
+	Failures []Failure `json:"failures,omitempty"`
+	Skipped  []Skipped `json:"skipped,omitempty"`
+	// Waiting are failing tasks that this run did not try again.
+	Waiting []string `json:"waiting,omitempty"`
+}
+
+// Skipped is work that a run left out.
+type Skipped struct {
+	Task   string `json:"task"`
+	Action string `json:"action"`
+	Reason string `json:"reason"`
+}
+
+// Note is a command that is not a run.
+type Note struct {
+	Actor
+	Forget  []string `json:"forget,omitempty"`
+	Pause   *Pause   `json:"pause,omitempty"`
+	Unpause bool     `json:"unpause,omitempty"`
+	Confirm bool     `json:"confirm,omitempty"`
+}
+
+// Pause stops reconcile.
+type Pause struct {
+	// Until is zero for a pause with no end.
+	Until   time.Time `json:"until,omitzero"`
+	User    string    `json:"user"`
+	Message string    `json:"message,omitempty"`
+}

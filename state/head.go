@@ -1,0 +1,126 @@
+package state
+
+import (
+	"slices"
+	"time"
+)
+
+// Head is the part of the fold that does not grow with the spec or the history.
+type Head struct {
+	// Seq and Hash are those of the newest event.
+	Seq  uint64 `json:"seq"`
+	Hash string `json:"hash"`
+	// LastRun is the highest run number given out.
+	LastRun int `json:"lastRun"`
+	// OpenAt is the first event of a run that has not ended, or 0.
+	OpenAt  uint64  `json:"openAt,omitempty"`
+	InForce InForce `json:"inForce"`
+
+	Debts []Debt `json:"debts,omitempty"`
+	// Attempted are targets whose payment was begun and not seen to succeed.
+	Attempted []string `json:"attempted,omitempty"`
+
+	Held  []Hold `json:"held,omitempty"`
+	Pause *Pause `json:"pause,omitempty"`
+	Trial *Trial `json:"trial,omitempty"`
+	// Stray is set while a failed run has left the node between two specs.
+	Stray *Stray `json:"stray,omitempty"`
+	// Forgotten are tasks of the spec in force that were given up.
+	Forgotten []string `json:"forgotten,omitempty"`
+
+	// Refused is the last spec that failed to come into force, and Failing are
+	// the tasks whose repair fails. Both pace the timer's retries.
+	Refused *Streak  `json:"refused,omitempty"`
+	Failing []Streak `json:"failing,omitempty"`
+	// Latest is the newest numbered run that has ended.
+	Latest *Summary `json:"latest,omitempty"`
+}
+
+// InForce is the spec last applied with success or rolled back to.
+type InForce struct {
+	Spec
+	// Run is the run that brought it, or 0 if that had nothing to change.
+	Run int `json:"run,omitempty"`
+	// Before is the last event under the spec before it.
+	Before uint64 `json:"before,omitempty"`
+}
+
+// Hold keeps reconcile from applying a spec that was rolled back from.
+type Hold struct {
+	Identity string `json:"identity"`
+	Run      int    `json:"run,omitempty"`
+	Reason   string `json:"reason"`
+}
+
+// Trial is a run that is to be reverted unless it is confirmed.
+type Trial struct {
+	Run      int       `json:"run"`
+	Deadline time.Time `json:"deadline"`
+	BootID   string    `json:"bootID"`
+	// Before is the last event before the trial.
+	Before uint64 `json:"before"`
+}
+
+// Stray is a failed run that was not undone, or not wholly.
+type Stray struct {
+	Run  int  `json:"run"`
+	Spec Spec `json:"spec"`
+	// Before is the last event before the node left the spec in force.
+	Before uint64 `json:"before"`
+}
+
+// Streak counts the failures in a row of a task, or of a spec by its identity.
+type Streak struct {
+	Of      string    `json:"of"`
+	Count   int       `json:"count"`
+	Last    time.Time `json:"last"`
+	Message string    `json:"message"`
+}
+
+// HoldOn returns the hold on a spec, or nil.
+func (h *Head) HoldOn(identity string) *Hold {
+	if i := slices.IndexFunc(h.Held, func(hold Hold) bool { return hold.Identity == identity }); i >= 0 {
+		return &h.Held[i]
+	}
+	return nil
+}
+
+func (h *Head) hold(identity string, run int, reason string) {
+	if identity != "" && h.HoldOn(identity) == nil {
+		h.Held = append(h.Held, Hold{Identity: identity, Run: run, Reason: reason})
+	}
+}
+
+func (h *Head) owe(debts []Debt) {
+	if len(debts) == 0 {
+		return
+	}
+	seen := map[Debt]bool{}
+	h.Debts = slices.DeleteFunc(append(h.Debts, debts...), func(debt Debt) bool {
+		twice := seen[debt]
+		seen[debt] = true
+		return twice
+	})
+}
+
+func (h *Head) settle(receipts []Receipt) {
+	cleared := map[string]bool{}
+	for _, receipt := range receipts {
+		cleared[receipt.Target] = receipt.Error == "" || receipt.Waived
+	}
+	h.Debts = slices.DeleteFunc(h.Debts, func(debt Debt) bool { return cleared[debt.Target] })
+	h.Attempted = slices.DeleteFunc(h.Attempted, func(target string) bool { return cleared[target] })
+}
+
+// carryDebts hands what is still owed on to later runs.
+func (h *Head) carryDebts() {
+	debts := h.Debts
+	h.Debts = nil
+	for i := range debts {
+		debts[i].Repair = true
+	}
+	h.owe(debts)
+	h.Attempted = slices.DeleteFunc(h.Attempted, func(target string) bool {
+		return !slices.ContainsFunc(h.Debts, func(debt Debt) bool { return debt.Target == target })
+	})
+}

@@ -1,0 +1,210 @@
+package state
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	bolt "go.etcd.io/bbolt"
+
+	"nodectl/internal/content"
+)
+
+// Reader reads a state folder and never writes to it. It holds nothing open
+// between calls. A folder that does not exist is a journal with no events.
+type Reader struct {
+	db    database
+	store *content.Store
+}
+
+// NewReader returns a reader of the state folder dir.
+func NewReader(dir string) *Reader {
+	return &Reader{db: database{dir: dir}, store: content.New(filepath.Join(dir, contentName))}
+}
+
+// Dir is the state folder.
+func (r *Reader) Dir() string { return r.db.dir }
+
+// Content is the folder's stored content.
+func (r *Reader) Content() *content.Store { return r.store }
+
+// Head returns the head of the fold.
+func (r *Reader) Head() (Head, error) {
+	var head Head
+	err := r.db.view(func(tx *bolt.Tx) error { return readHead(tx, &head) })
+	return head, err
+}
+
+// Fold returns the fold of all events.
+func (r *Reader) Fold() (*Fold, error) {
+	fold := NewFold()
+	err := r.db.view(func(tx *bolt.Tx) (err error) {
+		if err := readHead(tx, &fold.Head); err != nil {
+			return err
+		}
+		if fold.OpenAt != 0 {
+			if fold.Open, err = readRun(tx, fold.OpenAt, fold.Seq); err != nil {
+				return err
+			}
+		}
+		return tx.Bucket(ownedBucket).ForEach(func(key, stored []byte) error {
+			record, err := unseal(key, stored)
+			fold.records[string(key)] = bytes.Clone(record)
+			return err
+		})
+	})
+	return fold, err
+}
+
+// At returns the fold as it was after the event seq.
+func (r *Reader) At(seq uint64) (*Fold, error) {
+	fold := NewFold()
+	err := r.Events(1, seq, func(e *Event, hash string) error {
+		_, err := fold.add(e, hash)
+		return err
+	})
+	return fold, err
+}
+
+// eventsPerRead bounds how long a long walk keeps a run from committing.
+const eventsPerRead = 512
+
+// Events calls visit with the events from first to last and their hashes. The
+// database is closed while visit runs.
+func (r *Reader) Events(first, last uint64, visit func(*Event, string) error) error {
+	for ; first <= last; first += eventsPerRead {
+		var stored [][]byte
+		err := r.db.view(func(tx *bolt.Tx) error {
+			for seq := first; seq <= last && seq < first+eventsPerRead; seq++ {
+				stored = append(stored, bytes.Clone(tx.Bucket(eventsBucket).Get(numberKey(seq))))
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		for i := range stored {
+			e, hash, err := decodeEventAt(first+uint64(i), stored[i])
+			if err != nil {
+				return r.db.damaged(err)
+			}
+			if err := visit(e, hash); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// ErrNoRun means that no run has the number asked for.
+var ErrNoRun = errors.New("there is no such run")
+
+// Run returns one run in full.
+func (r *Reader) Run(number int) (*Run, error) {
+	var run *Run
+	err := r.db.view(func(tx *bolt.Tx) (err error) {
+		key := numberKey(uint64(number))
+		stored := tx.Bucket(runsBucket).Get(key)
+		if stored == nil {
+			return nil
+		}
+		var summary Summary
+		if err := unsealJSON(key, stored, &summary); err != nil {
+			return err
+		}
+		if run, err = readRun(tx, summary.First, summary.Last); err != nil {
+			return err
+		}
+		run.Summary = summary
+		return nil
+	})
+	if err == nil && run == nil {
+		return nil, fmt.Errorf("cannot find run %d: %w; `nodectl history` lists them", number, ErrNoRun)
+	}
+	return run, err
+}
+
+// Query selects runs.
+type Query struct {
+	// Task, if set, keeps the runs that changed, paid or failed on it.
+	Task string
+	// Match, if set, keeps the runs it is true of.
+	Match func(*Summary) bool
+	// Limit is 0 for all.
+	Limit int
+}
+
+// Runs lists runs, newest first.
+func (r *Reader) Runs(query Query) ([]Summary, error) {
+	var found []Summary
+	err := r.db.view(func(tx *bolt.Tx) error {
+		cursor, touched := tx.Bucket(runsBucket).Cursor(), tx.Bucket(touchedBucket).Cursor()
+		for key, stored := cursor.Last(); key != nil && (query.Limit == 0 || len(found) < query.Limit); key, stored = cursor.Prev() {
+			if query.Task != "" {
+				want := touchedKey(query.Task, int(binary.BigEndian.Uint64(key)))
+				if got, _ := touched.Seek(want); !bytes.Equal(got, want) {
+					continue
+				}
+			}
+			var summary Summary
+			if err := unsealJSON(key, stored, &summary); err != nil {
+				return err
+			}
+			if query.Match == nil || query.Match(&summary) {
+				found = append(found, summary)
+			}
+		}
+		return nil
+	})
+	return found, err
+}
+
+// readHead also holds the head against the newest event, so that neither can
+// be lost unnoticed.
+func readHead(tx *bolt.Tx, head *Head) error {
+	if stored := tx.Bucket(foldBucket).Get(headKey); stored != nil {
+		if err := unsealJSON(headKey, stored, head); err != nil {
+			return err
+		}
+	}
+	key, _ := tx.Bucket(eventsBucket).Cursor().Last()
+	if (key != nil || head.Seq != 0) && !bytes.Equal(key, numberKey(head.Seq)) {
+		return fmt.Errorf("the newest event should be number %d, and is not", head.Seq)
+	}
+	return nil
+}
+
+func readRun(tx *bolt.Tx, first, last uint64) (*Run, error) {
+	var run *Run
+	for seq := first; seq <= last; seq++ {
+		e, _, err := decodeEventAt(seq, tx.Bucket(eventsBucket).Get(numberKey(seq)))
+		if err != nil {
+			return nil, err
+		}
+		if run == nil {
+			if e.Began == nil {
+				return nil, fmt.Errorf("event %d should begin a run, and does not", seq)
+			}
+			run = newRun(e)
+		}
+		if e.Note == nil {
+			if err := run.add(e); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return run, nil
+}
+
+func decodeEventAt(seq uint64, stored []byte) (*Event, string, error) {
+	e, hash, err := decodeEvent(stored)
+	if err != nil {
+		return nil, "", fmt.Errorf("cannot read event %d: %w", seq, err)
+	}
+	if e.Seq != seq {
+		return nil, "", fmt.Errorf("event %d stands where event %d should", e.Seq, seq)
+	}
+	return e, hash, nil
+}

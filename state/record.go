@@ -1,0 +1,175 @@
+package state
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"nodectl/internal/content"
+)
+
+// Record is what the journal knows of one task.
+type Record struct {
+	// Tenures are the times nodectl took the task on, oldest first. There is
+	// more than one only where it was left on the node and declared again.
+	Tenures []Tenure `json:"tenures"`
+	// Last is the state in which nodectl left it.
+	Last Payload `json:"last"`
+	// DeclaredIn is a resolved spec that has the task, for when the one in force does not.
+	DeclaredIn content.Digest `json:"declaredIn,omitempty"`
+	// Kept means that the task has left the spec and stayed on the node.
+	Kept bool `json:"kept,omitempty"`
+}
+
+// Tenure is one taking on of a task.
+type Tenure struct {
+	Since uint64  `json:"since"`
+	Found Payload `json:"found"`
+}
+
+// Owned reports whether nodectl manages the task now.
+func (r Record) Owned() bool { return len(r.Tenures) > 0 && !r.Kept }
+
+// After returns the index of the first tenure that began after seq.
+func (r Record) After(seq uint64) int {
+	if i := slices.IndexFunc(r.Tenures, func(t Tenure) bool { return t.Since > seq }); i >= 0 {
+		return i
+	}
+	return len(r.Tenures)
+}
+
+// A stored record is a flag and JSON. The flag answers what a run with nothing
+// to do asks of every task, without decoding.
+const (
+	flagOwned = 'o'
+	flagKept  = 'k'
+)
+
+// Record returns what is known of a task, the open run included.
+func (f *Fold) Record(task string) (Record, error) {
+	var record Record
+	if stored, ok := f.records[task]; ok {
+		if err := json.Unmarshal(stored[1:], &record); err != nil {
+			return record, fmt.Errorf("cannot read the record of %s: %w", task, err)
+		}
+	}
+	if t := f.openTrail(task); t != nil {
+		record = f.Open.affect(record, t, f.InForce.Tasks)
+	}
+	return record, nil
+}
+
+// Owns reports whether nodectl manages a task.
+func (f *Fold) Owns(task string) bool {
+	if f.openTrail(task) != nil {
+		record, err := f.Record(task)
+		return err != nil || record.Owned()
+	}
+	stored, ok := f.records[task]
+	return ok && stored[0] == flagOwned
+}
+
+// Tasks lists, in no order, every task that may have a record.
+func (f *Fold) Tasks() []string {
+	known := slices.Collect(maps.Keys(f.records))
+	if f.Open != nil {
+		for task := range f.Open.trails {
+			if _, ok := f.records[task]; !ok {
+				known = append(known, task)
+			}
+		}
+	}
+	return known
+}
+
+func (f *Fold) openTrail(task string) *trail {
+	if f.Open == nil {
+		return nil
+	}
+	return f.Open.trails[task]
+}
+
+// affect returns a record as the run leaves it so far.
+func (r *Run) affect(record Record, t *trail, inForce content.Digest) Record {
+	take := func(found Payload) {
+		if !record.Owned() {
+			record.Tenures = append(record.Tenures, Tenure{Since: r.First, Found: found})
+			record.Last, record.Kept = found, false
+		}
+		record.DeclaredIn = r.Spec.Tasks
+	}
+	if t.adopted != nil {
+		take(*t.adopted)
+		record.Last = *t.adopted
+	}
+	settled := true
+	for _, i := range t.steps {
+		step := &r.Steps[i]
+		settled = step.Succeeded()
+		if !step.Stands() {
+			continue
+		}
+		if !step.Release {
+			take(step.Before)
+		}
+		if step.Found != nil && len(record.Tenures) > 0 {
+			record.Tenures[len(record.Tenures)-1].Found = *step.Found
+		}
+		if settled {
+			record.Last = step.After
+		}
+	}
+	if t.released != nil && settled && r.Undoing == nil {
+		return r.release(record, t.released.Keep, inForce)
+	}
+	return record
+}
+
+func (r *Run) release(record Record, keep bool, inForce content.Digest) Record {
+	switch {
+	case keep:
+	case r.Back != nil:
+		record.Tenures = record.Tenures[:record.After(r.Back.Seq)]
+	case record.Owned():
+		record.Tenures = record.Tenures[:len(record.Tenures)-1]
+	}
+	if record.DeclaredIn == "" {
+		record.DeclaredIn = inForce
+	}
+	record.Kept = true
+	return record
+}
+
+// keepTrails writes the open run's effects into the records.
+func (f *Fold) keepTrails() error {
+	for task := range f.Open.trails {
+		record, err := f.Record(task)
+		if err != nil {
+			return err
+		}
+		if err := f.setRecord(task, record); err != nil {
+			return err
+		}
+	}
+	clear(f.Open.trails)
+	return nil
+}
+
+func (f *Fold) setRecord(task string, record Record) error {
+	f.dirty[task] = true
+	if len(record.Tenures) == 0 {
+		delete(f.records, task)
+		return nil
+	}
+	data, err := json.Marshal(record)
+	if err != nil {
+		return fmt.Errorf("cannot encode the record of %s: %w", task, err)
+	}
+	flag := byte(flagOwned)
+	if record.Kept {
+		flag = flagKept
+	}
+	f.records[task] = append([]byte{flag}, data...)
+	return nil
+}

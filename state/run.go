@@ -1,0 +1,167 @@
+package state
+
+import (
+	"fmt"
+	"time"
+)
+
+// Summary is a run without its steps.
+type Summary struct {
+	Began
+	// First and Last are the sequence numbers of its events.
+	First    uint64    `json:"first"`
+	Last     uint64    `json:"last"`
+	Started  time.Time `json:"started"`
+	Finished time.Time `json:"finished,omitzero"`
+	// Result is empty while the run is open.
+	Result   Result    `json:"result,omitempty"`
+	Failures []Failure `json:"failures,omitempty"`
+	// Changed counts the tasks that people are told of.
+	Changed int `json:"changed"`
+	// Repeats counts later runs that failed the same way, and LastRepeat dates the newest.
+	Repeats    int       `json:"repeats,omitempty"`
+	LastRepeat time.Time `json:"lastRepeat,omitzero"`
+}
+
+// Run is the fold of one run's events.
+type Run struct {
+	Summary
+	Steps    []Step
+	Receipts []Receipt
+	Evidence []Evidence
+	Skipped  []Skipped
+	// Resumes are the attempts to finish it after an interruption.
+	Resumes []Actor
+	// Undoing is why the run is being undone, if it is.
+	Undoing   *Failure
+	Committed bool
+	// Paying are the targets that the run began to pay.
+	Paying map[string]bool
+
+	trails   map[string]*trail
+	reported map[string]bool
+}
+
+// Step is an intent and what became of it.
+type Step struct {
+	Intent
+	// Wave is the sequence number of the intent's event.
+	Wave     uint64
+	Outcome  *Outcome
+	Restored *Outcome
+}
+
+// Succeeded reports whether the change is known to have been made.
+func (s *Step) Succeeded() bool { return s.Outcome != nil && s.Outcome.Error == "" && !s.Outcome.Untouched }
+
+// Stands reports whether some of the change may be on the node.
+func (s *Step) Stands() bool {
+	untouched := s.Outcome != nil && s.Outcome.Untouched
+	return !untouched && (s.Restored == nil || s.Restored.Error != "")
+}
+
+// trail is what one run did with one task.
+type trail struct {
+	adopted  *Payload
+	steps    []int
+	released *Release
+}
+
+func newRun(e *Event) *Run {
+	return &Run{
+		Summary: Summary{Began: *e.Began, First: e.Seq, Started: e.Time},
+		Paying:  map[string]bool{}, trails: map[string]*trail{}, reported: map[string]bool{},
+	}
+}
+
+// LastStep returns the run's latest step for a task, or nil.
+func (r *Run) LastStep(task string) *Step {
+	if t := r.trails[task]; t != nil && len(t.steps) > 0 {
+		return &r.Steps[t.steps[len(t.steps)-1]]
+	}
+	return nil
+}
+
+// FirstStep returns the run's earliest step for a task, or nil.
+func (r *Run) FirstStep(task string) *Step {
+	if t := r.trails[task]; t != nil && len(t.steps) > 0 {
+		return &r.Steps[t.steps[0]]
+	}
+	return nil
+}
+
+func (r *Run) trail(task string) *trail {
+	if r.trails[task] == nil {
+		r.trails[task] = &trail{}
+	}
+	return r.trails[task]
+}
+
+func (r *Run) add(e *Event) error {
+	r.Last = e.Seq
+	if e.Resumed != nil {
+		r.Resumes = append(r.Resumes, e.Resumed.Actor)
+	}
+	r.Evidence = append(r.Evidence, e.Evidence...)
+	if err := r.addOutcomes(e); err != nil {
+		return err
+	}
+	for _, receipt := range e.Paid {
+		r.Receipts = append(r.Receipts, receipt)
+		if receipt.Action != "" && !receipt.Silent && !receipt.Undo {
+			r.reported[receipt.Target] = true
+		}
+	}
+	if e.Undoing != nil {
+		r.Undoing = e.Undoing
+	}
+	for i := range e.Adopted {
+		if t := r.trail(e.Adopted[i].Task); t.adopted == nil {
+			t.adopted = &e.Adopted[i].Seen
+		}
+	}
+	for i := range e.Released {
+		r.trail(e.Released[i].Task).released = &e.Released[i]
+	}
+	r.Committed = r.Committed || e.Committed
+	for _, intent := range e.Intents {
+		r.addIntent(intent, e.Seq)
+	}
+	for _, target := range e.Paying {
+		r.Paying[target] = true
+	}
+	r.Changed = len(r.reported)
+	if e.Ended != nil {
+		r.Result, r.Failures, r.Skipped, r.Finished = e.Ended.Result, e.Ended.Failures, e.Ended.Skipped, e.Time
+	}
+	return nil
+}
+
+func (r *Run) addIntent(intent Intent, wave uint64) {
+	t := r.trail(intent.Task)
+	t.steps = append(t.steps, len(r.Steps))
+	r.Steps = append(r.Steps, Step{Intent: intent, Wave: wave})
+	switch {
+	case intent.PartOf != "":
+		r.reported[intent.PartOf] = true
+	case !intent.Implicit:
+		r.reported[intent.Task] = true
+	}
+}
+
+func (r *Run) addOutcomes(e *Event) error {
+	for _, outcomes := range [][]Outcome{e.Outcomes, e.Restored} {
+		for _, outcome := range outcomes {
+			if outcome.Step < 0 || outcome.Step >= len(r.Steps) {
+				return fmt.Errorf("event %d has an outcome with no intent", e.Seq)
+			}
+		}
+	}
+	for i := range e.Outcomes {
+		r.Steps[e.Outcomes[i].Step].Outcome = &e.Outcomes[i]
+	}
+	for i := range e.Restored {
+		r.Steps[e.Restored[i].Step].Restored = &e.Restored[i]
+	}
+	return nil
+}
