@@ -91,6 +91,8 @@ type Began struct {
 	// Cluster includes cluster work.
 	Cluster    bool `json:"cluster,omitempty"`
 	NoRollback bool `json:"noRollback,omitempty"`
+	// Persevere lets tasks fail alone in any mode: a revert must not be undone.
+	Persevere bool `json:"persevere,omitempty"`
 	// LiftsHolds is set when an operator applies.
 	LiftsHolds bool `json:"liftsHolds,omitempty"`
 	// Trial is when the run is to be reverted unless it is confirmed.

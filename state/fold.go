@@ -140,7 +140,7 @@ func (f *Fold) refuse(run *Run) {
 		streak.Message = run.Failures[0].Message
 	}
 	f.Refused = &streak
-	touched := len(run.Paying) > 0 || slices.ContainsFunc(run.Steps, func(s Step) bool { return s.Outcome == nil || !s.Outcome.Untouched })
+	touched := run.Touched()
 	if run.Undoing != nil && touched && run.Mode == Change && f.InForce.Identity != "" && !f.InForce.Same(run.Spec) {
 		f.hold(run.Spec.Identity, run.Number, "it failed and was undone")
 	}

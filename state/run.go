@@ -2,6 +2,7 @@ package state
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -52,7 +53,9 @@ type Step struct {
 }
 
 // Succeeded reports whether the change is known to have been made.
-func (s *Step) Succeeded() bool { return s.Outcome != nil && s.Outcome.Error == "" && !s.Outcome.Untouched }
+func (s *Step) Succeeded() bool {
+	return s.Outcome != nil && s.Outcome.Error == "" && !s.Outcome.Untouched
+}
 
 // Stands reports whether some of the change may be on the node.
 func (s *Step) Stands() bool {
@@ -72,6 +75,13 @@ func newRun(e *Event) *Run {
 		Summary: Summary{Began: *e.Began, First: e.Seq, Started: e.Time},
 		Paying:  map[string]bool{}, trails: map[string]*trail{}, reported: map[string]bool{},
 	}
+}
+
+// Touched reports whether the run began anything that the spec asked for by name.
+func (r *Run) Touched() bool {
+	return len(r.Paying) > 0 || slices.ContainsFunc(r.Steps, func(s Step) bool {
+		return !s.Implicit && (s.Outcome == nil || !s.Outcome.Untouched)
+	})
 }
 
 // LastStep returns the run's latest step for a task, or nil.

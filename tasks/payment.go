@@ -21,6 +21,8 @@ type Payment struct {
 	Verbs  []Verb
 	// Want is nil for what the spec does not declare.
 	Want Desired
+	// Former is, where Want is nil, what the spec being left declared, if anything.
+	Former Desired
 	// Observed is the target now. It is nil for a Refresh and a judge.
 	Observed State
 	// Goal is the state that this run, or its undo, gave the target, if it changed it.

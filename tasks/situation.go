@@ -9,7 +9,8 @@ type Situation struct {
 	Past     Past
 	// Previous is what the task was last declared as, if that is known.
 	Previous Desired
-	// Upstream are the changes of this run to the tasks in After.
+	// Upstream are the changes of this run to the tasks in After. In a release
+	// they are the releases of the tasks that came after this one.
 	Upstream []Upstream
 	Now      time.Time
 	// Offline is true under --root.

@@ -1,0 +1,89 @@
+// Package planner turns a resolved spec, the journal's fold and what the node
+// shows into a plan. It does no I/O, reads no clock and draws no random numbers.
+package planner
+
+import (
+	"time"
+
+	"nodectl/internal/content"
+	"nodectl/state"
+	"nodectl/tasks"
+)
+
+// Input is all that a plan depends on, but for the observations.
+type Input struct {
+	Kinds tasks.Kinds
+	// Run says what is asked for, and how failure is treated.
+	Run  *state.Began
+	Fold *state.Fold
+	// Earlier is, in a rollback, the fold at the point being returned to.
+	Earlier *state.Fold
+
+	Goal, InForce *Catalog
+	// Others are the specs that Unexplained asks for. One that is gone is left out.
+	Others map[content.Digest]*Catalog
+
+	Now     time.Time
+	Offline bool
+}
+
+// Catalog is a resolved spec whose tasks can be looked up.
+type Catalog struct {
+	Tasks tasks.Set
+	byID  map[tasks.ID]*tasks.Task
+}
+
+// NewCatalog indexes a set.
+func NewCatalog(set tasks.Set) *Catalog {
+	c := &Catalog{Tasks: set, byID: make(map[tasks.ID]*tasks.Task, len(set))}
+	for i := range set {
+		c.byID[set[i].ID] = &set[i]
+	}
+	return c
+}
+
+// Task returns a task, or nil. A nil Catalog has none.
+func (c *Catalog) Task(id tasks.ID) *tasks.Task {
+	if c == nil {
+		return nil
+	}
+	return c.byID[id]
+}
+
+// Part is one of the two halves of a run.
+type Part bool
+
+// Cluster work follows the node's part.
+const (
+	Node    Part = false
+	Cluster Part = true
+)
+
+// Declared returns the goal's tasks of one part that have a state, in order.
+func (in *Input) Declared(part Part) []*tasks.Task {
+	var declared []*tasks.Task
+	for i := range in.Goal.Tasks {
+		if task := &in.Goal.Tasks[i]; !task.Judge && in.partOf(task.ID) == part {
+			declared = append(declared, task)
+		}
+	}
+	return declared
+}
+
+// Subject is what a kind needs in order to observe a task.
+func (in *Input) Subject(id tasks.ID) tasks.Subject {
+	subject := tasks.Subject{ID: id, Past: in.past(id)}
+	if task := in.Goal.Task(id); task != nil {
+		subject.Want = task.Want
+	}
+	return subject
+}
+
+func (in *Input) partOf(id tasks.ID) Part { return Part(in.Kinds.IsRemote(id)) }
+
+func (in *Input) rollback() bool { return in.Run.Back != nil }
+
+// failsAlone reports whether no failure of a task can undo the run.
+func (in *Input) failsAlone(id tasks.ID) bool {
+	return in.Run.Mode == state.Repair || in.Run.Persevere || in.partOf(id) == Cluster
+}

@@ -1,0 +1,78 @@
+package planner
+
+import (
+	"slices"
+
+	"nodectl/tasks"
+)
+
+// Observed is what the node showed of each task.
+type Observed map[tasks.ID]tasks.Observation
+
+// Plan is the verdict on every task of one part of a run.
+type Plan struct {
+	// Releases come first, wave by wave. Steps are in the goal's order.
+	Releases [][]*Step
+	Steps    []*Step
+
+	in   *Input
+	byID map[tasks.ID]*Step
+	// dependents are, for a task that is leaving, the releases of those that came after it.
+	dependents map[tasks.ID][]*Step
+}
+
+// Plan diffs the declared and the leaving tasks against what was observed of them.
+func (in *Input) Plan(declared []*tasks.Task, leaving [][]*tasks.Task, observed Observed) *Plan {
+	p := &Plan{in: in, byID: make(map[tasks.ID]*Step, len(declared)), dependents: map[tasks.ID][]*Step{}}
+	for _, wave := range leaving {
+		var steps []*Step
+		for _, task := range wave {
+			step := in.release(task, observed[task.ID], changing(p.dependents[task.ID]), false)
+			steps, p.byID[task.ID] = append(steps, step), step
+			for _, id := range task.After {
+				p.dependents[id] = append(p.dependents[id], step)
+			}
+		}
+		p.Releases = append(p.Releases, steps)
+	}
+	p.Steps = make([]*Step, len(declared))
+	for i, task := range declared {
+		p.Steps[i] = in.diff(task, observed[task.ID], p.Upstream(task), false)
+		p.byID[task.ID] = p.Steps[i]
+	}
+	return p
+}
+
+// Step returns the verdict on a task, or nil.
+func (p *Plan) Step(id tasks.ID) *Step { return p.byID[id] }
+
+// All returns the releases and then the other steps.
+func (p *Plan) All() []*Step { return append(slices.Concat(p.Releases...), p.Steps...) }
+
+// Upstream returns the changes to the tasks that a declared one comes after.
+func (p *Plan) Upstream(task *tasks.Task) []*Step {
+	var upstream []*Step
+	for _, id := range task.After {
+		if step := p.byID[id]; step != nil && step.Action != "" {
+			upstream = append(upstream, step)
+		}
+	}
+	return upstream
+}
+
+// Revise returns a step as it is under a newer observation. Drift stays as it
+// was first seen, since what moved in between was moved by this run.
+func (p *Plan) Revise(step *Step, seen tasks.Observation, final bool) *Step {
+	if step.Release {
+		return p.in.release(step.Task, seen, changing(p.dependents[step.Task.ID]), final)
+	}
+	revised := p.in.diff(step.Task, seen, p.Upstream(step.Task), final)
+	if step.Action != "" {
+		revised.Drift, revised.Repair = step.Drift, step.Repair
+	}
+	return revised
+}
+
+func changing(steps []*Step) []*Step {
+	return slices.DeleteFunc(slices.Clone(steps), func(s *Step) bool { return s.Action == "" })
+}

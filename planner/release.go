@@ -1,0 +1,116 @@
+package planner
+
+import (
+	"cmp"
+	"slices"
+
+	"nodectl/internal/content"
+	"nodectl/tasks"
+)
+
+// leaving lists, in order of ID, the tasks that the journal answers for and the goal does not.
+func (in *Input) leaving() []tasks.ID {
+	var ids []tasks.ID
+	for _, name := range in.Fold.Tasks() {
+		if id := tasks.ID(name); in.Goal.Task(id) == nil && in.leaves(name) {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return ids
+}
+
+func (in *Input) leaves(task string) bool {
+	if !in.rollback() {
+		return in.Fold.Owns(task)
+	}
+	// A rollback takes back all that was taken on since, what was kept too.
+	record, err := in.Fold.Record(task)
+	return err != nil || record.After(in.Run.Back.Seq) < len(record.Tenures)
+}
+
+// Unexplained lists the stored specs that declared what neither Goal nor InForce does.
+func (in *Input) Unexplained() []content.Digest {
+	var digests []content.Digest
+	for _, id := range in.leaving() {
+		if in.InForce.Task(id) != nil {
+			continue
+		}
+		if record, err := in.Fold.Record(string(id)); err == nil && record.DeclaredIn != "" && !slices.Contains(digests, record.DeclaredIn) {
+			digests = append(digests, record.DeclaredIn)
+		}
+	}
+	return digests
+}
+
+// former returns a task as it was last declared, or nil.
+func (in *Input) former(id tasks.ID) *tasks.Task {
+	if task := in.InForce.Task(id); task != nil {
+		return task
+	}
+	if record, err := in.Fold.Record(string(id)); err == nil && in.Others[record.DeclaredIn].Task(id) != nil {
+		return in.Others[record.DeclaredIn].Task(id)
+	}
+	// A release in this run may have dropped the record already.
+	var newest content.Digest
+	for digest, catalog := range in.Others {
+		if catalog.Task(id) != nil {
+			newest = max(newest, digest)
+		}
+	}
+	return in.Others[newest].Task(id)
+}
+
+// Leaving returns the tasks of one part that are to be released, in waves: each
+// task before those it depended on.
+func (in *Input) Leaving(part Part) [][]*tasks.Task {
+	var leaving []*tasks.Task
+	for _, id := range in.leaving() {
+		if in.partOf(id) == part {
+			// With no declaration to say otherwise, nothing is removed.
+			leaving = append(leaving, cmp.Or(in.former(id), &tasks.Task{ID: id, Keep: true}))
+		}
+	}
+	waves := levels(leaving)
+	slices.Reverse(waves)
+	return waves
+}
+
+// Dropped returns the named tasks of the spec in force that the goal gives up,
+// and how many named tasks that spec has.
+func (in *Input) Dropped() (dropped []tasks.ID, total int) {
+	for i := range in.InForce.Tasks {
+		task := &in.InForce.Tasks[i]
+		if task.Implicit || task.Judge || task.PartOf != "" {
+			continue
+		}
+		total++
+		if now := in.Goal.Task(task.ID); (now == nil || now.Implicit) && in.Fold.Owns(string(task.ID)) {
+			dropped = append(dropped, task.ID)
+		}
+	}
+	return dropped, total
+}
+
+// Kept reports whether a release leaves the node as it is, so that there is nothing to observe.
+func (in *Input) Kept(task *tasks.Task) bool { return task.Keep && !in.rollback() }
+
+func (in *Input) release(task *tasks.Task, seen tasks.Observation, upstream []*Step, final bool) *Step {
+	step := &Step{Task: task, Release: true, Repair: in.failsAlone(task.ID), notify: task.Notify}
+	if in.Kept(task) {
+		return step
+	}
+	kind, err := in.Kinds.Of(task.ID)
+	if step.Observed, step.Err = seen.State, cmp.Or(err, seen.Err); step.Err != nil {
+		return step
+	}
+	past := in.past(task.ID)
+	situation := in.situation(past, seen.State, task, upstream)
+	situation.Final = final
+	// A kind may rely on Found in a release, so a record that does not decode stops here.
+	if past.Found(); past.err == nil {
+		step.Change, step.Err = kind.Release(situation)
+	}
+	step.Err = cmp.Or(past.err, step.Err)
+	return step
+}

@@ -1,0 +1,116 @@
+package planner
+
+import (
+	"nodectl/state"
+	"nodectl/tasks"
+)
+
+// Stage is one of the two things that happen to a task.
+type Stage int
+
+// A task's change is made, and later what it is owed is paid. Then it is done.
+const (
+	Changing Stage = iota
+	Paying
+	stages
+)
+
+// Schedule hands out the stages of tasks as what they wait for is done.
+type Schedule struct {
+	ids   []tasks.ID
+	index map[tasks.ID]int
+	// A node is a task's index times two, plus the stage.
+	waiting []int
+	next    [][]int
+	ready   [stages][]tasks.ID
+}
+
+// NewSchedule orders tasks and the targets of debts. A link to come after a task
+// that is not among them is ignored.
+func NewSchedule(declared []*tasks.Task, debts []state.Debt) *Schedule {
+	s := &Schedule{index: make(map[tasks.ID]int, len(declared))}
+	for _, task := range declared {
+		s.add(task.ID)
+	}
+	for _, task := range declared {
+		s.linkTask(task, len(declared))
+	}
+	for _, debt := range debts {
+		if debt.Verb == string(tasks.Refresh) {
+			continue
+		}
+		s.add(tasks.ID(debt.Target))
+	}
+	// The commands of a task that has left still run before the restarts it causes.
+	for _, debt := range debts {
+		cause, known := s.index[tasks.ID(debt.Cause)]
+		target, paid := s.index[tasks.ID(debt.Target)]
+		if known && paid && cause >= len(declared) && cause != target {
+			s.link(node(cause, Paying), node(target, Paying))
+		}
+	}
+	for i, id := range s.ids {
+		if s.waiting[node(i, Changing)] == 0 {
+			s.ready[Changing] = append(s.ready[Changing], id)
+		}
+	}
+	return s
+}
+
+func node(index int, stage Stage) int { return index*int(stages) + int(stage) }
+
+func (s *Schedule) add(id tasks.ID) int {
+	i, ok := s.index[id]
+	if !ok {
+		i = len(s.ids)
+		s.index[id], s.ids = i, append(s.ids, id)
+		s.waiting, s.next = append(s.waiting, 0, 0), append(s.next, nil, nil)
+		s.link(node(i, Changing), node(i, Paying))
+	}
+	return i
+}
+
+func (s *Schedule) link(first, then int) {
+	s.next[first] = append(s.next[first], then)
+	s.waiting[then]++
+}
+
+func (s *Schedule) linkTask(task *tasks.Task, declared int) {
+	self := s.index[task.ID]
+	for stage, ids := range [stages][]tasks.ID{Changing: task.After, Paying: task.PayAfter} {
+		for _, id := range ids {
+			if other, ok := s.index[id]; ok && other < declared {
+				s.link(node(other, Paying), node(self, Stage(stage)))
+			}
+		}
+	}
+	precede := func(id tasks.ID) {
+		if id != task.ID {
+			s.link(node(self, Paying), node(s.add(id), Paying))
+		}
+	}
+	for _, notice := range task.Notify {
+		if notice.Verb != tasks.Refresh {
+			precede(notice.Target)
+		}
+	}
+	for _, id := range task.Precedes {
+		precede(id)
+	}
+}
+
+// Take returns the tasks that have become ready for a stage. Each is returned once.
+func (s *Schedule) Take(stage Stage) []tasks.ID {
+	ready := s.ready[stage]
+	s.ready[stage] = nil
+	return ready
+}
+
+// Done says that a stage which was taken is over, however it went.
+func (s *Schedule) Done(id tasks.ID, stage Stage) {
+	for _, then := range s.next[node(s.index[id], stage)] {
+		if s.waiting[then]--; s.waiting[then] == 0 {
+			s.ready[then%int(stages)] = append(s.ready[then%int(stages)], s.ids[then/int(stages)])
+		}
+	}
+}

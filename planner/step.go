@@ -1,0 +1,125 @@
+package planner
+
+import (
+	"cmp"
+	"slices"
+
+	"nodectl/state"
+	"nodectl/tasks"
+)
+
+// Step is the verdict on one task. With no Action it changes nothing on the node.
+type Step struct {
+	// Task is as the goal declares it or, in a release, as it was last declared.
+	Task     *tasks.Task
+	Observed tasks.State
+	tasks.Change
+	// Err says why the task cannot be observed or done.
+	Err error
+
+	// Drift means that the node, not the spec, moved.
+	Drift bool
+	// Repair means that the step fails alone and is never undone.
+	Repair  bool
+	Release bool
+	// Adopt means that Observed is to be recorded as the task's state.
+	Adopt bool
+
+	notify []tasks.Notice
+}
+
+// Before is the state to record ahead of the change, and to go back to.
+func (s *Step) Before() tasks.State {
+	if s.From != nil {
+		return s.From
+	}
+	return s.Observed
+}
+
+// Debts are what making the change owes.
+func (s *Step) Debts() []state.Debt { return s.debts(s.Owes) }
+
+// UndoDebts are what taking it back owes.
+func (s *Step) UndoDebts() []state.Debt { return s.debts(s.UndoOwes) }
+
+func (s *Step) debts(own []tasks.Notice) []state.Debt {
+	if s.Action == "" {
+		return nil
+	}
+	if !s.Quiet {
+		own = slices.Concat(own, s.notify)
+	}
+	var debts []state.Debt
+	for _, notice := range own {
+		debts = append(debts, state.Debt{Target: string(notice.Target), Verb: string(notice.Verb), Cause: string(s.Task.ID), Repair: s.Repair})
+	}
+	return debts
+}
+
+// diff judges a declared task.
+func (in *Input) diff(task *tasks.Task, seen tasks.Observation, upstream []*Step, final bool) *Step {
+	past, previous := in.past(task.ID), in.InForce.Task(task.ID)
+	step := &Step{Task: task, Observed: seen.State, Err: seen.Err, notify: task.Notify}
+	situation := in.situation(past, seen.State, previous, upstream)
+	situation.Final = final
+	if step.Err == nil {
+		step.Change, step.Err = task.Want.Diff(situation)
+	}
+	owned := in.Fold.Owns(string(task.ID))
+	unchanged := owned && (task == previous || task.WantsSame(previous))
+	if step.Err == nil && (step.Action != "" || !unchanged) {
+		step.Drift = owned && moved(past, seen.State)
+		// Without this, a task that was changed by hand to what the spec now
+		// asks would count as drifted for ever.
+		step.Adopt = step.Action == "" && (!owned || step.Drift)
+	}
+	step.Err = cmp.Or(step.Err, past.err)
+	step.Repair = in.failsAlone(task.ID) || unchanged && !situation.Force && in.onlyRepairs(step, upstream)
+	if in.rollback() && previous != nil {
+		// What picked up the newer state must pick up the older one too.
+		step.notify = slices.Concat(task.Notify, previous.Notify)
+	}
+	return step
+}
+
+// onlyRepairs reports whether the spec in force would ask for a step too, given
+// that both specs declare its task alike.
+func (in *Input) onlyRepairs(step *Step, upstream []*Step) bool {
+	if earlier := in.stepSoFar(step.Task.ID); earlier != nil {
+		return earlier.Repair
+	}
+	if step.Drift {
+		return true
+	}
+	if step.Err == nil && (in.rollback() || in.Fold.Stray != nil) {
+		return false
+	}
+	return !slices.ContainsFunc(upstream, func(s *Step) bool { return !s.Repair })
+}
+
+func (in *Input) stepSoFar(id tasks.ID) *state.Step {
+	if in.Fold.Open == nil {
+		return nil
+	}
+	return in.Fold.Open.FirstStep(string(id))
+}
+
+func moved(past *past, observed tasks.State) bool {
+	last := past.Last()
+	return last != nil && !observed.Same(last)
+}
+
+func (in *Input) situation(past *past, observed tasks.State, previous *tasks.Task, upstream []*Step) tasks.Situation {
+	situation := tasks.Situation{
+		ID: past.id, Observed: observed, Past: past, Now: in.Now, Offline: in.Offline, Rollback: in.rollback(),
+		// A resumed run must not do anew what it has done anew already.
+		Force: slices.Contains(in.Run.Force, string(past.id)) && in.stepSoFar(past.id) == nil,
+	}
+	if previous != nil {
+		situation.Previous = previous.Want
+	}
+	for _, step := range upstream {
+		situation.Upstream = append(situation.Upstream, tasks.Upstream{ID: step.Task.ID, Action: step.Action, To: step.To})
+	}
+	return situation
+}
