@@ -1,0 +1,118 @@
+package executor
+
+import (
+	"context"
+	"slices"
+
+	"nodectl/planner"
+	"nodectl/tasks"
+)
+
+// changeNode does the node's part of a run.
+func (r *run) changeNode(ctx context.Context, plan *planner.Plan) error {
+	released, err := r.releaseAll(ctx, plan)
+	if err != nil {
+		return err
+	}
+	if released {
+		// What a release took away may have been in a declared task's way, or under it.
+		r.revise(ctx, plan, plan.Steps, false)
+	}
+	if err := r.converge(ctx, plan); err != nil {
+		return err
+	}
+	if err := r.payTheRest(ctx); err != nil {
+		return err
+	}
+	return r.judge(ctx)
+}
+
+// changeCluster does the cluster's part. What is new goes in before what is old goes out.
+func (r *run) changeCluster(ctx context.Context) error {
+	plan := r.plan(ctx, planner.Cluster)
+	if err := r.converge(ctx, plan); err != nil {
+		return err
+	}
+	_, err := r.releaseAll(ctx, plan)
+	return err
+}
+
+// releaseAll gives up the tasks that have left, and reports whether that changed the node.
+func (r *run) releaseAll(ctx context.Context, plan *planner.Plan) (changed bool, err error) {
+	for _, wave := range plan.Releases {
+		if changed {
+			r.revise(ctx, plan, wave, true)
+		}
+		changed = changed || slices.ContainsFunc(wave, changes)
+		if err := r.wave(ctx, wave); err != nil {
+			return changed, err
+		}
+		// A task that could not be released still needs what it came after.
+		for _, step := range wave {
+			for _, id := range step.Task.After {
+				if below := plan.Step(id); r.failed[step.Task.ID] && below != nil && below.Release {
+					r.failed[id] = true
+				}
+			}
+		}
+	}
+	return changed, nil
+}
+
+// converge takes the declared tasks through the schedule. Every change that is
+// ready is made before any payment, so that a unit restarts once.
+func (r *run) converge(ctx context.Context, plan *planner.Plan) error {
+	if len(r.fold.Debts) == 0 && !slices.ContainsFunc(plan.Steps, changes) {
+		return r.wave(ctx, plan.Steps)
+	}
+	if err := r.adoptOwners(ctx, plan); err != nil {
+		return err
+	}
+	declared := make([]*tasks.Task, len(plan.Steps))
+	for i, step := range plan.Steps {
+		declared[i] = step.Task
+	}
+	q := &queue{run: r, plan: plan, schedule: planner.NewSchedule(declared, r.fold.Debts)}
+	return q.drain(ctx)
+}
+
+// adoptOwners records how a task was found before any of its parts changes that.
+func (r *run) adoptOwners(ctx context.Context, plan *planner.Plan) error {
+	var owners []*planner.Step
+	for _, step := range plan.Steps {
+		owner := plan.Step(step.Task.PartOf)
+		if changes(step) && owner != nil && owner.Err == nil && !r.fold.Owns(string(owner.Task.ID)) &&
+			!slices.ContainsFunc(owners, func(s *planner.Step) bool { return s.Task == owner.Task }) {
+			owners = append(owners, &planner.Step{Task: owner.Task, Observed: owner.Observed, Adopt: true, Repair: owner.Repair})
+			owner.Adopt = false
+		}
+	}
+	return r.wave(ctx, owners)
+}
+
+// revise looks at steps again, where earlier work may have changed what they see.
+func (r *run) revise(ctx context.Context, plan *planner.Plan, steps []*planner.Step, final bool) {
+	ids := make([]tasks.ID, 0, len(steps))
+	for _, step := range steps {
+		if !step.Release || !r.in.Kept(step.Task) {
+			ids = append(ids, step.Task.ID)
+		}
+	}
+	observed := r.observe(ctx, ids)
+	for _, step := range steps {
+		revised := plan.Revise(step, observed[step.Task.ID], final)
+		if r.stillPrepared(plan, step, revised) {
+			continue
+		}
+		*step = *revised
+		delete(r.prepared, step)
+	}
+}
+
+// stillPrepared spares a second key, or a second request to a signer, where nothing has moved.
+func (r *run) stillPrepared(plan *planner.Plan, step, revised *planner.Step) bool {
+	return r.prepared[step] && step.Err == nil && revised.Err == nil && revised.Observed.Same(step.Observed) &&
+		!slices.ContainsFunc(plan.Upstream(step.Task), func(up *planner.Step) bool {
+			return r.preparer(up) != nil && (!r.prepared[up] || r.preparedLate[up])
+		})
+}

@@ -1,0 +1,49 @@
+package executor
+
+import (
+	"context"
+	"slices"
+
+	"nodectl/planner"
+	"nodectl/state"
+	"nodectl/tasks"
+)
+
+// Preview is what Apply would do.
+type Preview struct {
+	// Steps has the verdict on every task, those with nothing to do too.
+	Steps []*planner.Step
+	Bills []*planner.Bill
+	// Refusal is the error that Apply would stop with before any change.
+	Refusal error
+}
+
+// Preview plans a request. It needs no lock, and changes neither the node nor the state folder.
+func (x *Executor) Preview(ctx context.Context, reader *state.Reader, fold *state.Fold, request Request) (*Preview, error) {
+	s, err := x.newSurvey(ctx, reader, fold, &request)
+	if err != nil {
+		return nil, err
+	}
+	plan := s.plan(ctx, planner.Node)
+	preview := &Preview{Steps: plan.All(), Refusal: s.refusal(plan, request.GuardRelease)}
+	debts := slices.Clone(fold.Debts)
+	for _, step := range preview.Steps {
+		debts = append(debts, step.Debts()...)
+	}
+	preview.Bills = planner.Bills(debts)
+	if slices.ContainsFunc(preview.Steps, changes) {
+		preview.Bills = append(preview.Bills, s.judges()...)
+	}
+	s.foresee(ctx, preview.Bills, func(id tasks.ID) tasks.State {
+		if step := plan.Step(id); step != nil {
+			return step.To
+		}
+		return nil
+	})
+	if request.Cluster {
+		preview.Steps = append(preview.Steps, s.plan(ctx, planner.Cluster).All()...)
+	}
+	return preview, context.Cause(ctx)
+}
+
+func changes(step *planner.Step) bool { return step.Action != "" }

@@ -1,0 +1,147 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"nodectl/internal/content"
+	"nodectl/planner"
+	"nodectl/state"
+	"nodectl/tasks"
+)
+
+// stepDeadline is a backstop: kinds give their commands and jobs shorter ones.
+const stepDeadline = time.Hour
+
+// survey gathers the planner's input from the store and the node. It changes neither.
+type survey struct {
+	*Executor
+	in *planner.Input
+}
+
+func (x *Executor) newSurvey(ctx context.Context, reader *state.Reader, fold *state.Fold, request *Request) (*survey, error) {
+	in := &planner.Input{Kinds: x.Kinds, Run: &request.Began, Fold: fold, Now: x.Now(), Offline: x.Offline, Others: map[content.Digest]*planner.Catalog{}}
+	load := func(digest content.Digest) (*planner.Catalog, error) {
+		set, err := x.Stored(ctx, reader, state.Spec{Tasks: digest})
+		return planner.NewCatalog(set), err
+	}
+	var err error
+	if request.Goal != nil {
+		in.Goal = planner.NewCatalog(request.Goal)
+	} else if in.Goal, err = load(request.Spec.Tasks); err != nil {
+		return nil, err
+	}
+	if in.InForce = in.Goal; fold.InForce.Tasks != request.Spec.Tasks {
+		if in.InForce, err = load(fold.InForce.Tasks); err != nil {
+			return nil, err
+		}
+	}
+	if request.Back != nil {
+		if in.Earlier, err = reader.At(request.Back.Seq); err != nil {
+			return nil, err
+		}
+	}
+	others := in.Unexplained()
+	if fold.Stray != nil {
+		others = append(others, fold.Stray.Spec.Tasks)
+	}
+	for _, digest := range others {
+		if in.Others[digest], err = load(digest); err != nil && !errors.Is(err, content.ErrMissing) {
+			return nil, err
+		}
+	}
+	return &survey{Executor: x, in: in}, nil
+}
+
+// Stored reads a resolved spec from the store.
+func (x *Executor) Stored(ctx context.Context, reader *state.Reader, spec state.Spec) (tasks.Set, error) {
+	if spec.Tasks == "" {
+		return tasks.Set{}, nil
+	}
+	data, err := reader.Content().Read(ctx, spec.Tasks, math.MaxInt64-1)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read a stored spec (`nodectl verify` says whether it is damaged or past retention): %w", err)
+	}
+	return x.Kinds.DecodeSet(data)
+}
+
+// plan observes and diffs one part of the run.
+func (s *survey) plan(ctx context.Context, part planner.Part) *planner.Plan {
+	declared, leaving := s.in.Declared(part), s.in.Leaving(part)
+	ids := make([]tasks.ID, 0, len(declared))
+	for _, task := range declared {
+		ids = append(ids, task.ID)
+	}
+	for _, task := range slices.Concat(leaving...) {
+		if !s.in.Kept(task) {
+			ids = append(ids, task.ID)
+		}
+	}
+	return s.in.Plan(declared, leaving, s.observe(ctx, ids))
+}
+
+func (s *survey) observe(ctx context.Context, ids []tasks.ID) planner.Observed {
+	ctx, cancel := context.WithTimeout(ctx, stepDeadline)
+	defer cancel()
+	observed := make(planner.Observed, len(ids))
+	for _, batch := range byKind(ids, func(id tasks.ID) tasks.ID { return id }) {
+		kind, err := s.Kinds.Of(batch[0])
+		subjects := make([]tasks.Subject, len(batch))
+		for i, id := range batch {
+			subjects[i] = s.in.Subject(id)
+			if err != nil {
+				observed[id] = tasks.Observation{Err: err}
+			}
+		}
+		if err == nil {
+			for i, seen := range kind.Observe(ctx, subjects) {
+				observed[batch[i]] = seen
+			}
+		}
+	}
+	return observed
+}
+
+// foresee observes the targets of bills and fills the bills in.
+func (s *survey) foresee(ctx context.Context, bills []*planner.Bill, goal func(tasks.ID) tasks.State) {
+	var ids []tasks.ID
+	for _, bill := range bills {
+		if task := s.in.Goal.Task(bill.Target); !bill.Has(tasks.Refresh) && (task == nil || !task.Judge) {
+			ids = append(ids, bill.Target)
+		}
+	}
+	observed := s.observe(ctx, ids)
+	for _, bill := range bills {
+		s.in.Foresee(bill, observed[bill.Target], goal(bill.Target))
+	}
+}
+
+// judges returns a bill for each of the goal's checks.
+func (s *survey) judges() []*planner.Bill {
+	var bills []*planner.Bill
+	for i := range s.in.Goal.Tasks {
+		if task := &s.in.Goal.Tasks[i]; task.Judge {
+			bills = append(bills, &planner.Bill{Payment: tasks.Payment{Target: task.ID, Verbs: []tasks.Verb{tasks.Run}}})
+		}
+	}
+	return bills
+}
+
+// byKind splits items into batches of one kind, keeping their order.
+func byKind[T comparable](items []T, idOf func(T) tasks.ID) [][]T {
+	var batches [][]T
+	position := map[string]int{}
+	for _, item := range items {
+		kind := idOf(item).Kind()
+		i, ok := position[kind]
+		if !ok {
+			i, position[kind], batches = len(batches), len(batches), append(batches, nil)
+		}
+		batches[i] = append(batches[i], item)
+	}
+	return batches
+}

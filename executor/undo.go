@@ -1,0 +1,133 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"nodectl/planner"
+	"nodectl/state"
+	"nodectl/tasks"
+)
+
+// undo restores every step that has an intent, newest wave first, and then pays
+// what that owes. It reports whether the node is as it was.
+func (r *run) undo(ctx context.Context) (whole bool, err error) {
+	if !r.undoing() {
+		if err := r.beginUndo(); err != nil {
+			return false, err
+		}
+	}
+	r.Log.Warn().Int("run", r.record.Number).Msg("undoing")
+	clear(r.unpayable)
+	for end := len(r.record.Steps); end > 0; {
+		start := end - 1
+		for start > 0 && r.record.Steps[start-1].Wave == r.record.Steps[start].Wave {
+			start--
+		}
+		if err := r.restore(ctx, start, end); err != nil {
+			return false, err
+		}
+		end = start
+	}
+	q := &queue{run: r, schedule: planner.NewSchedule(pointers(r.in.InForce.Tasks), r.fold.Debts)}
+	if err := q.drain(ctx); err != nil {
+		return false, err
+	}
+	if err := r.payTheRest(ctx); err != nil {
+		return false, err
+	}
+	unpaid := slices.ContainsFunc(r.fold.Debts, func(d state.Debt) bool {
+		return !d.Repair && r.unpayable[tasks.ID(d.Target)] && !r.wasDown(d.Target)
+	})
+	return len(r.unrestored) == 0 && !unpaid, nil
+}
+
+// wasDown reports whether a target needed repair before the run: that it still
+// does is no fault of the undo.
+func (r *run) wasDown(target string) bool {
+	step := r.record.FirstStep(target)
+	return step != nil && step.Repair && step.Drift
+}
+
+// beginUndo replaces the failed run's debts with the undo's, in one commit.
+func (r *run) beginUndo() error {
+	r.next.Undoing = new(r.report.Failures[0].Failure)
+	untouched := map[int]bool{}
+	for _, outcome := range r.next.Outcomes {
+		untouched[outcome.Step] = outcome.Untouched
+	}
+	for i := range r.record.Steps {
+		if step := &r.record.Steps[i]; step.Stands() && !untouched[i] {
+			r.next.Owed = append(r.next.Owed, step.UndoOwes...)
+		}
+	}
+	return r.commit()
+}
+
+// restore puts back the steps of one wave.
+func (r *run) restore(ctx context.Context, start, end int) error {
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	var jobs, ready []*job
+	for i := start; i < end; i++ {
+		step := &r.record.Steps[i]
+		if step.Repair || !step.Stands() {
+			continue
+		}
+		j := r.jobFor(i)
+		j.From, j.To, j.Want = j.To, j.From, nil
+		if r.neededByUnrestored(j.ID) {
+			j.err = errors.New("what came after it could not be put back")
+		}
+		if jobs = append(jobs, j); j.err == nil {
+			ready = append(ready, j)
+		}
+	}
+	if len(jobs) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stepDeadline)
+	defer cancel()
+	r.apply(ctx, ready)
+	for _, j := range jobs {
+		r.next.Restored = append(r.next.Restored, j.result())
+		if j.err != nil {
+			r.unrestored[j.ID] = true
+			_ = r.fail(j.ID, fmt.Errorf("cannot restore it: %w", j.err), true)
+		}
+	}
+	return r.commit()
+}
+
+func (r *run) neededByUnrestored(id tasks.ID) bool {
+	for other := range r.unrestored {
+		if task := r.in.Goal.Task(other); task != nil && slices.Contains(task.After, id) {
+			return true
+		}
+	}
+	return false
+}
+
+// jobFor rebuilds a recorded step's operation.
+func (r *run) jobFor(i int) *job {
+	step := &r.record.Steps[i]
+	j := &job{Op: tasks.Op{ID: tasks.ID(step.Task)}, step: i, repair: step.Repair}
+	if j.From, j.err = r.in.Decode(j.ID, step.Before); j.err == nil {
+		j.To, j.err = r.in.Decode(j.ID, step.After)
+	}
+	if task := r.in.Goal.Task(j.ID); task != nil && !step.Release {
+		j.Want = task.Want
+	}
+	return j
+}
+
+func pointers(set tasks.Set) []*tasks.Task {
+	list := make([]*tasks.Task, len(set))
+	for i := range set {
+		list[i] = &set[i]
+	}
+	return list
+}

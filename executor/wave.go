@@ -1,0 +1,219 @@
+package executor
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"nodectl/internal/content"
+	"nodectl/internal/crash"
+	"nodectl/planner"
+	"nodectl/state"
+	"nodectl/tasks"
+)
+
+// wave records and makes independent changes: one commit holds their intents
+// and debts, and the outcomes of the wave before.
+func (r *run) wave(ctx context.Context, steps []*planner.Step) error {
+	steps, err := r.admit(ctx, steps)
+	if err = cmp.Or(context.Cause(ctx), err); err != nil {
+		return err
+	}
+	// The wave joins the next event only whole: an intent must not be recorded and then dropped.
+	var event state.Event
+	var jobs []*job
+	for _, step := range steps {
+		if err := r.describe(&event, step); err != nil {
+			return r.fail(step.Task.ID, err, false)
+		}
+		if changes(step) {
+			jobs = append(jobs, &job{Op: opOf(step), step: r.stepCount() + len(jobs), repair: step.Repair})
+		}
+	}
+	r.next.Adopted, r.next.Released = append(r.next.Adopted, event.Adopted...), append(r.next.Released, event.Released...)
+	if len(jobs) == 0 {
+		return nil
+	}
+	r.next.Intents, r.next.Owed = event.Intents, event.Owed
+	if err := r.commit(); err != nil {
+		return err
+	}
+	r.Log.Info().Int("tasks", len(jobs)).Str("first", string(jobs[0].ID)).Msg("applying")
+	return r.perform(ctx, jobs, true)
+}
+
+func (r *run) stepCount() int {
+	if r.record == nil {
+		return 0
+	}
+	return len(r.record.Steps)
+}
+
+// admit returns the steps that have something to record, prepared and with their content stored.
+func (r *run) admit(ctx context.Context, steps []*planner.Step) (admitted []*planner.Step, fatal error) {
+	var needed []content.Digest
+	for _, step := range steps {
+		id, troubled := step.Task.ID, changes(step) || step.Err != nil
+		if troubled && (step.Repair && r.waits(id) || step.Release && r.failed[id]) {
+			continue
+		}
+		if err := r.heldUp(step); troubled && err != nil {
+			step.Err = err
+		} else if !r.prepared[step] {
+			if r.prepare(ctx, step); r.prepared[step] {
+				r.preparedLate[step] = true
+			}
+		}
+		r.note(step)
+		switch {
+		case ctx.Err() != nil:
+			return nil, nil
+		case step.Err != nil:
+			fatal = cmp.Or(fatal, r.fail(id, step.Err, step.Repair))
+		case changes(step) || step.Adopt || step.Release && !step.Retain:
+			admitted, needed = append(admitted, step), append(needed, contentOf(step)...)
+		}
+	}
+	if fatal != nil || r.store(ctx, needed) == nil || ctx.Err() != nil {
+		return admitted, fatal
+	}
+	// Find whose content it is, so that the others can go on.
+	admitted = slices.DeleteFunc(admitted, func(step *planner.Step) bool {
+		err := r.store(ctx, contentOf(step))
+		if err != nil {
+			fatal = cmp.Or(fatal, r.fail(step.Task.ID, err, step.Repair))
+		}
+		return err != nil
+	})
+	return admitted, fatal
+}
+
+func (r *run) heldUp(step *planner.Step) error {
+	if i := slices.IndexFunc(step.Task.After, func(id tasks.ID) bool { return r.failed[id] }); i >= 0 && !step.Release {
+		return fmt.Errorf("it comes after %s, which failed", step.Task.After[i])
+	}
+	return nil
+}
+
+// note passes on what a step has to say besides its change.
+func (r *run) note(step *planner.Step) {
+	id := cmp.Or(step.Task.PartOf, step.Task.ID)
+	r.warn(id, step.Warnings...)
+	for _, skip := range step.Skipped {
+		r.skip(id, skip.Action, skip.Reason)
+	}
+}
+
+// describe adds a step to an event.
+func (r *run) describe(event *state.Event, step *planner.Step) (err error) {
+	task := string(step.Task.ID)
+	encode := func(s tasks.State) state.Payload {
+		payload, failure := payloadOf(s)
+		err = cmp.Or(err, failure)
+		return payload
+	}
+	if step.Release && !step.Retain {
+		event.Released = append(event.Released, state.Release{Task: task, Keep: r.in.Kept(step.Task)})
+	}
+	if !changes(step) {
+		if step.Adopt {
+			event.Adopted = append(event.Adopted, state.Adoption{Task: task, Seen: encode(step.Before())})
+		}
+		return err
+	}
+	intent := state.Intent{
+		Task: task, PartOf: string(step.Task.PartOf), Implicit: step.Task.Implicit,
+		Action: string(step.Action), Reason: step.Reason, Drift: step.Drift, Repair: step.Repair, Release: step.Release,
+		Before: encode(step.Before()), After: encode(step.To),
+	}
+	if step.Found != nil {
+		intent.Found = new(encode(step.Found))
+	}
+	if !step.Repair {
+		intent.UndoOwes = step.UndoDebts()
+	}
+	event.Intents, event.Owed = append(event.Intents, intent), append(event.Owed, step.Debts()...)
+	return err
+}
+
+func payloadOf(s tasks.State) (state.Payload, error) {
+	if s == nil {
+		return state.Payload{}, errors.New("internal error: a change has no state")
+	}
+	data, err := json.Marshal(s)
+	return state.Payload{Data: data, Content: s.Content()}, err
+}
+
+// job is an operation for a recorded step, and how it went.
+type job struct {
+	tasks.Op
+	step   int
+	repair bool
+
+	outcome state.Outcome
+	err     error
+}
+
+// perform vets and applies jobs, and gathers their outcomes. Fresh jobs are
+// known not to have been begun.
+func (r *run) perform(ctx context.Context, jobs []*job, fresh bool) (fatal error) {
+	// A step that has begun runs to its end, whatever signal arrives.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stepDeadline)
+	defer cancel()
+	var accepted []*job
+	for _, j := range jobs {
+		kind, _ := r.Kinds.Of(j.ID)
+		if vetter, ok := kind.(tasks.Vetter); ok {
+			j.err = vetter.Vet(ctx, j.Op)
+		}
+		if j.err == nil {
+			accepted = append(accepted, j)
+		}
+		j.outcome.Untouched = fresh
+	}
+	if !slices.ContainsFunc(jobs, func(j *job) bool { return j.err != nil && !j.repair }) {
+		r.apply(ctx, accepted)
+	} else if !fresh {
+		// The others may be half done. With no outcome, they are restored too.
+		jobs = slices.DeleteFunc(jobs, func(j *job) bool { return j.err == nil })
+	}
+	for _, j := range jobs {
+		r.next.Outcomes = append(r.next.Outcomes, j.result())
+		if j.err != nil {
+			fatal = cmp.Or(fatal, r.fail(j.ID, j.err, j.repair))
+		}
+	}
+	return fatal
+}
+
+// apply hands each kind its jobs as one batch, which it syncs as a group.
+func (r *run) apply(ctx context.Context, jobs []*job) {
+	for _, batch := range byKind(jobs, func(j *job) tasks.ID { return j.ID }) {
+		ops := make([]tasks.Op, len(batch))
+		for i, j := range batch {
+			ops[i] = j.Op
+		}
+		started, errs := r.Now(), []error(nil)
+		if kind, err := r.Kinds.Of(ops[0].ID); err != nil {
+			errs = slices.Repeat([]error{err}, len(ops))
+		} else {
+			errs = kind.Apply(ctx, ops)
+		}
+		crash.Point("applied")
+		took := r.Now().Sub(started)
+		for i, j := range batch {
+			j.err, j.outcome = errs[i], state.Outcome{Took: took}
+		}
+	}
+}
+
+func (j *job) result() state.Outcome {
+	j.outcome.Step = j.step
+	if j.err != nil {
+		j.outcome.Error = j.err.Error()
+	}
+	return j.outcome
+}
