@@ -1,0 +1,5 @@
+package compile
+
+import "context"
+
+func (c *compiler) checks(context.Context) {}

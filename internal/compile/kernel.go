@@ -1,0 +1,5 @@
+package compile
+
+import "context"
+
+func (c *compiler) kernel(context.Context) {}

@@ -1,0 +1,7 @@
+package spec
+
+// KubeProxy expands into addons.
+type KubeProxy struct {
+	At   Position `yaml:"-"`
+	Mode string   `yaml:"mode"`
+}

@@ -1,0 +1,5 @@
+package wiring
+
+import "nodectl/tasks"
+
+func (p *Parts) kernelKinds() tasks.Kinds { return nil }
