@@ -1,0 +1,99 @@
+package pki
+
+import (
+	"crypto/x509"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+// Type is what a certificate may be used for.
+type Type string
+
+// The types of certificate.
+const (
+	CA           Type = "ca"
+	Client       Type = "client"
+	Server       Type = "server"
+	ClientServer Type = "clientServer"
+)
+
+// Types lists what Issue takes.
+func Types() []Type { return []Type{CA, Client, Server, ClientServer} }
+
+// Profile is what a certificate says of its holder. Its lists are sorted.
+type Profile struct {
+	Type          Type     `json:"type,omitempty"`
+	CommonName    string   `json:"commonName,omitempty"`
+	Organizations []string `json:"organizations,omitempty"`
+	AltNames      []string `json:"altNames,omitempty"`
+}
+
+// ProfileOf reads a certificate's profile. Type is empty if it is none of the four.
+func ProfileOf(cert *x509.Certificate) Profile {
+	names := slices.Concat(cert.DNSNames, cert.EmailAddresses)
+	for _, ip := range cert.IPAddresses {
+		names = append(names, ip.String())
+	}
+	for _, uri := range cert.URIs {
+		names = append(names, uri.String())
+	}
+	return NewProfile(typeOf(cert), cert.Subject.CommonName, cert.Subject.Organization, names)
+}
+
+// NewProfile puts names in the one form in which they are compared.
+func NewProfile(kind Type, commonName string, organizations, altNames []string) Profile {
+	var names []string
+	for _, name := range altNames {
+		name = strings.ToLower(strings.TrimSpace(name))
+		if ip, err := netip.ParseAddr(name); err == nil {
+			name = ip.Unmap().String()
+		}
+		if name != "" {
+			names = append(names, name)
+		}
+	}
+	return Profile{Type: kind, CommonName: commonName, Organizations: sortedSet(organizations), AltNames: sortedSet(names)}
+}
+
+func sortedSet(list []string) []string { return slices.Compact(slices.Sorted(slices.Values(list))) }
+
+func typeOf(cert *x509.Certificate) Type {
+	client := slices.Contains(cert.ExtKeyUsage, x509.ExtKeyUsageClientAuth)
+	server := slices.Contains(cert.ExtKeyUsage, x509.ExtKeyUsageServerAuth)
+	switch {
+	case cert.IsCA:
+		return CA
+	case client && server:
+		return ClientServer
+	case client:
+		return Client
+	case server:
+		return Server
+	}
+	return ""
+}
+
+// CheckAltName refuses a name of a Profile that is neither an address nor a host name.
+func CheckAltName(name string) error {
+	if ip, err := netip.ParseAddr(name); err == nil && ip.Zone() == "" {
+		return nil
+	}
+	foreign := func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') && r != '-' && r != '_' }
+	for label := range strings.SplitSeq(strings.TrimPrefix(name, "*."), ".") {
+		if label == "" || len(label) > 63 || len(name) > 253 || strings.ContainsFunc(label, foreign) {
+			return fmt.Errorf("%q is neither an IP address nor an ASCII host name", name)
+		}
+	}
+	return nil
+}
+
+// Subject is the profile's names as people are shown them.
+func (p Profile) Subject() string {
+	subject := "CN=" + p.CommonName
+	for _, organization := range p.Organizations {
+		subject += ", O=" + organization
+	}
+	return subject
+}
