@@ -123,7 +123,7 @@ func (x *Executor) Apply(ctx context.Context, journal *state.Journal, request Re
 	if err != nil {
 		return nil, err
 	}
-	forward, stop := x.untilAborted(ctx)
+	forward, stop := x.UntilAborted(ctx)
 	defer stop()
 	plan, err := r.preflight(forward)
 	if err != nil {
@@ -134,7 +134,8 @@ func (x *Executor) Apply(ctx context.Context, journal *state.Journal, request Re
 
 var errAborted = errors.New("the run was interrupted by the operator")
 
-func (x *Executor) untilAborted(ctx context.Context) (context.Context, func()) {
+// UntilAborted returns a context that Abort also cancels.
+func (x *Executor) UntilAborted(ctx context.Context) (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	go func() {
 		select {

@@ -65,7 +65,7 @@ func (r *run) succeed(ctx context.Context) (state.Result, error) {
 				return "", err
 			}
 		}
-		forward, stop := r.untilAborted(ctx)
+		forward, stop := r.UntilAborted(ctx)
 		defer stop()
 		if err := r.changeCluster(forward); errors.Is(err, errAborted) {
 			_ = r.fail("", err, true)
@@ -126,7 +126,8 @@ func (r *run) untried() []string {
 func (r *run) worthRecording() bool {
 	spec, fold := r.request.Spec, r.fold
 	return len(r.next.Adopted)+len(r.next.Released)+len(r.next.Paid) > 0 ||
-		r.request.Mode != state.Repair ||
+		r.request.Mode != state.Repair || fold.Stray != nil && len(r.report.Waiting) == 0 ||
+		r.request.FromSources && fold.Applied.Inputs != spec.Inputs ||
 		!fold.InForce.Same(spec) || fold.InForce.Inputs != spec.Inputs ||
 		len(fold.Failing) != len(r.untried()) ||
 		r.request.LiftsHolds && (len(fold.Held) > 0 || fold.Refused != nil)

@@ -104,7 +104,7 @@ func (r *run) payAll(ctx context.Context, bills []*planner.Bill) ([]time.Duratio
 	var group errgroup.Group
 	for i, bill := range bills {
 		if hasEffect(bill) {
-			r.Log.Info().Str("task", string(bill.Target)).Str("action", string(bill.Action)).Msg("following up")
+			r.Log.Debug().Msgf("%s %s", bill.Action, bill.Target)
 			group.Go(func() error {
 				started := r.Now()
 				payer, err := r.in.Payer(bill.Target)

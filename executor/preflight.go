@@ -88,10 +88,12 @@ func (r *run) prepare(ctx context.Context, step *planner.Step) {
 // or undone with no sources and no network. A repair's tasks each store their own.
 func (r *run) storeAhead(ctx context.Context, plan *planner.Plan) error {
 	var needed []content.Digest
-	if spec := r.request.Spec; spec.Tasks != r.fold.InForce.Tasks || spec.Inputs != r.fold.InForce.Inputs {
+	// An operator's apply of a spec read afresh also replaces content that was lost.
+	whole := r.request.Mode == state.Change || r.request.LiftsHolds && r.request.Goal != nil
+	if spec := r.request.Spec; whole || spec.Tasks != r.fold.InForce.Tasks || spec.Inputs != r.fold.InForce.Inputs {
 		needed = append(needed, spec.Tasks, spec.Inputs)
 	}
-	if r.request.Mode == state.Change {
+	if whole {
 		needed = append(needed, r.in.Goal.Tasks.Content()...)
 	}
 	for _, step := range plan.All() {

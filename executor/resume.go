@@ -38,13 +38,13 @@ func (x *Executor) Resume(ctx context.Context, journal *state.Journal, actor sta
 	if err := r.commit(); err != nil {
 		return nil, &SuspendedError{Run: open.Number, Cause: err}
 	}
-	x.Log.Warn().Int("run", open.Number).Int("attempt", len(open.Resumes)).Msg("resuming an interrupted run")
+	x.Log.Info().Msgf("resuming run %d, which was interrupted", open.Number)
 	if len(open.Resumes) > totalAttempts {
 		_ = r.fail("", fmt.Errorf("it was given up after %d interruptions", len(open.Resumes)), true)
 		r.next.Committed = open.Mode == state.Repair && !open.Committed
 		return &r.report, r.end(state.Failed)
 	}
-	forward, stop := x.untilAborted(ctx)
+	forward, stop := x.UntilAborted(ctx)
 	defer stop()
 	return r.finish(ctx, r.resume(forward, undo))
 }

@@ -19,7 +19,7 @@ func (r *run) undo(ctx context.Context) (whole bool, err error) {
 			return false, err
 		}
 	}
-	r.Log.Warn().Int("run", r.record.Number).Msg("undoing")
+	r.Log.Info().Msgf("undoing run %d", r.record.Number)
 	clear(r.unpayable)
 	for end := len(r.record.Steps); end > 0; {
 		start := end - 1

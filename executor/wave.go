@@ -41,7 +41,11 @@ func (r *run) wave(ctx context.Context, steps []*planner.Step) error {
 	if err := r.commit(); err != nil {
 		return err
 	}
-	r.Log.Info().Int("tasks", len(jobs)).Str("first", string(jobs[0].ID)).Msg("applying")
+	if len(jobs) == 1 {
+		r.Log.Debug().Msgf("changing %s", jobs[0].ID)
+	} else {
+		r.Log.Debug().Msgf("changing %s and %d more", jobs[0].ID, len(jobs)-1)
+	}
 	return r.perform(ctx, jobs, true)
 }
 

@@ -84,6 +84,8 @@ type Began struct {
 	Actor
 	Mode Mode `json:"mode"`
 	Spec Spec `json:"spec"`
+	// FromSources is set where Spec was read for this run, and not taken from the store.
+	FromSources bool `json:"fromSources,omitempty"`
 	// Back is where a rollback returns to.
 	Back *Position `json:"back,omitempty"`
 	// Force are tasks to do anew.

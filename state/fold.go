@@ -61,7 +61,7 @@ func (f *Fold) begin(e *Event) {
 	f.Open, f.OpenAt = newRun(e), e.Seq
 	f.LastRun = max(f.LastRun, e.Began.Number)
 	if !e.Began.Trial.IsZero() {
-		f.Trial = &Trial{Run: e.Began.Number, Deadline: e.Began.Trial, BootID: e.Began.BootID, Before: e.Seq - 1}
+		f.Trial = &Trial{Run: e.Began.Number, Deadline: e.Began.Trial, BootID: e.Began.BootID, Before: e.Seq - 1, Applied: f.Applied}
 	}
 }
 
@@ -70,6 +70,10 @@ func (f *Fold) commit(run *Run) {
 	switch {
 	case run.Back != nil:
 		f.holdLeftBehind(run)
+		if f.Trial != nil {
+			// A trial that was never confirmed was no success.
+			f.Applied = f.Trial.Applied
+		}
 		f.InForce, f.Trial = run.Back.InForce, nil
 	case f.InForce.Same(run.Spec):
 		f.InForce.Spec = run.Spec
@@ -80,6 +84,9 @@ func (f *Fold) commit(run *Run) {
 		}
 		f.InForce = InForce{Spec: run.Spec, Run: run.Number, Before: before}
 		f.Held, f.Refused = nil, nil
+	}
+	if run.FromSources {
+		f.Applied = run.Spec
 	}
 	if run.LiftsHolds {
 		f.Held, f.Refused = nil, nil
@@ -106,6 +113,9 @@ func (f *Fold) holdLeftBehind(run *Run) {
 func (f *Fold) end(run *Run, ended *Ended) error {
 	if run.Committed {
 		f.Failing = streaks(f.Failing, ended, run.Finished)
+		if len(f.Failing)+len(ended.Failures) == 0 {
+			f.Stray = nil
+		}
 	} else {
 		f.refuse(run)
 	}

@@ -15,6 +15,8 @@ type Head struct {
 	// OpenAt is the first event of a run that has not ended, or 0.
 	OpenAt  uint64  `json:"openAt,omitempty"`
 	InForce InForce `json:"inForce"`
+	// Applied is the spec last applied with success, whose sources are the default ones.
+	Applied Spec `json:"applied,omitzero"`
 
 	Debts []Debt `json:"debts,omitempty"`
 	// Attempted are targets whose payment was begun and not seen to succeed.
@@ -57,8 +59,9 @@ type Trial struct {
 	Run      int       `json:"run"`
 	Deadline time.Time `json:"deadline"`
 	BootID   string    `json:"bootID"`
-	// Before is the last event before the trial.
-	Before uint64 `json:"before"`
+	// Before is the last event before the trial, and Applied what Head.Applied was then.
+	Before  uint64 `json:"before"`
+	Applied Spec   `json:"applied,omitzero"`
 }
 
 // Stray is a failed run that was not undone, or not wholly.

@@ -44,6 +44,9 @@ func (h *Host) Volatile() { h.volatile.Store(true) }
 // IsVolatile reports whether Volatile was called.
 func (h *Host) IsVolatile() bool { return h.volatile.Load() }
 
+// ResetVolatile forgets the calls of Volatile so far.
+func (h *Host) ResetVolatile() { h.volatile.Store(false) }
+
 // Warn notes something about the spec that stops nothing.
 func (h *Host) Warn(message string) {
 	h.mu.Lock()
