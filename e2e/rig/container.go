@@ -1,0 +1,107 @@
+package rig
+
+import (
+	_ "embed" // for the boot script
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+//go:embed container.sh
+var containerScript string
+
+// A container runs systemd under systemd-nspawn, on an overlay above the image.
+type container struct {
+	t       testing.TB
+	network *Network
+	name    string
+	image   string
+	dir     string
+	binds   []string
+	nspawn  *Daemon
+}
+
+func newContainer(t testing.TB, name string, network *Network, binds []string) *container {
+	t.Helper()
+	Tool(t, "systemd-nspawn")
+	image, err := rootImage()
+	require.NoError(t, err)
+	c := &container{t: t, network: network, name: name, image: image, dir: scratch(t, "nodectl-"), binds: binds}
+	t.Cleanup(func() { Eventually(t, time.Minute, c.removeCgroups) })
+	return c
+}
+
+func (c *container) powerOn() *Daemon {
+	Eventually(c.t, time.Minute, c.removeCgroups)
+	args := []string{"--mount", "--propagation=private", "bash", "-c", containerScript, "container.sh",
+		c.image, c.dir, c.name, strings.Join(c.cgroups(), " ")}
+	for _, bind := range c.binds {
+		args = append(args, "--bind="+bind)
+	}
+	// systemd-nspawn answers SIGTERM by killing the container, which its own death would leave running.
+	c.nspawn = startDaemon(c.t, c.network.Command("unshare", args...), syscall.SIGTERM)
+	return c.nspawn
+}
+
+func (c *container) command(args []string) (*exec.Cmd, error) {
+	pid, err := c.initPID()
+	if err != nil {
+		return nil, err
+	}
+	// Entering a container keeps the caller's capabilities, so drop those that it was booted without.
+	enter := []string{"--target", pid, "--all", "setpriv", "--bounding-set=-sys_module,-sys_time"}
+	cmd := exec.Command("nsenter", append(enter, args...)...)
+	cmd.Env = environment
+	return cmd, nil
+}
+
+// initPID finds the container's systemd among the children of systemd-nspawn.
+func (c *container) initPID() (string, error) {
+	children, _ := os.ReadFile(fmt.Sprintf("/proc/%[1]d/task/%[1]d/children", c.nspawn.process.Pid))
+	for pid := range strings.FieldsSeq(string(children)) {
+		if name, _ := os.ReadFile("/proc/" + pid + "/comm"); string(name) == "systemd\n" && c.nspawn.running() {
+			return pid, nil
+		}
+	}
+	return "", errors.New(c.name + " is not up")
+}
+
+// cgroups returns the container's own folder in each hierarchy that systemd uses.
+func (c *container) cgroups() []string {
+	name := filepath.Base(c.dir)
+	if exists("/sys/fs/cgroup/cgroup.controllers") {
+		return []string{"/sys/fs/cgroup/" + name}
+	}
+	return []string{"/sys/fs/cgroup/unified/" + name, "/sys/fs/cgroup/systemd/" + name}
+}
+
+func (c *container) removeCgroups() error {
+	var folders []string
+	for _, top := range c.cgroups() {
+		err := filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.IsDir() {
+				folders = append(folders, path)
+			}
+			return err
+		})
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	for _, folder := range slices.Backward(folders) {
+		if err := os.Remove(folder); err != nil {
+			return err
+		}
+	}
+	return nil
+}
