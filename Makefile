@@ -1,0 +1,53 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+LDFLAGS = -s -w -X main.version=$(VERSION)
+
+# Every target compiles with the same settings, so the large dependencies are compiled once.
+export CGO_ENABLED = 0
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
+
+# More flags for go test, such as TESTFLAGS='-v -run Rollback'.
+TESTFLAGS ?=
+
+LINT_VERSION = v2.15.0
+LINT ?= .cache/golangci-lint-$(LINT_VERSION)/golangci-lint
+
+.PHONY: build test test-race lint e2e e2e-vm e2e-prepare torture bench clean
+
+build:
+	go build -ldflags '$(LDFLAGS)' -o bin/nodectl ./cmd/nodectl
+
+test:
+	go test $(TESTFLAGS) ./...
+
+# The race detector needs cgo.
+test-race:
+	CGO_ENABLED=1 go test -race $(TESTFLAGS) ./...
+
+# Some files are built only without the tags, and .golangci.yml has them on.
+lint: $(LINT)
+	go vet ./...
+	$(LINT) run --allow-serial-runners
+
+$(LINT):
+	GOBIN=$(abspath $(@D)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+# The targets from here to bench need root on Debian, and install what they lack.
+e2e:
+	go test -tags e2e -count=1 -timeout=25m $(TESTFLAGS) ./e2e/...
+
+e2e-vm:
+	go test -tags vm -count=1 -timeout=40m $(TESTFLAGS) ./e2e/vm
+
+e2e-prepare:
+	go run ./e2e/rig/prepare
+
+torture:
+	TORTURE_ROUNDS=200 go test -tags e2e -count=1 -timeout=3h -v $(TESTFLAGS) ./e2e/torture
+
+bench:
+	go run ./bench
+
+clean:
+	rm -rf bin dist .cache
+
+-include packaging/packaging.mk
