@@ -1,0 +1,166 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+)
+
+// Object is a Kubernetes object of any kind.
+type Object = unstructured.Unstructured
+
+// Manager is the field manager of all writes but those of Apply, which names its own.
+const Manager = "nodectl"
+
+const pageSize = 500
+
+// NewObject returns an object that has its kind and name, and nothing else.
+func NewObject(r Resource, namespace, name string) *Object {
+	object := &Object{}
+	object.SetAPIVersion(r.APIVersion())
+	object.SetKind(r.Kind)
+	object.SetNamespace(namespace)
+	object.SetName(name)
+	return object
+}
+
+// Decode fills a struct with the fields of an object that it has JSON tags for.
+func Decode(object *Object, into any) error {
+	data, err := json.Marshal(object.Object)
+	if err == nil {
+		err = json.Unmarshal(data, into)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot read %s %s: %w", object.GetKind(), object.GetName(), err)
+	}
+	return nil
+}
+
+func (conn *connection) at(r Resource, namespace string) dynamic.ResourceInterface {
+	if !r.Namespaced {
+		namespace = ""
+	}
+	return conn.dynamic.Resource(schema.GroupVersionResource{Group: r.Group, Version: r.Version, Resource: r.Name}).Namespace(namespace)
+}
+
+// Get returns an object, or nil if there is none.
+func (c *Client) Get(ctx context.Context, r Resource, namespace, name string) (object *Object, err error) {
+	err = c.call(ctx, readDeadline, func(ctx context.Context, conn *connection) (err error) {
+		object, err = conn.at(r, namespace).Get(ctx, name, metav1.GetOptions{})
+		return err
+	})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	return object, err
+}
+
+// Query selects objects. What is left empty does not narrow it.
+type Query struct{ Namespace, Labels, Fields string }
+
+// Each visits the selected objects, a page at a time, until visit returns false.
+func (c *Client) Each(ctx context.Context, r Resource, query Query, visit func(*Object) bool) error {
+	options := metav1.ListOptions{LabelSelector: query.Labels, FieldSelector: query.Fields, Limit: pageSize}
+	for {
+		var page *unstructured.UnstructuredList
+		err := c.call(ctx, writeDeadline, func(ctx context.Context, conn *connection) (err error) {
+			page, err = conn.at(r, query.Namespace).List(ctx, options)
+			return err
+		})
+		if err != nil {
+			return fmt.Errorf("cannot list %s: %w", r.Name, err)
+		}
+		for i := range page.Items {
+			if !visit(&page.Items[i]) {
+				return nil
+			}
+		}
+		if options.Continue = page.GetContinue(); options.Continue == "" {
+			return nil
+		}
+	}
+}
+
+func (c *Client) write(ctx context.Context, r Resource, namespace string, request func(context.Context, dynamic.ResourceInterface) (*Object, error)) (result *Object, err error) {
+	err = c.call(ctx, writeDeadline, func(ctx context.Context, conn *connection) (err error) {
+		result, err = request(ctx, conn.at(r, namespace))
+		return err
+	})
+	return result, err
+}
+
+// Create fails with AlreadyExists if the name is taken.
+func (c *Client) Create(ctx context.Context, r Resource, object *Object) (*Object, error) {
+	return c.write(ctx, r, object.GetNamespace(), func(ctx context.Context, api dynamic.ResourceInterface) (*Object, error) {
+		return api.Create(ctx, object, metav1.CreateOptions{FieldManager: Manager, FieldValidation: metav1.FieldValidationStrict})
+	})
+}
+
+// Update fails with Conflict if the object has changed since it was read.
+func (c *Client) Update(ctx context.Context, r Resource, object *Object) (*Object, error) {
+	return c.write(ctx, r, object.GetNamespace(), func(ctx context.Context, api dynamic.ResourceInterface) (*Object, error) {
+		return api.Update(ctx, object, metav1.UpdateOptions{FieldManager: Manager})
+	})
+}
+
+// ApplyOptions say in whose name an object is applied, and whether for real.
+type ApplyOptions struct {
+	Manager string
+	DryRun  bool
+}
+
+// Apply is a forced server-side apply with strict field validation.
+func (c *Client) Apply(ctx context.Context, r Resource, object *Object, how ApplyOptions) (*Object, error) {
+	data, err := json.Marshal(object.Object)
+	if err != nil {
+		return nil, err
+	}
+	options := metav1.PatchOptions{FieldManager: how.Manager, Force: new(true), FieldValidation: metav1.FieldValidationStrict}
+	if how.DryRun {
+		options.DryRun = []string{metav1.DryRunAll}
+	}
+	return c.write(ctx, r, object.GetNamespace(), func(ctx context.Context, api dynamic.ResourceInterface) (*Object, error) {
+		return api.Patch(ctx, object.GetName(), types.ApplyPatchType, data, options)
+	})
+}
+
+// Patch changes an object, or a subresource such as its status.
+func (c *Client) Patch(ctx context.Context, r Resource, namespace, name string, kind types.PatchType, patch []byte, subresource ...string) (*Object, error) {
+	return c.write(ctx, r, namespace, func(ctx context.Context, api dynamic.ResourceInterface) (*Object, error) {
+		return api.Patch(ctx, name, kind, patch, metav1.PatchOptions{FieldManager: Manager}, subresource...)
+	})
+}
+
+// Annotate sets one annotation or, given nil, removes it.
+func (c *Client) Annotate(ctx context.Context, r Resource, namespace, name, key string, value *string) error {
+	annotation, err := json.Marshal(map[string]*string{key: value})
+	if err == nil {
+		_, err = c.Patch(ctx, r, namespace, name, types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":%s}}`, annotation))
+	}
+	return err
+}
+
+// Delete removes the object that has a UID, and what it owns. If it is gone,
+// or another has taken its name, there is nothing to do.
+func (c *Client) Delete(ctx context.Context, r Resource, namespace, name string, uid types.UID) error {
+	options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &uid}, PropagationPolicy: new(metav1.DeletePropagationBackground)}
+	_, err := c.write(ctx, r, namespace, func(ctx context.Context, api dynamic.ResourceInterface) (*Object, error) {
+		return nil, api.Delete(ctx, name, options)
+	})
+	if apierrors.IsConflict(err) {
+		if live, failure := c.Get(ctx, r, namespace, name); failure == nil && (live == nil || live.GetUID() != uid) {
+			return nil
+		}
+	}
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
