@@ -1,13 +1,162 @@
 // Package rootfs reads and writes the files of a node. No path or symlink leads out of its root.
+//
+// Paths are the node's own, such as /etc/hosts. A place is where one is on this machine.
 package rootfs
 
-import "nodectl/internal/host"
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	securejoin "github.com/cyphar/filepath-securejoin"
+	"golang.org/x/sys/unix"
+
+	"nodectl/internal/host"
+)
 
 // FS is a node's filesystem. It is safe for concurrent use.
-type FS struct{ host *host.Host }
+type FS struct {
+	host   *host.Host
+	hashes hashCache
+	// selinuxMark exists where SELinux is on.
+	selinuxMark string
+}
 
 // New does no I/O.
-func New(h *host.Host) *FS { return &FS{host: h} }
+func New(h *host.Host) *FS { return &FS{host: h, selinuxMark: "/sys/fs/selinux/enforce"} }
 
-// SaveCache keeps what was learned of files' hashes. Only the holder of the run lock calls it.
-func (fs *FS) SaveCache() error { return nil }
+// Follow returns the place of a path, with every symlink followed inside the root. It need not exist.
+func (f *FS) Follow(path string) (string, error) {
+	root, err := filepath.Abs(cmp.Or(f.host.Root, "/"))
+	if err == nil {
+		// The root may itself be reached through a link, which is the caller's to follow.
+		if target, linkErr := filepath.EvalSymlinks(root); linkErr == nil {
+			root = target
+		}
+		root, err = securejoin.SecureJoin(root, path)
+	}
+	return root, failure("resolve", path, err)
+}
+
+// Resolve is Follow, except that a symlink at the path itself is not followed.
+func (f *FS) Resolve(path string) (string, error) { return f.resolver()(path) }
+
+// resolver returns a Resolve for one batch, which looks at each folder once. It is not for concurrent use.
+func (f *FS) resolver() func(path string) (string, error) {
+	folders := map[string]string{}
+	return func(path string) (place string, err error) {
+		if !filepath.IsAbs(path) {
+			return "", fmt.Errorf("cannot resolve %q: the path is not absolute", path)
+		}
+		parent, name := filepath.Split(filepath.Clean(path))
+		folder, known := folders[parent]
+		if !known {
+			if folder, err = f.Follow(parent); err != nil {
+				return "", err
+			}
+			folders[parent] = folder
+		}
+		return filepath.Join(folder, name), nil
+	}
+}
+
+// ReadFile reads a small file, following symlinks. A missing one is fs.ErrNotExist.
+func (f *FS) ReadFile(path string) ([]byte, error) {
+	place, err := f.Follow(path)
+	if err != nil {
+		return nil, err
+	}
+	data, err := os.ReadFile(place)
+	return data, failure("read", path, err)
+}
+
+// List returns the sorted names in a folder, following symlinks. A missing folder has none.
+func (f *FS) List(path string) ([]string, error) {
+	place, err := f.Follow(path)
+	if err != nil {
+		return nil, err
+	}
+	children, err := os.ReadDir(place)
+	if isMissing(err) {
+		return nil, nil
+	}
+	names := make([]string, len(children))
+	for i, child := range children {
+		names[i] = child.Name()
+	}
+	return names, failure("list", path, err)
+}
+
+// TypeBehind returns the type of what a path leads to. A dangling symlink leads to Absent.
+func (f *FS) TypeBehind(path string) (Type, error) {
+	place, err := f.Follow(path)
+	if err != nil {
+		return Absent, err
+	}
+	stat, err := lstat(place)
+	return typeOf(&stat), failure("look at", path, err)
+}
+
+// IsMountPoint reports whether something, be it a single file, is mounted on a path.
+// Before Linux 5.8 the answer is always no.
+func (f *FS) IsMountPoint(path string) bool {
+	place, err := f.Resolve(path)
+	var stat unix.Statx_t
+	return err == nil && unix.Statx(unix.AT_FDCWD, place, unix.AT_SYMLINK_NOFOLLOW, 0, &stat) == nil &&
+		stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
+}
+
+// lstat returns the zero value where there is nothing.
+func lstat(place string) (unix.Stat_t, error) {
+	var stat unix.Stat_t
+	if err := unix.Lstat(place, &stat); err != nil && !isMissing(err) {
+		return stat, err
+	}
+	return stat, nil
+}
+
+// open follows no symlink, and does not hang on a pipe that has taken a file's place.
+func open(place string, flags int) (*os.File, error) {
+	fd, err := unix.Open(place, flags|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0o600)
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: place, Err: err}
+	}
+	return os.NewFile(uintptr(fd), place), nil
+}
+
+func isMissing(err error) bool { return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) }
+
+// failure names the node's path in place of a temporary name or a place. It passes nil on.
+func failure(verb, path string, err error) error {
+	switch cause := err.(type) { //nolint:errorlint // A wrapped error is about another file, and keeps its name.
+	case nil:
+		return nil
+	case *fs.PathError:
+		err = cause.Err
+	case *os.LinkError:
+		err = cause.Err
+	}
+	return fmt.Errorf("cannot %s %s: %w", verb, path, err)
+}
+
+// inParallel calls do for each index below count.
+func inParallel(count int, do func(i int)) {
+	var next atomic.Int64
+	var workers sync.WaitGroup
+	work := func() {
+		for i := int(next.Add(1)) - 1; i < count; i = int(next.Add(1)) - 1 {
+			do(i)
+		}
+	}
+	for range min(count, runtime.GOMAXPROCS(0), 8) - 1 {
+		workers.Go(work)
+	}
+	work()
+	workers.Wait()
+}
