@@ -1,0 +1,58 @@
+// Package check is the kind of task that judges a whole run with a probe. A
+// check has no state and changes nothing.
+package check
+
+import (
+	"context"
+	"slices"
+
+	"nodectl/internal/content"
+	"nodectl/internal/probe"
+	"nodectl/tasks"
+)
+
+// Desired is a probe that must pass.
+type Desired struct {
+	Probe probe.Probe `json:"probe"`
+}
+
+// Diff finds nothing to do.
+func (*Desired) Diff(tasks.Situation) (tasks.Change, error) { return tasks.Change{}, nil }
+
+// Content is none.
+func (*Desired) Content() []content.Digest { return nil }
+
+type state struct{}
+
+func (*state) Same(tasks.State) bool     { return true }
+func (*state) Content() []content.Digest { return nil }
+func (*state) View() tasks.View          { return tasks.View{} }
+
+type kind struct{ tasks.Codec[*Desired, *state] }
+
+// New returns the kind. It is a tasks.Payer.
+func New() tasks.Kind { return kind{} }
+
+func (kind) Name() string { return "check" }
+
+func (kind) Release(tasks.Situation) (tasks.Change, error) { return tasks.Change{}, nil }
+
+func (kind) Observe(_ context.Context, subjects []tasks.Subject) []tasks.Observation {
+	return slices.Repeat([]tasks.Observation{{State: &state{}}}, len(subjects))
+}
+
+func (kind) Apply(_ context.Context, ops []tasks.Op) []error { return make([]error, len(ops)) }
+
+func (kind) Foresee(p tasks.Payment) tasks.Forecast {
+	switch {
+	case p.Want == nil:
+		return tasks.Forecast{}
+	case p.Offline:
+		return tasks.Forecast{Action: tasks.Ran, Skip: "a probe needs a running system"}
+	}
+	return tasks.Forecast{Action: tasks.Ran, Silent: true}
+}
+
+func (kind) Pay(ctx context.Context, p tasks.Payment, _ tasks.Action) error {
+	return p.Want.(*Desired).Probe.Wait(ctx, nil)
+}
