@@ -1,11 +1,50 @@
 package spec
 
-import "fmt"
+import (
+	"fmt"
+
+	"nodectl/internal/spec/tree"
+)
 
 // Position is a place in an input.
 type Position struct {
 	File         string
 	Line, Column int
+	// parts are the values that were merged into the one that starts here.
+	parts *[]*tree.Node
+}
+
+func positionOf(n *tree.Node) Position {
+	return Position{File: n.Source.Name, Line: int(n.Line), Column: int(n.Column)}
+}
+
+func positionOfAll(parts []*tree.Node) Position {
+	p := positionOf(parts[0])
+	p.parts = &parts
+	return p
+}
+
+// Of is the place of the value under a key, or p itself if the key was not given.
+func (p Position) Of(key string) Position {
+	if value := p.find(key); value != nil {
+		return positionOfAll([]*tree.Node{value})
+	}
+	return p
+}
+
+// Has says whether the key was given.
+func (p Position) Has(key string) bool { return p.find(key) != nil }
+
+func (p Position) find(key string) *tree.Node {
+	if p.parts == nil {
+		return nil
+	}
+	for _, part := range *p.parts {
+		if value := part.Get(key); value != nil {
+			return value
+		}
+	}
+	return nil
 }
 
 func (p Position) String() string {
@@ -34,3 +73,6 @@ func (p *Problem) Error() string {
 }
 
 func (p *Problem) Unwrap() error { return p.Err }
+
+// base is what relative paths resolve against at this place.
+func (p Position) base() string { return (*p.parts)[0].Source.Base }

@@ -1,34 +1,75 @@
 // Package spec reads what users write into one checked, expanded Spec.
+//
+// Package tree parses the inputs. The decoder then fills the types of this package
+// by their struct tags (see layout.go), and each type checks itself. Render, Digest
+// and Schema go by the same tags, so a new field needs no code but its own check.
 package spec
 
-import "time"
+import (
+	"errors"
+	"strconv"
+	"strings"
+)
 
 // Spec is all documents merged, with `when` decided and variables expanded.
 type Spec struct {
-	Files         []File        `yaml:"files"`
-	Services      []Service     `yaml:"services"`
-	Mounts        []Mount       `yaml:"mounts"`
-	Certificates  []Certificate `yaml:"certificates"`
-	Sysctls       []Sysctl      `yaml:"sysctls"`
-	KernelModules []Named       `yaml:"kernelModules"`
-	Swap          *Named        `yaml:"swap"`
-	Images        []Named       `yaml:"images"`
-	Checks        []Check       `yaml:"checks"`
-	Settings      Settings      `yaml:"settings"`
+	Files         []File        `yaml:"files" doc:"Files, folders, trees, symlinks, and paths that must not exist."`
+	Services      []Service     `yaml:"services" alias:"units,systemd" doc:"systemd units of any type."`
+	Mounts        []Mount       `yaml:"mounts" doc:"Filesystems, mounted now and after every boot."`
+	Certificates  []Certificate `yaml:"certificates" alias:"certs" doc:"CAs and the certificates they sign."`
+	Sysctls       []Sysctl      `yaml:"sysctls" spec:"pairs,expand,line" doc:"Kernel parameters, set now and at boot."`
+	KernelModules []Named       `yaml:"kernelModules" spec:"expand,notEmpty" alias:"modules" doc:"Kernel modules, loaded now and at boot."`
+	Swap          *Named        `yaml:"swap" doc:"off turns swap off, now and at boot."`
+	Images        []Named       `yaml:"images" spec:"expand,notEmpty" doc:"Container images to pull if they are missing."`
+	Checks        []Check       `yaml:"checks" doc:"Probes that judge a whole run."`
+	Settings      Settings      `yaml:"settings" doc:"Settings of nodectl itself."`
 
-	Node      Node       `yaml:"node"`
-	Assets    []Asset    `yaml:"assets"`
-	Cluster   *Cluster   `yaml:"cluster"`
-	Addons    *Addons    `yaml:"addons"`
-	KubeProxy *KubeProxy `yaml:"kubeProxy"`
-	Rollout   *Rollout   `yaml:"rollout"`
+	Node      Node       `yaml:"node" doc:"What kind of Kubernetes node this is."`
+	Assets    []Asset    `yaml:"assets" spec:"expand,line" doc:"Archives and files to find binaries in."`
+	Cluster   *Cluster   `yaml:"cluster" doc:"The cluster that this node belongs to, with the field names of a kops Cluster."`
+	Addons    *Addons    `yaml:"addons" doc:"Objects to keep in the cluster."`
+	KubeProxy *KubeProxy `yaml:"kubeProxy" doc:"kube-proxy, as a DaemonSet for each worker pool."`
+	Rollout   *Rollout   `yaml:"rollout" doc:"The pace of a change across a fleet, with a k8s:// spec."`
+}
+
+func (s *Spec) check() error {
+	var problems []error
+	for _, module := range s.KernelModules {
+		if module.Name != "" && (!madeOf(module.Name, "_-") || module.Name[0] == '-') {
+			problems = append(problems, module.At.Errorf("kernelModules: a name has letters, digits, _ and -; write several as [a, b], and options in a file under /etc/modprobe.d"))
+		}
+	}
+	for _, image := range s.Images {
+		if image.Name != "" && (!madeOf(image.Name, "_-./:@[]+") || image.Name[0] == '-' || isURL(image.Name)) {
+			problems = append(problems, image.At.Errorf("images: expected a reference such as registry.example.com/app:1.2"))
+		}
+	}
+	if s.Swap != nil {
+		// YAML 1.1 tools rewrite off as false.
+		if on, err := parseBool(s.Swap.Name); on || err != nil {
+			problems = append(problems, s.Swap.At.Errorf("swap: the only value is off; leave the key out to leave swap alone"))
+		}
+		s.Swap.Name = "off"
+	}
+	return errors.Join(problems...)
+}
+
+func (s *Spec) countEntries() int {
+	return len(s.Files) + len(s.Services) + len(s.Mounts) + len(s.Certificates) + len(s.Sysctls) + len(s.KernelModules) + len(s.Images) + len(s.Checks)
 }
 
 // Named is a single value that is a task, such as a kernel module.
 type Named struct {
 	At   Position `yaml:"-"`
-	Name string
+	Name string   `spec:"id"`
 }
+
+func (n *Named) fromText(text string) error {
+	n.Name = text
+	return nil
+}
+
+func (n *Named) toText() string { return n.Name }
 
 // Sysctl is one entry of the sysctls map.
 type Sysctl struct {
@@ -36,178 +77,47 @@ type Sysctl struct {
 	Key, Value string
 }
 
+func (s *Sysctl) check() error {
+	// In a sysctl.d file a leading - ignores failures, * is a pattern, and = ends the key.
+	parts := strings.Split(strings.ReplaceAll(s.Key, "/", "."), ".")
+	sound := len(parts) > 1 && s.Key[0] != '-'
+	for _, part := range parts {
+		sound = sound && madeOf(part, "_-:@+")
+	}
+	if !sound {
+		return s.At.Errorf("sysctls: %.60q is not a key such as net.ipv4.ip_forward", s.Key)
+	}
+	s.Value = strings.TrimSpace(s.Value)
+	return nil
+}
+
 // Settings are about nodectl itself.
 type Settings struct {
 	// KeepSpecs is 0 for the default.
-	KeepSpecs    int    `yaml:"keepSpecs"`
-	MetricsFile  string `yaml:"metricsFile"`
-	AllowRelease bool   `yaml:"allowRelease"`
+	KeepSpecs    int    `yaml:"keepSpecs" spec:"positive" doc:"How many specs stay available for rollback. Default 20."`
+	MetricsFile  string `yaml:"metricsFile" spec:"path" doc:"Where to write Prometheus metrics after each run."`
+	AllowRelease bool   `yaml:"allowRelease" doc:"Let a run release more than half of the tasks."`
 }
+
+const defaultRole = "worker"
 
 // Node says what kind of node this is.
 type Node struct {
-	// Role is worker or control-plane.
-	Role string `yaml:"role"`
-	Warm bool   `yaml:"warm"`
+	Role string `yaml:"role" spec:"expand" enum:"worker,control-plane" doc:"Default worker."`
+	Warm bool   `yaml:"warm" spec:"expand" doc:"The node is being prepared for a warm pool, so images are pulled ahead."`
 }
 
 // Rollout paces a change across a fleet.
 type Rollout struct {
-	At Position `yaml:"-"`
-	// MaxUnavailable is a number, or a percentage such as 10%.
-	MaxUnavailable string `yaml:"maxUnavailable"`
+	At             Position `yaml:"-"`
+	MaxUnavailable string   `yaml:"maxUnavailable" doc:"How many nodes may change at once: a number, or a percentage such as 10%."`
 }
 
-// Entry is what files, services, mounts and certificates share.
-type Entry struct {
-	At    Position `yaml:"-"`
-	After []string `yaml:"after"`
-	// OnRemove is keep, release, or empty for the default.
-	OnRemove string `yaml:"onRemove"`
-}
-
-// Triggers name units, each with its suffix.
-type Triggers struct {
-	Restarts []string `yaml:"restarts"`
-	Reloads  []string `yaml:"reloads"`
-	Before   []string `yaml:"before"`
-}
-
-// Mode is permission bits as chmod takes them, setuid, setgid and sticky included.
-type Mode uint32
-
-// Duration also reads days, as in 455d.
-type Duration time.Duration
-
-// Command is an argument list.
-type Command []string
-
-// File is a file, folder, tree, symlink or absence.
-type File struct {
-	Entry    `yaml:",inline"`
-	Triggers `yaml:",inline"`
-	Path     string `yaml:"path"`
-	// Type is file, directory, symlink or absent. Empty means file.
-	Type   string `yaml:"type"`
-	Target string `yaml:"target"`
-	// Content is nil if there is none. It holds contentBase64 too, decoded.
-	Content *string `yaml:"content"`
-	// Source lists mirrors. A local path is absolute.
-	Source          []string `yaml:"source"`
-	SHA256          string   `yaml:"sha256"`
-	Member          string   `yaml:"member"`
-	Extract         bool     `yaml:"extract"`
-	StripComponents int      `yaml:"stripComponents"`
-	Asset           string   `yaml:"asset"`
-
-	Mode      *Mode     `yaml:"mode"`
-	Owner     string    `yaml:"owner"`
-	Group     string    `yaml:"group"`
-	Secret    *bool     `yaml:"secret"`
-	Validate  Command   `yaml:"validate"`
-	OnChange  []Command `yaml:"onChange"`
-	IfMissing bool      `yaml:"ifMissing"`
-	Creates   string    `yaml:"creates"`
-	Replace   bool      `yaml:"replace"`
-	InPlace   bool      `yaml:"inPlace"`
-}
-
-// Service is a systemd unit.
-type Service struct {
-	Entry `yaml:",inline"`
-	// Name has its suffix.
-	Name    string            `yaml:"name"`
-	Unit    *string           `yaml:"unit"`
-	DropIns map[string]string `yaml:"dropIns"`
-	// State is running, stopped, once, triggered, or empty where it was left out.
-	State    string   `yaml:"state"`
-	Creates  string   `yaml:"creates"`
-	Enabled  *bool    `yaml:"enabled"`
-	Masked   *bool    `yaml:"masked"`
-	Validate Command  `yaml:"validate"`
-	Timeout  Duration `yaml:"timeout"`
-	Secret   bool     `yaml:"secret"`
-	Health   *Health  `yaml:"health"`
-}
-
-// Health says when a unit counts as up.
-type Health struct {
-	// None is `health: none`.
-	None   bool      `yaml:"-"`
-	Settle *Duration `yaml:"settle"`
-	Probe  `yaml:",inline"`
-}
-
-// Probe is one of HTTP, TCP and Exec.
-type Probe struct {
-	HTTP    *HTTPProbe `yaml:"http"`
-	TCP     string     `yaml:"tcp"`
-	Exec    Command    `yaml:"exec"`
-	Timeout Duration   `yaml:"timeout"`
-}
-
-// HTTPProbe may be written as its URL alone.
-type HTTPProbe struct {
-	URL        string `yaml:"url"`
-	Status     int    `yaml:"status"`
-	Contains   string `yaml:"contains"`
-	CA         string `yaml:"ca"`
-	ServerName string `yaml:"serverName"`
-	Insecure   bool   `yaml:"insecure"`
-}
-
-// Check judges a whole run.
-type Check struct {
-	At    Position `yaml:"-"`
-	Name  string   `yaml:"name"`
-	Probe `yaml:",inline"`
-}
-
-// Mount is a filesystem, mounted now and after every boot.
-type Mount struct {
-	Entry    `yaml:",inline"`
-	Triggers `yaml:",inline"`
-	Path     string   `yaml:"path"`
-	Type     string   `yaml:"type"`
-	Source   string   `yaml:"source"`
-	Options  []string `yaml:"options"`
-}
-
-// Certificate is a CA or a leaf, with its key.
-type Certificate struct {
-	Entry         `yaml:",inline"`
-	Triggers      `yaml:",inline"`
-	Name          string   `yaml:"name"`
-	Type          string   `yaml:"type"`
-	Signer        *Signer  `yaml:"signer"`
-	CommonName    string   `yaml:"commonName"`
-	Organizations []string `yaml:"organizations"`
-	AltNames      []string `yaml:"altNames"`
-	KeyType       string   `yaml:"keyType"`
-	Validity      Duration `yaml:"validity"`
-	RenewBefore   Duration `yaml:"renewBefore"`
-	Cert          string   `yaml:"cert"`
-	Key           string   `yaml:"key"`
-	CA            string   `yaml:"ca"`
-	Owner         string   `yaml:"owner"`
-	Group         string   `yaml:"group"`
-	CertMode      *Mode    `yaml:"certMode"`
-	KeyMode       *Mode    `yaml:"keyMode"`
-	CAMode        *Mode    `yaml:"caMode"`
-	Chain         bool     `yaml:"chain"`
-}
-
-// Signer may be written as its Name alone.
-type Signer struct {
-	Name      string `yaml:"name"`
-	Cert      string `yaml:"cert"`
-	Key       string `yaml:"key"`
-	Bootstrap string `yaml:"bootstrap"`
-}
-
-// Asset is an archive or a file to find binaries in. It may be written as hash@url,url.
-type Asset struct {
-	At     Position `yaml:"-"`
-	Source []string `yaml:"source"`
-	SHA256 string   `yaml:"sha256"`
+func (r *Rollout) check() error {
+	digits, percent := strings.CutSuffix(r.MaxUnavailable, "%")
+	count, err := strconv.Atoi(digits)
+	c := checklist{at: r.At}
+	c.refuse(r.MaxUnavailable != "" && (err != nil || count < 1 || percent && count > 100), "maxUnavailable",
+		"maxUnavailable: expected a number from 1, or a percentage from 1% to 100%")
+	return c.err()
 }

@@ -1,0 +1,102 @@
+package spec
+
+import (
+	"net/netip"
+	"strings"
+)
+
+// Certificate is a CA or a leaf, with its key.
+type Certificate struct {
+	Name          string   `yaml:"name" spec:"required,expand,id" doc:"The name in the task's ID, and for signer."`
+	Type          string   `yaml:"type" spec:"required" enum:"ca,client,server,clientServer" doc:"What the certificate is for."`
+	Signer        *Signer  `yaml:"signer" spec:"expand" alias:"issuer,signedBy" doc:"Another certificate's name, a name in cluster.keyStore, {cert, key} paths, or {bootstrap, name}."`
+	CommonName    string   `yaml:"commonName" spec:"expand,line" alias:"cn,CN,subject" doc:"The subject's common name."`
+	Organizations []string `yaml:"organizations" spec:"expand,line,notEmpty" doc:"The subject's organizations, which Kubernetes reads as groups."`
+	AltNames      []string `yaml:"altNames" spec:"expand" alias:"sans,dnsNames,hosts,alternateNames" doc:"DNS names and IP addresses."`
+	KeyType       string   `yaml:"keyType" enum:"ecdsa-p256,ecdsa-p384,ed25519,rsa-2048,rsa-4096" doc:"Default ecdsa-p256."`
+	Validity      Duration `yaml:"validity" spec:"positive" alias:"duration,days" doc:"Default 455 days plus up to 30 that differ by node, and 10 years for a CA."`
+	RenewBefore   Duration `yaml:"renewBefore" spec:"positive" doc:"How long before its end it is renewed. Default a third of its validity."`
+	Cert          string   `yaml:"cert" spec:"path" doc:"Where the certificate goes."`
+	Key           string   `yaml:"key" spec:"path" doc:"Where the private key goes."`
+	CA            string   `yaml:"ca" spec:"path" doc:"Where the signer's certificate goes."`
+	Owner         string   `yaml:"owner" spec:"expand,line" alias:"user" doc:"The files' user, by name or number."`
+	Group         string   `yaml:"group" spec:"expand,line" doc:"The files' group, by name or number."`
+	CertMode      *Mode    `yaml:"certMode" doc:"Default 0644."`
+	KeyMode       *Mode    `yaml:"keyMode" doc:"Default 0600."`
+	CAMode        *Mode    `yaml:"caMode" doc:"Default 0644."`
+	Chain         bool     `yaml:"chain" doc:"Append the signer's certificate to cert."`
+
+	Triggers `yaml:",inline"`
+	Entry    `yaml:",inline"`
+}
+
+func (t *Certificate) check() error {
+	c := t.begin()
+	c.ownership(t.Owner, t.Group)
+	c.refuse(t.Name != "" && !madeOf(t.Name, "._-:@"), "name", "name: may have letters, digits and ._-:@")
+	leaf := t.Type == "client" || t.Type == "server" || t.Type == "clientServer"
+	c.refuse(leaf && t.Signer == nil, "", "a certificate that is no CA needs a signer")
+	c.refuse(t.Validity > 0 && t.RenewBefore >= t.Validity, "renewBefore", "renewBefore: must be shorter than validity, or every run would renew")
+	if t.CA == "" {
+		c.forbid("needs ca", "caMode")
+	}
+	var names []string
+	for _, name := range t.AltNames {
+		// An empty variable leaves no name, as in kops.
+		if name = strings.TrimSpace(name); name != "" {
+			c.refuse(!isAltName(name), "altNames", "altNames: each is one IP address or one DNS name in ASCII, without a port or a prefix; write several as [a, b]")
+			names = append(names, name)
+		}
+	}
+	t.AltNames = names
+	return c.err()
+}
+
+func isAltName(name string) bool {
+	if address, err := netip.ParseAddr(name); err == nil {
+		return address.Zone() == ""
+	}
+	for label := range strings.SplitSeq(strings.TrimPrefix(name, "*."), ".") {
+		if !madeOf(label, "_-") || len(label) > 63 {
+			return false
+		}
+	}
+	// Four numbers are a mistyped address.
+	return len(name) <= 253 && (strings.Trim(name, "0123456789.") != "" || strings.Count(name, ".") != 3)
+}
+
+// Signer may be written as its Name alone.
+type Signer struct {
+	At        Position `yaml:"-"`
+	Name      string   `yaml:"name" spec:"expand,line" doc:"A certificate of the spec or of cluster.keyStore. With bootstrap, the name to ask for."`
+	Cert      string   `yaml:"cert" spec:"path" doc:"The signer's certificate on the node."`
+	Key       string   `yaml:"key" spec:"path" doc:"The signer's private key on the node."`
+	Bootstrap string   `yaml:"bootstrap" spec:"expand" doc:"The URL of kops-controller."`
+}
+
+func (s *Signer) fromText(text string) error {
+	s.Name = text
+	return nil
+}
+
+func (s *Signer) toText() string {
+	if s.Cert+s.Key+s.Bootstrap != "" {
+		return ""
+	}
+	return s.Name
+}
+
+func (s *Signer) check() error {
+	c := checklist{at: s.At}
+	switch {
+	case s.Bootstrap != "":
+		c.refuse(!isWebURL(s.Bootstrap) || !strings.HasPrefix(s.Bootstrap, "https://"), "bootstrap", "bootstrap: expected an https:// URL")
+		c.forbid("makes no sense with bootstrap", "key")
+	case s.Cert != "" || s.Key != "":
+		c.refuse(s.Cert == "" || s.Key == "", "", "signer: needs both cert and key")
+		c.forbid("makes no sense with cert and key", "name")
+	default:
+		c.refuse(s.Name == "" || !isOneLine(s.Name), "", "signer: expected a name, {cert, key} or {bootstrap, name}")
+	}
+	return c.err()
+}

@@ -1,0 +1,108 @@
+package spec
+
+import (
+	"bufio"
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"reflect"
+	"slices"
+	"strconv"
+)
+
+// Digest identifies what a spec means, whatever its layout, comments and places.
+// Unset fields count for nothing, so a release that adds fields keeps the digests.
+func (s *Spec) Digest() string { return digestOf(reflect.ValueOf(s)) }
+
+func digestOf(value reflect.Value) string {
+	hash := sha256.New()
+	w := canonical{bufio.NewWriter(hash)}
+	w.value(value)
+	_ = w.out.Flush() // a hash takes every write
+	return hex.EncodeToString(hash.Sum(nil))
+}
+
+func alike(a, b reflect.Value) bool { return digestOf(a) == digestOf(b) }
+
+// canonical writes values so that no two meanings give the same bytes.
+type canonical struct{ out *bufio.Writer }
+
+func (w canonical) mark(b byte) { _ = w.out.WriteByte(b) }
+
+func (w canonical) text(text string) {
+	_, _ = w.out.Write(append(strconv.AppendInt(w.out.AvailableBuffer(), int64(len(text)), 10), ':'))
+	_, _ = w.out.WriteString(text)
+}
+
+func (w canonical) value(v reflect.Value) {
+	switch v.Kind() {
+	case reflect.Pointer:
+		if v.IsNil() {
+			w.mark('~')
+		} else {
+			w.value(v.Elem())
+		}
+	case reflect.Struct:
+		w.mark('{')
+		l := layoutOf(v.Type())
+		w.fields(v, l.fields)
+		w.fields(v, l.hidden)
+		w.mark('}')
+	case reflect.Map:
+		w.mark('{')
+		for _, key := range sortedKeys(v) {
+			w.text(key.String())
+			w.value(v.MapIndex(key))
+		}
+		w.mark('}')
+	case reflect.Slice:
+		w.mark('[')
+		for i := range v.Len() {
+			w.value(v.Index(i))
+		}
+		w.mark(']')
+	default:
+		w.text(scalarText(v))
+	}
+}
+
+func (w canonical) fields(v reflect.Value, fields []*field) {
+	for _, f := range fields {
+		if value := v.FieldByIndex(f.index); !isUnset(value) {
+			w.text(f.key)
+			w.value(value)
+		}
+	}
+}
+
+// isUnset is like IsZero, but blind to positions. An empty map is set: {} may differ from the default.
+func isUnset(v reflect.Value) bool {
+	switch v.Kind() {
+	case reflect.Slice:
+		return v.Len() == 0
+	case reflect.Struct:
+		l := layoutOf(v.Type())
+		set := func(f *field) bool { return !isUnset(v.FieldByIndex(f.index)) }
+		return !slices.ContainsFunc(l.fields, set) && !slices.ContainsFunc(l.hidden, set)
+	default:
+		return v.IsZero()
+	}
+}
+
+func sortedKeys(m reflect.Value) []reflect.Value {
+	keys := m.MapKeys()
+	slices.SortFunc(keys, func(a, b reflect.Value) int { return cmp.Compare(a.String(), b.String()) })
+	return keys
+}
+
+func scalarText(v reflect.Value) string {
+	switch {
+	case v.Kind() == reflect.Bool:
+		return strconv.FormatBool(v.Bool())
+	case v.CanInt():
+		return strconv.FormatInt(v.Int(), 10)
+	case v.CanUint():
+		return strconv.FormatUint(v.Uint(), 10)
+	}
+	return v.String()
+}

@@ -1,0 +1,156 @@
+package spec
+
+import (
+	"encoding/base64"
+	"errors"
+	"path"
+	"slices"
+	"strings"
+)
+
+// File is a file, folder, tree, symlink or absence.
+type File struct {
+	Path string `yaml:"path" spec:"required,path,id" alias:"dest,destination,name" doc:"An absolute path. Missing parents are created."`
+	// Type is empty for a file.
+	Type   string `yaml:"type" enum:"file,directory,symlink,absent" alias:"state,ensure,kind" doc:"Default file."`
+	Target string `yaml:"target" spec:"expand,line,notEmpty" doc:"What a symlink points to."`
+	// Content is nil if there is none. It holds contentBase64 too, decoded.
+	Content *string `yaml:"content" spec:"template" alias:"data,text,inline" doc:"The file's text."`
+	// ContentBase64 and Expand are unset once read.
+	ContentBase64 *string `yaml:"contentBase64" doc:"The file's bytes, in base64."`
+	Expand        bool    `yaml:"expand" alias:"template" doc:"Replace ${name} in content."`
+	// Source lists mirrors. A local path is absolute.
+	Source          []string `yaml:"source" spec:"local,notEmpty" alias:"src,url" doc:"A path (relative to the spec file), a URL, or a list of mirrors."`
+	SHA256          string   `yaml:"sha256" spec:"expand" alias:"checksum,hash" doc:"The checksum of the source. A remote source needs one."`
+	Member          string   `yaml:"member" spec:"expand,line" doc:"The file to take out of a tar or zip source."`
+	Extract         bool     `yaml:"extract" doc:"Unpack the source into this directory."`
+	StripComponents int      `yaml:"stripComponents" doc:"How many leading folders to drop from the names in the archive."`
+	Asset           string   `yaml:"asset" spec:"expand,line,notEmpty" doc:"The name of a file in assets."`
+
+	Mode      *Mode     `yaml:"mode" spec:"expand" alias:"permissions,perms" doc:"Octal permissions. Left out, an existing path keeps its own, and a new one gets 0644 (a secret 0600, a folder 0755)."`
+	Owner     string    `yaml:"owner" spec:"expand,line" alias:"user,uid" doc:"A user's name or number."`
+	Group     string    `yaml:"group" spec:"expand,line" alias:"gid" doc:"A group's name or number."`
+	Secret    *bool     `yaml:"secret" alias:"sensitive" doc:"Never show the content. Unless set, true for private keys and files that are not world-readable."`
+	Validate  Command   `yaml:"validate" doc:"A command that must accept the staged file, given as {}."`
+	OnChange  []Command `yaml:"onChange" doc:"Commands to run after a change, and after an undo."`
+	IfMissing bool      `yaml:"ifMissing" doc:"Leave the path alone while it exists."`
+	Creates   string    `yaml:"creates" spec:"path" doc:"Leave the path alone while this other path exists."`
+	Replace   bool      `yaml:"replace" alias:"force,overwrite" doc:"Allow replacing a path of another type."`
+	InPlace   bool      `yaml:"inPlace" doc:"Write into the same inode, for a bind-mounted file."`
+
+	Triggers `yaml:",inline"`
+	Entry    `yaml:",inline"`
+}
+
+func (f *File) check() error {
+	c := f.begin()
+	c.refuse(f.Path == "/", "path", "path: / itself cannot be managed")
+	c.ownership(f.Owner, f.Group)
+	switch f.Type {
+	case "", "file":
+		f.Type = ""
+		c.forbid("needs `type: symlink`", "target")
+		c.forbid("needs `type: directory`; member takes one file out of an archive", "extract", "stripComponents")
+		f.checkContent(&c)
+		f.checkSource(&c)
+	case "directory":
+		c.forbid("makes no sense for a directory", "target", "content", "contentBase64", "asset", "member", "inPlace", "validate")
+		c.refuse(f.StripComponents != 0 && !f.Extract, "stripComponents", "stripComponents needs `extract: true`")
+		c.refuse(f.StripComponents < 0, "stripComponents", "stripComponents: must not be negative")
+		c.refuse(!f.Extract && slices.ContainsFunc(f.Source, isURL), "source", "source: a directory comes from a local folder, or from an archive with `extract: true`")
+		f.checkSource(&c)
+	case "symlink":
+		c.refuse(!f.At.Has("target"), "type", "a symlink needs a target")
+		c.forbid("makes no sense for a symlink", "content", "contentBase64", "source", "sha256", "asset", "member", "extract", "stripComponents", "mode", "inPlace", "validate")
+	case "absent":
+		c.forbid("makes no sense with `type: absent`", "target", "content", "contentBase64", "source", "sha256", "asset", "member", "extract", "stripComponents",
+			"mode", "owner", "group", "inPlace", "validate", "ifMissing")
+	}
+	f.Expand = false
+	return c.err()
+}
+
+func (f *File) checkContent(c *checklist) {
+	if given := c.given("content", "contentBase64", "source", "asset"); len(given) > 1 {
+		c.refuse(true, given[1], strings.Join(given, " and ")+" are given together; keep one")
+	} else if f.Expand && len(given) == 1 && given[0] != "content" {
+		c.refuse(true, "expand", "expand works on content only, not on what "+given[0]+" holds; remove it")
+	}
+	if f.ContentBase64 != nil {
+		decoded, err := decodeBase64(*f.ContentBase64)
+		c.refuse(err != nil, "contentBase64", "contentBase64: is not valid base64")
+		f.Content, f.ContentBase64 = &decoded, nil
+	}
+}
+
+func (f *File) checkSource(c *checklist) {
+	if len(f.Source) == 0 {
+		c.refuse(f.At.Has("source"), "source", "source: lists nothing")
+		c.forbid("needs a source", "sha256", "member")
+		if f.Type != "" {
+			c.forbid("needs a source", "extract")
+		}
+		return
+	}
+	c.sources(f.Source, &f.SHA256)
+	c.refuse(f.Member != "" && strings.HasPrefix(path.Clean(f.Member)+"/", "../"), "member", "member: must be a path inside the archive")
+}
+
+// sources checks mirrors and their checksum, which it brings into lower case.
+func (c *checklist) sources(mirrors []string, sum *string) {
+	*sum = strings.TrimPrefix(strings.ToLower(strings.TrimSpace(*sum)), "sha256:")
+	c.refuse(*sum != "" && !isSHA256(*sum), "sha256", "sha256: expected 64 hexadecimal digits, as sha256sum prints them")
+	switch {
+	case slices.ContainsFunc(mirrors, func(mirror string) bool { return !isFetchable(mirror) }):
+		c.refuse(true, "source", "source: expected a path, or an https://, http:// or s3:// URL")
+	case *sum == "" && slices.ContainsFunc(mirrors, isURL):
+		c.refuse(true, "source", "a remote source needs sha256, so that every node gets the same bytes")
+	}
+}
+
+func isSHA256(sum string) bool { return len(sum) == 64 && strings.Trim(sum, "0123456789abcdef") == "" }
+
+// decodeBase64 allows line breaks, and does not insist on padding.
+func decodeBase64(text string) (string, error) {
+	decoded, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(strings.Join(strings.Fields(text), ""), "="))
+	return string(decoded), err
+}
+
+// Asset is an archive or a file to find binaries in. It may be written as hash@url,url.
+type Asset struct {
+	At     Position `yaml:"-"`
+	Source []string `yaml:"source" spec:"required,local" alias:"url,src" doc:"A path (relative to the spec file), a URL, or a list of mirrors."`
+	SHA256 string   `yaml:"sha256" spec:"expand" alias:"checksum,hash" doc:"The checksum of the source. A remote source needs one."`
+}
+
+func (a *Asset) fromText(text string) error {
+	// A path or a URL may hold an @ too, but not after hexadecimal digits alone.
+	if sum, mirrors, found := strings.Cut(text, "@"); found {
+		sum = strings.TrimPrefix(strings.ToLower(sum), "sha256:")
+		if isSHA256(sum) {
+			a.SHA256, text = sum, mirrors
+		} else if !strings.Contains(sum, "/") && (isURL(mirrors) || len(sum) >= 32) {
+			return errors.New("what stands before @ must be a SHA-256 of 64 hexadecimal digits")
+		}
+	}
+	for mirror := range strings.SplitSeq(text, ",") {
+		if mirror = strings.TrimSpace(mirror); mirror == "" {
+			return errors.New("expected a path, or SHA256@URL,URL")
+		}
+		a.Source = append(a.Source, mirror)
+	}
+	return nil
+}
+
+func (a *Asset) check() error {
+	c := checklist{at: a.At}
+	c.refuse(len(a.Source) == 0, "source", "source: lists nothing")
+	for i, mirror := range a.Source {
+		var err error
+		if a.Source[i], err = resolve(a.At.base(), mirror); err != nil && mirror != "" {
+			c.refuse(true, "source", "source: "+err.Error())
+		}
+	}
+	c.sources(a.Source, &a.SHA256)
+	return c.err()
+}

@@ -1,0 +1,49 @@
+package tree
+
+import (
+	"errors"
+	"io"
+	"runtime/metrics"
+)
+
+const (
+	// maxValues is far above what 200,000 tasks take, and bounds the memory of the nodes.
+	maxValues = 4_000_000
+	// valueWeight is what a value counts for besides its text, so that aliases of empty lists add up too.
+	valueWeight = 16
+	// maxParserHeap bounds what the YAML library may hold for one document.
+	maxParserHeap = 512 << 20
+
+	tooDeep      = "values are nested more than 64 deep, which is the limit"
+	tooManyItems = "the spec holds more values than the limit of 200,000 tasks allows for"
+	tooExpanded  = "aliases expand to more than 64 MiB, which is the limit"
+)
+
+var errTooLarge = errors.New(tooManyItems)
+
+// heapGuard fails once the heap has grown too much. The YAML library builds a whole
+// document before anything can be counted, at 200 bytes for each `a,` of a list.
+type heapGuard struct {
+	io.Reader
+	unchecked int
+	start     uint64
+	tripped   bool
+}
+
+func (g *heapGuard) Read(buffer []byte) (int, error) {
+	if g.unchecked > 256<<10 {
+		g.unchecked = 0
+		sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+		metrics.Read(sample)
+		heap := sample[0].Value.Uint64()
+		if g.start == 0 {
+			g.start = heap
+		}
+		if g.tripped = heap > g.start+maxParserHeap; g.tripped {
+			return 0, errTooLarge
+		}
+	}
+	n, err := g.Reader.Read(buffer)
+	g.unchecked += n
+	return n, err
+}

@@ -1,0 +1,105 @@
+package tree
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"sort"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// maxBisected bounds the inputs that are parsed again to find an error's line.
+const maxBisected = 1 << 20
+
+// explainSyntax turns an error of the YAML library into its likely cause, at the right line.
+func explainSyntax(data []byte, err error) Problem {
+	line, message := 1, strings.TrimPrefix(err.Error(), "yaml: ")
+	if rest, found := strings.CutPrefix(message, "line "); found {
+		number, text, _ := strings.Cut(rest, ": ")
+		line, _ = strconv.Atoi(number)
+		message = text
+	}
+	if strings.Contains(message, "max depth") {
+		return Problem{line, 1, tooDeep}
+	}
+	if offset := bytes.IndexFunc(data, forbidden); offset >= 0 && strings.Contains(message, "control characters") {
+		return *problemAt(data, offset, `invalid YAML: a control character; remove it, or write it as an escape such as \x1b in double quotes`)
+	}
+	if len(data) <= maxBisected {
+		line = firstFailingLine(data, err)
+	}
+	var text string
+	number := 0
+	for candidate := range bytes.Lines(data) {
+		if number++; number == line {
+			text = string(candidate)
+			break
+		}
+	}
+	indent := text[:len(text)-len(strings.TrimLeftFunc(text, unicode.IsSpace))]
+	if tab := strings.IndexByte(indent, '\t'); tab >= 0 {
+		return Problem{line, tab + 1, "invalid YAML: this line is indented with a tab; indent with spaces"}
+	}
+	return Problem{line, len(indent) + 1, "invalid YAML: " + advise(message, text)}
+}
+
+func forbidden(r rune) bool {
+	return unicode.IsControl(r) && !strings.ContainsRune("\t\n\r\u0085", r) || r == 0xfffe || r == 0xffff
+}
+
+// firstFailingLine finds the shortest start of the input that fails in the same way.
+// The library names the line where the enclosing block began, which may be far above.
+func firstFailingLine(data []byte, failure error) int {
+	var ends []int
+	end := 0
+	for line := range bytes.Lines(data) {
+		end += len(line)
+		ends = append(ends, end)
+	}
+	return 1 + sort.Search(len(ends)-1, func(i int) bool {
+		decoder := yaml.NewDecoder(bytes.NewReader(data[:ends[i]]))
+		for {
+			if err := decoder.Decode(new(yaml.Node)); err != nil {
+				return !errors.Is(err, io.EOF) && err.Error() == failure.Error()
+			}
+		}
+	})
+}
+
+func advise(message, line string) string {
+	has := func(part string) bool { return strings.Contains(message, part) }
+	var advice string
+	switch {
+	case has("unknown anchor"):
+		// The library quotes the name, which may be a password that starts with a star.
+		return "an alias names no anchor above it; put text that starts with * in quotes"
+	case strings.HasPrefix(line, "<<<<<<<") || strings.HasPrefix(line, "=======") || strings.HasPrefix(line, ">>>>>>>"):
+		return "a merge conflict marker; resolve the conflict"
+	case strings.ContainsRune(line, '\u00a0'):
+		advice = "this line holds a no-break space, so type its spaces again"
+	case strings.ContainsAny(line, "“”‘’"):
+		advice = "this line holds curly quotes, so type straight ones"
+	case has("expected ','") && strings.Contains(line, "${"):
+		advice = "inside [ ] or { }, put text with ${name} in quotes"
+	case has("expected ','") || has("node content"):
+		advice = "look for a missing comma or an unclosed bracket"
+	case has("end of stream") || has("document indicator"):
+		advice = "look for an unclosed quote"
+	case has("escape") || has("hexdecimal"):
+		advice = "in double quotes a backslash is doubled, or use single quotes"
+	case has("mapping values"):
+		advice = `check the indentation, and put text that holds ": " in quotes`
+	case has("expected ':'"):
+		advice = "a key needs a colon and a space after it, and a block of text must stay indented"
+	case has("cannot start any token") || has("alphabetic or numeric"):
+		advice = "put text that starts with punctuation in quotes"
+	default:
+		advice = "check the indentation and the quotes"
+	}
+	return fmt.Sprintf("%s; %s", message, advice)
+}
