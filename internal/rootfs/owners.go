@@ -20,12 +20,20 @@ var ErrUnknownOwner = errors.New("does not exist")
 
 // Owners looks users and groups up. It remembers its answers, so make a new one
 // for each batch: an earlier step may have added a user. It is not for concurrent use.
-type Owners struct{ users, groups accounts }
+type Owners struct {
+	users, groups accounts
+	uid, gid      uint32
+}
 
 // Owners does no I/O.
 func (f *FS) Owners() *Owners {
-	return &Owners{accounts{fs: f, database: "passwd", noun: "user"}, accounts{fs: f, database: "group", noun: "group"}}
+	o := &Owners{users: accounts{fs: f, database: "passwd", noun: "user"}, groups: accounts{fs: f, database: "group", noun: "group"}}
+	o.uid, o.gid = Self()
+	return o
 }
+
+// Self is the function of that name, without its system calls.
+func (o *Owners) Self() (uid, gid uint32) { return o.uid, o.gid }
 
 // User returns the ID of a name or a number.
 func (o *Owners) User(ctx context.Context, name string) (uint32, error) { return o.users.id(ctx, name) }

@@ -1,5 +1,8 @@
 package wiring
 
-import "nodectl/tasks"
+import (
+	"nodectl/tasks"
+	"nodectl/tasks/file"
+)
 
-func (p *Parts) fileKinds() tasks.Kinds { return nil }
+func (p *Parts) fileKinds() tasks.Kinds { return tasks.Kinds{file.New(p.Host, p.FS)} }

@@ -1,0 +1,116 @@
+package file
+
+import (
+	"fmt"
+	"strings"
+
+	"nodectl/internal/rootfs"
+	"nodectl/tasks"
+)
+
+// describe fills in the change from now to a state of the caller's own. In a
+// release, d is what the task was last declared as.
+func describe(s tasks.Situation, d *Desired, now, to *state, change *tasks.Change) {
+	from, last := now.recorded(), stateOf(s.Past.Last())
+	if last == nil {
+		last = &state{}
+	}
+	if to.Type == rootfs.File && to.Digest == "" {
+		// Content that is left alone is not recorded, and so not put back.
+		from.Digest = ""
+	}
+	if last.Secrecy == tasks.Secret {
+		from.Secrecy = tasks.Secret
+	}
+	// A new text that may be shown must not bring an old secret with it.
+	if from.Secrecy == tasks.Secret && to.Secrecy == tasks.Public && from.Digest != to.Digest {
+		to.Secrecy = ""
+	}
+	to.InPlace = d.InPlace || last.InPlace && s.Rollback
+	keepDisplaced(s, from, to, last, change)
+
+	change.From, change.To = from, to
+	change.Action, change.Reason = actionOf(from, to), joinReasons(difference(from, to), change.Reason)
+	change.Reveals = from.Type == rootfs.Symlink || to.Type == rootfs.Symlink || from.Exists() && from.Type != to.Type || len(to.Tree) > 0
+	if len(d.OnChange) > 0 {
+		change.Owes = []tasks.Notice{{Target: s.ID, Verb: tasks.Run}}
+		change.UndoOwes = change.Owes
+	}
+}
+
+// keepDisplaced hands on what others had put at the path and no state of the
+// task's names, so that a rollback or a release can put it back.
+func keepDisplaced(s tasks.Situation, from, to, last *state, change *tasks.Change) {
+	switch {
+	case len(from.Tree) > 0:
+		to.Tree = from.Tree
+	case from.Type == rootfs.Directory && to.Type == rootfs.Directory:
+		to.Tree = nil
+	case last.Type != rootfs.Directory && len(last.Tree) > 0 && (to.Type != rootfs.Directory || s.Rollback):
+		to.Tree = last.Tree
+	}
+	to.Displaced = last.Displaced
+	if previous := desiredOf(s.Previous); previous != nil && previous.leavesContent() && from.Digest != "" {
+		to.Displaced = from.Digest
+	}
+	found := stateOf(s.Past.Found())
+	if found == nil || found.Type != from.Type {
+		return
+	}
+	if whole := found.recorded(); found.Digest == "" && from.Digest != "" {
+		whole.Digest, whole.Secrecy, change.Found = from.Digest, from.Secrecy, whole
+	} else if len(found.Tree) == 0 && len(from.Tree) > 0 {
+		whole.Tree, change.Found = from.Tree, whole
+	}
+}
+
+func actionOf(from, to *state) tasks.Action {
+	switch {
+	case !from.Exists():
+		return tasks.Create
+	case !to.Exists():
+		return tasks.Delete
+	}
+	return tasks.Update
+}
+
+func difference(from, to *state) string {
+	switch {
+	case !from.Exists():
+		return "it does not exist"
+	case !to.Exists():
+		return "it must not exist"
+	case from.Type != to.Type:
+		return fmt.Sprintf("it is %s, not %s", from.Type.Noun(), to.Type.Noun())
+	}
+	var differing []string
+	for _, aspect := range []struct {
+		name    string
+		differs bool
+	}{
+		{"content", from.Digest != to.Digest},
+		{"target", from.Target != to.Target},
+		{"mode", from.Mode != to.Mode},
+		{"owner", from.UID != to.UID},
+		{"group", from.GID != to.GID},
+	} {
+		if aspect.differs {
+			differing = append(differing, aspect.name)
+		}
+	}
+	switch last := len(differing) - 1; last {
+	case -1:
+		return ""
+	case 0:
+		return differing[0] + " differs"
+	default:
+		return strings.Join(differing[:last], ", ") + " and " + differing[last] + " differ"
+	}
+}
+
+func joinReasons(first, second string) string {
+	if first == "" || second == "" {
+		return first + second
+	}
+	return first + ", and " + second
+}

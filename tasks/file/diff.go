@@ -1,0 +1,177 @@
+package file
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"nodectl/internal/rootfs"
+	"nodectl/tasks"
+)
+
+// Diff implements tasks.Desired.
+func (d *Desired) Diff(s tasks.Situation) (tasks.Change, error) {
+	var change tasks.Change
+	now := stateOf(s.Observed)
+	if isTree(s.ID) {
+		return change, nil
+	}
+	to := d.goesBackTo(s, now)
+	if to == nil {
+		if now.around.excused || d.Parent && now.around.leadsToFolder && !d.succeedsOwn(s, now) {
+			return change, nil
+		}
+		to = d.goal(s, now)
+		if to.Exists() {
+			if err := d.own(s, now.around.owner, to, &change); err != nil {
+				return tasks.Change{}, err
+			}
+		}
+	}
+	if now.Same(to) && !change.Deferred {
+		return change, nil
+	}
+	if err := d.mayTakePlace(s, now, to, &change); err != nil {
+		return tasks.Change{}, err
+	}
+	if s.Offline && d.vets(now, to) {
+		change.Skipped = append(change.Skipped, tasks.Skip{Action: tasks.Ran, Reason: "validate is not run under --root"})
+	}
+	describe(s, d, now, to, &change)
+	return change, nil
+}
+
+// goal is the declared state, but for the owner, with what the spec leaves out filled in.
+func (d *Desired) goal(s tasks.Situation, now *state) *state {
+	to := &state{Entry: d.defaults(s, now), Secrecy: d.Secrecy}
+	to.Digest, to.Target = d.Digest, d.Target
+	if d.Mode != nil && d.Type != rootfs.Symlink && d.Type != rootfs.Absent {
+		to.Mode = *d.Mode
+	}
+	if now.around.wantsKey {
+		to.Secrecy = tasks.Secret
+	}
+	if earlier := stateOf(s.Past.Earlier()); earlier != nil && d.Type == rootfs.File && d.Digest == "" {
+		if previous := desiredOf(s.Previous); now.Type != rootfs.File || previous != nil && !previous.leavesContent() {
+			to.Digest = withOthersContent(s, earlier).Digest
+		}
+	}
+	return to
+}
+
+func (d *Desired) defaults(s tasks.Situation, now *state) rootfs.Entry {
+	if earlier := stateOf(s.Past.Earlier()); earlier != nil && earlier.Type == d.Type && !d.Parent {
+		return earlier.Entry
+	}
+	if now.Type == d.Type {
+		return now.Entry
+	}
+	// What was deleted by hand comes back as private as it was.
+	if last := stateOf(s.Past.Last()); last != nil && last.Type == d.Type {
+		return last.Entry
+	}
+	fresh := rootfs.Entry{Type: d.Type}
+	if d.Type == rootfs.Absent {
+		return fresh
+	}
+	// Until it is known that the declared ones can be had, a new path is the running user's.
+	fresh.UID, fresh.GID = now.around.owner.self, now.around.owner.selfGroup
+	switch {
+	case d.Type == rootfs.Directory:
+		fresh.Mode = 0o755
+	case d.Type == rootfs.File && (d.Secrecy == tasks.Secret || now.around.wantsKey):
+		fresh.Mode = 0o600
+	case d.Type == rootfs.File:
+		fresh.Mode = 0o644
+	}
+	return fresh
+}
+
+// goesBackTo returns a recorded state where d itself would accept what another
+// declaration of the path has made of it.
+func (d *Desired) goesBackTo(s tasks.Situation, now *state) *state {
+	previous := desiredOf(s.Previous)
+	onlyParent := d.Parent && d.Mode == nil
+	if previous == nil || !(onlyParent && !previous.Parent || now.around.excused && previous.Unless == "") {
+		return nil
+	}
+	earlier, last := stateOf(s.Past.Earlier()), stateOf(s.Past.Last())
+	if last == nil {
+		return nil
+	}
+	if earlier != nil && !last.Same(earlier) {
+		return withOthersContent(s, earlier)
+	}
+	// The path has left the spec and is still needed as a parent, so this is its release.
+	found := stateOf(s.Past.Found())
+	if onlyParent && earlier == nil && (s.Rollback || !previous.Keep) && found != nil && !last.Same(found) &&
+		(found.Type == rootfs.Directory || found.Type == rootfs.Symlink) {
+		return found.recorded()
+	}
+	return nil
+}
+
+// withOthersContent returns an earlier state with what the file held when a later spec took it over.
+func withOthersContent(s tasks.Situation, earlier *state) *state {
+	to := earlier.recorded()
+	if last := stateOf(s.Past.Last()); last != nil && to.Type == rootfs.File {
+		to.Digest = cmp.Or(last.Displaced, to.Digest)
+	}
+	return to
+}
+
+// succeedsOwn reports whether a parent takes over from a path of nodectl's making that is to be released.
+func (d *Desired) succeedsOwn(s tasks.Situation, now *state) bool {
+	previous := desiredOf(s.Previous)
+	return previous != nil && !previous.Parent && !previous.Keep && isOwn(s, now)
+}
+
+// isOwn reports whether the path has the type that nodectl gave it.
+func isOwn(s tasks.Situation, now *state) bool {
+	found, last := stateOf(s.Past.Found()), stateOf(s.Past.Last())
+	return found != nil && last != nil && last.Type == now.Type && (found.Type != now.Type || s.Rollback)
+}
+
+// mayTakePlace refuses to destroy what the spec has not given up, or what could not be brought back.
+func (d *Desired) mayTakePlace(s tasks.Situation, now, to *state, change *tasks.Change) error {
+	switch {
+	case !now.Exists():
+		return nil
+	case now.Type == rootfs.Special:
+		return errors.New("it is a device, pipe or socket, which a rollback could not bring back; remove it by hand")
+	case now.Type == to.Type && now.around.mountPoint && !d.InPlace:
+		return errors.New("it is a mount point, which a rename cannot replace; set `inPlace: true` to write into it")
+	case now.Type == to.Type:
+		return nil
+	case to.Exists() && !d.Replace && !isOwn(s, now):
+		if d.Parent {
+			return fmt.Errorf("it is %s, and a folder is needed there; declare it with `type: directory` and `replace: true`, or use another path", nounOf(now))
+		}
+		return fmt.Errorf("it is %s, not %s; set `replace: true` to replace it", now.Type.Noun(), to.Type.Noun())
+	case !now.around.mountPoint && len(now.around.children) == 0:
+		return nil
+	}
+	// What is in it or on it may be leaving the spec in this very run.
+	if last := stateOf(s.Past.Last()); !s.Final && last != nil && last.Type == rootfs.Directory {
+		change.Deferred = true
+		return nil
+	}
+	if now.around.mountPoint {
+		return errors.New("it is a mount point; unmount it first")
+	}
+	return fmt.Errorf("the folder holds %s; set `replace: true` to remove it with all in it, which a rollback brings back", some(now.around.children))
+}
+
+func nounOf(notFolder *state) string {
+	if notFolder.Type == rootfs.Symlink {
+		return "a symlink that leads to no folder"
+	}
+	return notFolder.Type.Noun()
+}
+
+func some(names []string) string {
+	if len(names) == 1 {
+		return fmt.Sprintf("%q", names[0])
+	}
+	return fmt.Sprintf("%q and %d more", names[0], len(names)-1)
+}

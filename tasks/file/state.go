@@ -1,0 +1,102 @@
+package file
+
+import (
+	"fmt"
+	"strconv"
+
+	"nodectl/internal/content"
+	"nodectl/internal/rootfs"
+	"nodectl/tasks"
+)
+
+// state is a path as it is, or is to be. Its JSON is a stored format.
+type state struct {
+	rootfs.Entry
+	// Secrecy is what the spec or the content says. Where they say nothing, the mode decides.
+	Secrecy tasks.Secrecy `json:"secrecy,omitempty"`
+	InPlace bool          `json:"inPlace,omitempty"`
+	// Tree is what the folder at this path holds or, if it is no folder, held when it was removed.
+	Tree []member `json:"tree,omitempty"`
+	// Displaced is what others had put in the file when a spec took its content over.
+	Displaced content.Digest `json:"displaced,omitempty"`
+
+	// around is known of an observed state only.
+	around surroundings
+}
+
+// member is something in a folder, at any depth. Parents come before what they hold.
+type member struct {
+	Path string `json:"path"`
+	rootfs.Entry
+}
+
+// surroundings are what a diff needs to know of the node besides the path itself.
+type surroundings struct {
+	// excused means that Desired.Unless exists.
+	excused       bool
+	leadsToFolder bool
+	mountPoint    bool
+	// children are the names in a folder that may have to go.
+	children []string
+	// wantsKey means that the wanted content is a private key.
+	wantsKey bool
+	owner    ownership
+}
+
+// stateOf returns nil for nil.
+func stateOf(s tasks.State) *state {
+	known, _ := s.(*state)
+	return known
+}
+
+// recorded returns a copy that holds only what JSON would.
+func (s *state) recorded() *state {
+	clone := *s
+	clone.around = surroundings{}
+	return &clone
+}
+
+func (s *state) Same(other tasks.State) bool {
+	o := stateOf(other)
+	return o != nil && s.Entry.Same(o.Entry)
+}
+
+func (s *state) Content() []content.Digest {
+	digests := s.Entry.Content()
+	if s.Displaced != "" {
+		digests = append(digests, s.Displaced)
+	}
+	for _, m := range s.Tree {
+		digests = append(digests, m.Content()...)
+	}
+	return digests
+}
+
+func (s *state) secrecy() tasks.Secrecy {
+	if s.Secrecy == "" && s.Type == rootfs.File && s.Mode&0o004 == 0 {
+		return tasks.Secret
+	}
+	return s.Secrecy
+}
+
+func (s *state) View() tasks.View {
+	if !s.Exists() {
+		return tasks.View{Absent: true}
+	}
+	var view tasks.View
+	field := func(name, value string) { view.Fields = append(view.Fields, tasks.Field{Name: name, Value: value}) }
+	field("type", string(s.Type))
+	if s.Type == rootfs.Symlink {
+		field("target", s.Target)
+	} else {
+		field("mode", fmt.Sprintf("%04o", s.Mode))
+	}
+	field("owner", fmt.Sprintf("%d:%d", s.UID, s.GID))
+	if s.Type == rootfs.Directory && len(s.Tree) > 0 {
+		field("entries", strconv.Itoa(len(s.Tree)))
+	}
+	if s.Digest != "" {
+		view.Texts = []tasks.Text{{Name: "content", Digest: s.Digest, Secrecy: s.secrecy()}}
+	}
+	return view
+}
