@@ -33,9 +33,14 @@ var ErrMissing = errors.New("content is not in the store")
 type MismatchError struct {
 	Source    string
 	Want, Got Digest
+	// stored means that Source is a file of the store.
+	stored bool
 }
 
 func (e *MismatchError) Error() string {
+	if e.stored {
+		return fmt.Sprintf("stored content in %s is damaged: run `nodectl verify --repair`", e.Source)
+	}
 	return fmt.Sprintf("%s does not have the expected checksum", e.Source)
 }
 
@@ -45,10 +50,23 @@ type checked struct {
 	hash   hash.Hash
 	want   Digest
 	source string
+	stored bool
 }
 
 func check(r io.ReadCloser, want Digest, source string) io.ReadCloser {
 	return &checked{ReadCloser: r, hash: sha256.New(), want: want, source: source}
+}
+
+// checkStored names only the folder in its error: a file's name is its digest.
+func checkStored(r io.ReadCloser, want Digest, dir string) io.ReadCloser {
+	return &checked{ReadCloser: r, hash: sha256.New(), want: want, source: dir, stored: true}
+}
+
+// matches reads r to its end and closes it.
+func matches(r io.ReadCloser, want Digest) bool {
+	defer r.Close()
+	got, _, err := SumReader(r)
+	return err == nil && got == want
 }
 
 func (c *checked) Read(p []byte) (int, error) {
@@ -56,7 +74,7 @@ func (c *checked) Read(p []byte) (int, error) {
 	c.hash.Write(p[:n])
 	if err == io.EOF {
 		if got := Digest(hex.EncodeToString(c.hash.Sum(nil))); got != c.want {
-			return n, &MismatchError{Source: c.source, Want: c.want, Got: got}
+			return n, &MismatchError{Source: c.source, Want: c.want, Got: got, stored: c.stored}
 		}
 	}
 	return n, err

@@ -5,11 +5,8 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
-	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"nodectl/internal/durable"
 )
@@ -24,105 +21,80 @@ const (
 	countSize   = 4
 )
 
-// place is where content is stored: in a pack, or else in a file of its own.
-type place struct {
-	pack         string
+// piece is one entry of a pack's table.
+type piece struct {
+	digest       Digest
 	offset, size int64
-}
-
-type index struct {
-	places map[Digest]place
-	// damaged are the packs whose tables cannot be trusted.
-	damaged []string
-}
-
-func (s *Store) loadIndex() (*index, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.index != nil {
-		return s.index, nil
-	}
-	idx := &index{places: map[Digest]place{}}
-	packs, err := listFiles(s.packDir())
-	if err != nil {
-		return nil, err
-	}
-	for _, pack := range packs {
-		path := filepath.Join(s.packDir(), pack)
-		if err := readPackTable(path, idx.places); errors.Is(err, errBadPack) {
-			idx.damaged = append(idx.damaged, path)
-		} else if err != nil {
-			return nil, fmt.Errorf("cannot read stored content: %w", err)
-		}
-	}
-	blobs, err := listFiles(s.blobDir())
-	if err != nil {
-		return nil, err
-	}
-	for _, blob := range blobs {
-		idx.places[Digest(blob)] = place{}
-	}
-	s.index = idx
-	return idx, nil
-}
-
-// listFiles returns the finished files in dir.
-func listFiles(dir string) ([]string, error) {
-	entries, err := os.ReadDir(dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("cannot list stored content: %w", err)
-	}
-	var names []string
-	for _, entry := range entries {
-		if !strings.HasPrefix(entry.Name(), ".") {
-			names = append(names, entry.Name())
-		}
-	}
-	return names, nil
 }
 
 var errBadPack = errors.New("damaged pack")
 
-func readPackTable(path string, into map[Digest]place) error {
+// pack is an open pack file.
+type pack struct {
+	*os.File
+	size   int64
+	pieces []piece
+	// sound means that the table matches the name and the length of the file.
+	sound bool
+}
+
+func openPack(path string) (*pack, error) {
 	f, err := os.Open(path)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer f.Close()
-	info, err := f.Stat()
+	p := &pack{File: f}
+	if err := p.readTable(); err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return p, nil
+}
+
+func (p *pack) readTable() error {
+	info, err := p.Stat()
 	if err != nil {
 		return err
 	}
-	if info.Size() < countSize {
+	p.size = info.Size()
+	var count [countSize]byte
+	if _, err := p.ReadAt(count[:], p.size-countSize); err != nil {
 		return errBadPack
 	}
-	var count [countSize]byte
-	if _, err := f.ReadAt(count[:], info.Size()-countSize); err != nil {
-		return err
-	}
 	length := int64(binary.BigEndian.Uint32(count[:])) * entrySize
-	if length > info.Size()-countSize {
+	start := p.size - countSize - length
+	if start < 0 {
 		return errBadPack
 	}
 	table := make([]byte, length)
-	if _, err := f.ReadAt(table, info.Size()-countSize-length); err != nil {
-		return err
-	}
-	name := filepath.Base(path)
-	if string(Sum(table)) != name {
+	if _, err := p.ReadAt(table, start); err != nil {
 		return errBadPack
 	}
-	addTable(into, name, table)
+	var end int64
+	p.pieces, end = parseTable(table)
+	p.sound = end == start && string(Sum(table)) == filepath.Base(p.Name())
 	return nil
 }
 
-func addTable(into map[Digest]place, pack string, table []byte) {
-	var offset int64
+func parseTable(table []byte) (pieces []piece, end int64) {
+	pieces = make([]piece, 0, len(table)/entrySize)
 	for ; len(table) > 0; table = table[entrySize:] {
 		size := int64(binary.BigEndian.Uint32(table[hashSize:]))
-		into[Digest(hex.EncodeToString(table[:hashSize]))] = place{pack: pack, offset: offset, size: size}
-		offset += size
+		pieces = append(pieces, piece{digest: Digest(hex.EncodeToString(table[:hashSize])), offset: end, size: size})
+		end += size
 	}
+	return pieces, end
+}
+
+// read returns a piece that matches its digest.
+func (p *pack) read(piece piece) ([]byte, error) {
+	if piece.size > packedLimit {
+		return nil, errBadPack
+	}
+	data := make([]byte, piece.size)
+	if _, err := p.ReadAt(data, piece.offset); err != nil || Sum(data) != piece.digest {
+		return nil, errBadPack
+	}
+	return data, nil
 }
 
 // packWriter creates its file with the first piece.
@@ -131,15 +103,20 @@ type packWriter struct {
 	file  *os.File
 	out   *bufio.Writer
 	table []byte
+	added map[Digest]bool
 }
 
 func (w *packWriter) add(digest Digest, data []byte) (err error) {
+	if w.added[digest] {
+		return nil
+	}
 	if w.file == nil {
 		if w.file, err = os.CreateTemp(w.dir, durable.TempPattern); err != nil {
 			return err
 		}
-		w.out = bufio.NewWriterSize(w.file, 256<<10)
+		w.out, w.added = bufio.NewWriterSize(w.file, 256<<10), map[Digest]bool{}
 	}
+	w.added[digest] = true
 	if w.table, err = hex.AppendDecode(w.table, []byte(digest)); err != nil {
 		return err
 	}

@@ -2,11 +2,13 @@ package content
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -39,6 +41,34 @@ func (s *Store) Persist(ctx context.Context, digests []Digest) error {
 		return fmt.Errorf("cannot store content: %w", err)
 	}
 	return nil
+}
+
+// Restock stores those of digests that have been added or are on local offer,
+// and returns the others. It uses no network, and no disk where nothing is on offer.
+func (s *Store) Restock(ctx context.Context, digests []Digest) (left []Digest, err error) {
+	var offered []Digest
+	for _, digest := range digests {
+		if s.atHand(ctx, digest) {
+			offered = append(offered, digest)
+		} else {
+			left = append(left, digest)
+		}
+	}
+	return left, s.Persist(ctx, offered)
+}
+
+// atHand reads an offer through: the file behind it may have changed since.
+func (s *Store) atHand(ctx context.Context, digest Digest) bool {
+	if _, ok := s.inMemory(digest); ok {
+		return true
+	}
+	return slices.ContainsFunc(s.sources(digest), func(source Source) bool {
+		if source.Remote {
+			return false
+		}
+		r, err := source.Open(ctx)
+		return err == nil && matches(r, digest)
+	})
 }
 
 func (s *Store) missing(digests []Digest) ([]Digest, error) {
@@ -90,9 +120,8 @@ func (s *Store) write(ctx context.Context, digests []Digest) error {
 	if err := errors.Join(durable.SyncDir(s.blobDir()), durable.SyncDir(s.packDir())); err != nil {
 		return err
 	}
-	s.mu.Lock()
-	addTable(s.index.places, name, b.pack.table)
-	s.mu.Unlock()
+	pieces, _ := parseTable(b.pack.table)
+	s.note(name, pieces...)
 	crash.Point("content stored")
 	return nil
 }
@@ -104,13 +133,17 @@ func (b *batch) fetch(ctx context.Context, digest Digest) error {
 	if data, ok := b.inMemory(digest); ok {
 		return b.put(digest, data, bytes.NewReader(nil))
 	}
-	failure := ErrMissing
+	var failures []error
 	for _, source := range b.sources(digest) {
-		if failure = b.fetchFrom(ctx, digest, source); failure == nil {
+		err := b.fetchFrom(ctx, digest, source)
+		if err == nil {
 			return nil
 		}
+		if failures = append(failures, err); ctx.Err() != nil {
+			break
+		}
 	}
-	return &FetchError{Digest: digest, Err: failure}
+	return &FetchError{Digest: digest, Err: cmp.Or(errors.Join(failures...), ErrMissing)}
 }
 
 func (b *batch) fetchFrom(ctx context.Context, digest Digest, source Source) error {
@@ -148,8 +181,6 @@ func (b *batch) put(digest Digest, head []byte, rest io.Reader) error {
 	if err := durable.Publish(temp, b.blobPath(digest)); err != nil {
 		return err
 	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.index.places[digest] = place{}
+	b.note("", piece{digest: digest})
 	return nil
 }

@@ -8,9 +8,8 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"os"
+	"math"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -33,7 +32,7 @@ type Store struct {
 	memory map[Digest][]byte
 	alone  map[Digest]bool
 	offers map[Digest][]Source
-	index  *index
+	index  index
 }
 
 // New returns the store in dir, which need not exist.
@@ -100,7 +99,7 @@ func (s *Store) Read(ctx context.Context, digest Digest, limit int64) ([]byte, e
 			return nil, err
 		}
 		defer r.Close()
-		if data, err = io.ReadAll(io.LimitReader(r, limit+1)); err != nil {
+		if data, err = io.ReadAll(io.LimitReader(r, min(limit, math.MaxInt64-1)+1)); err != nil {
 			return nil, err
 		}
 	}
@@ -112,14 +111,8 @@ func (s *Store) Read(ctx context.Context, digest Digest, limit int64) ([]byte, e
 
 // Stored reports whether content is on disk.
 func (s *Store) Stored(digest Digest) (bool, error) {
-	idx, err := s.loadIndex()
-	if err != nil {
-		return false, err
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	_, ok := idx.places[digest]
-	return ok, nil
+	_, ok, err := s.find(digest)
+	return ok, err
 }
 
 // Refresh forgets what is known of the disk, which another process may have changed.
@@ -143,47 +136,6 @@ func (s *Store) sources(digest Digest) []Source {
 	s.mu.Unlock()
 	remote := slices.DeleteFunc(slices.Clone(offers), func(o Source) bool { return !o.Remote })
 	return append(slices.DeleteFunc(offers, func(o Source) bool { return o.Remote }), remote...)
-}
-
-func (s *Store) openStored(digest Digest) (io.ReadCloser, error) {
-	s.mu.Lock()
-	indexed := s.index != nil
-	s.mu.Unlock()
-	if !indexed {
-		if f, err := os.Open(s.blobPath(digest)); err == nil {
-			return check(f, digest, "stored content in "+f.Name()), nil
-		}
-	}
-	idx, err := s.loadIndex()
-	if err != nil {
-		return nil, err
-	}
-	s.mu.Lock()
-	at, ok := idx.places[digest]
-	s.mu.Unlock()
-	if !ok {
-		return nil, ErrMissing
-	}
-	return s.openAt(digest, at)
-}
-
-func (s *Store) openAt(digest Digest, at place) (io.ReadCloser, error) {
-	path := s.blobPath(digest)
-	if at.pack != "" {
-		path = filepath.Join(s.packDir(), at.pack)
-	}
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, fmt.Errorf("cannot read stored content: %w", err)
-	}
-	if at.pack == "" {
-		return check(f, digest, "stored content in "+path), nil
-	}
-	section := struct {
-		io.Reader
-		io.Closer
-	}{io.NewSectionReader(f, at.offset, at.size), f}
-	return check(section, digest, "stored content in "+path), nil
 }
 
 func (s *Store) blobDir() string { return filepath.Join(s.dir, "blobs") }

@@ -11,6 +11,20 @@ import (
 // TempPattern names unfinished files in the state folder, so that they can be swept.
 const TempPattern = ".tmp-*"
 
+// SweepTemp removes the unfinished files in dir, which need not exist. No one may be writing there.
+func SweepTemp(dir string) error {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, entry := range entries {
+		if temp, _ := filepath.Match(TempPattern, entry.Name()); temp && entry.Type().IsRegular() {
+			err = errors.Join(err, os.Remove(filepath.Join(dir, entry.Name())))
+		}
+	}
+	return err
+}
+
 // SyncDir makes the names in a folder durable.
 func SyncDir(dir string) error {
 	f, err := os.Open(dir)
