@@ -16,12 +16,14 @@ import (
 // bytes, and the bytes.
 
 var (
+	metaBucket    = []byte("meta")    // the format, which is package migrations' to read
 	eventsBucket  = []byte("events")  // sequence number: event
-	foldBucket    = []byte("fold")    // "head": Head
+	foldBucket    = []byte("fold")    // "head": Head; "records": how many there are
 	ownedBucket   = []byte("owned")   // task: Record
 	runsBucket    = []byte("runs")    // run number: Summary
 	touchedBucket = []byte("touched") // hash of task, run number: nothing
 	headKey       = []byte("head")
+	recordsKey    = []byte("records")
 )
 
 func numberKey(n uint64) []byte { return binary.BigEndian.AppendUint64(nil, n) }
@@ -42,7 +44,15 @@ func encodeEvent(e *Event) (stored []byte, hash string, err error) {
 		return nil, "", fmt.Errorf("cannot encode an event: %w", err)
 	}
 	sum := sha256.Sum256(body)
-	return append(sum[:], body...), hex.EncodeToString(sum[:]), nil
+	return append(sum[:], body...), chainHash(e, sum), nil
+}
+
+// chainHash is what the next event names as its Prev.
+func chainHash(e *Event, sum [sha256.Size]byte) string {
+	if recovery := e.recovery(); recovery.Gap && recovery.Hash != "" {
+		return recovery.Hash
+	}
+	return hex.EncodeToString(sum[:])
 }
 
 func decodeEvent(stored []byte) (e *Event, hash string, err error) {
@@ -57,7 +67,15 @@ func decodeEvent(stored []byte) (e *Event, hash string, err error) {
 	if err := json.Unmarshal(stored[sha256.Size:], e); err != nil {
 		return nil, "", err
 	}
-	return e, hex.EncodeToString(sum[:]), nil
+	return e, chainHash(e, sum), nil
+}
+
+// decodeRecord returns the zero Record for no bytes.
+func decodeRecord(stored []byte) (record Record, err error) {
+	if len(stored) > 0 {
+		err = json.Unmarshal(stored[1:], &record)
+	}
+	return record, err
 }
 
 func checksum(key, value []byte) uint32 {
@@ -75,12 +93,16 @@ func unseal(key, stored []byte) ([]byte, error) {
 	return stored[crc32.Size:], nil
 }
 
-func sealJSON[T Head | Summary](key []byte, value *T) ([]byte, error) {
+type sealed interface {
+	Head | Summary | horizon | witness
+}
+
+func sealJSON[T sealed](key []byte, value *T) ([]byte, error) {
 	data, err := json.Marshal(value)
 	return seal(key, data), err
 }
 
-func unsealJSON[T Head | Summary](key, stored []byte, into *T) error {
+func unsealJSON[T sealed](key, stored []byte, into *T) error {
 	data, err := unseal(key, stored)
 	if err != nil {
 		return err

@@ -13,6 +13,8 @@ import (
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
+	"nodectl/internal/boltfile"
+	"nodectl/internal/crash"
 	"nodectl/internal/durable"
 	"nodectl/migrations"
 )
@@ -22,6 +24,8 @@ const (
 	contentName  = "content"
 	// openTimeout outlasts any one transaction, which is all that holds bbolt's own lock.
 	openTimeout = 30 * time.Second
+	// bulkCommit bounds the bytes of one transaction when a whole database is written.
+	bulkCommit = 16 << 20
 )
 
 // DamageError means that the journal cannot be trusted.
@@ -45,9 +49,10 @@ func (d database) path() string { return filepath.Join(d.dir, databaseName) }
 func (d database) damaged(err error) error { return &DamageError{Path: d.path(), Err: err} }
 
 // exists tells a fresh node from one that has lost its journal: the database is
-// made before any content is stored.
+// made before any content is stored, and before the witness.
 func (d database) exists() (bool, error) {
-	_, lostContent := os.Stat(filepath.Join(d.dir, contentName))
+	_, noContent := os.Stat(filepath.Join(d.dir, contentName))
+	_, noWitness := os.Stat(filepath.Join(d.dir, witnessName))
 	info, err := os.Stat(d.path())
 	switch {
 	case err == nil && info.Size() == 0:
@@ -56,34 +61,60 @@ func (d database) exists() (bool, error) {
 		return true, nil
 	case !errors.Is(err, fs.ErrNotExist):
 		return false, fmt.Errorf("cannot open the journal: %w", err)
-	case lostContent == nil:
+	case noContent == nil || noWitness == nil:
 		return false, d.damaged(errors.New("the file is missing"))
 	}
 	return false, nil
 }
 
-func (d database) create() error {
+// replace fills a new database under a temporary name, and renames it into place.
+func (d database) replace(fill func(*bolt.DB) error) error {
 	temp, err := os.CreateTemp(d.dir, durable.TempPattern)
 	if err != nil {
 		return err
 	}
-	db, err := bolt.Open(temp.Name(), 0o600, nil)
+	// Nothing reads it before Publish has synced it.
+	db, err := bolt.Open(temp.Name(), 0o600, &bolt.Options{NoSync: true, NoGrowSync: true})
 	if err == nil {
-		err = errors.Join(migrations.Create(db), db.Close())
+		err = errors.Join(fill(db), db.Close())
 	}
 	if err != nil {
 		durable.Discard(temp)
 		return err
 	}
+	crash.Point("database written")
 	if err := durable.Publish(temp, d.path()); err != nil {
 		return err
 	}
 	return durable.SyncDir(d.dir)
 }
 
+// compact needs the run lock, which is on another file. A reader that has the
+// old file open still reads a whole journal.
+func (d database) compact() (before, after int64, err error) {
+	size := func() int64 {
+		info, err := os.Stat(d.path())
+		if err != nil {
+			return 0
+		}
+		return info.Size()
+	}
+	before = size()
+	err = d.with(true, func(src *bolt.DB, file *os.File) error {
+		if err := src.View(func(tx *bolt.Tx) error { return d.check(tx, file, everyPage) }); err != nil {
+			return err
+		}
+		return d.replace(func(dst *bolt.DB) error { return bolt.Compact(dst, src, bulkCommit) })
+	})
+	if err != nil {
+		err = fmt.Errorf("cannot compact the journal: %w", err)
+	}
+	return before, size(), err
+}
+
 // with opens the database for the length of use. Damage makes bbolt panic or
 // fault, which becomes an error here.
-func (d database) with(readOnly bool, use func(*bolt.DB) error) (err error) {
+func (d database) with(readOnly bool, use func(*bolt.DB, *os.File) error) (err error) {
 	var file *os.File
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
@@ -91,6 +122,7 @@ func (d database) with(readOnly bool, use func(*bolt.DB) error) (err error) {
 			// Closing the database could wait for ever on a transaction that the panic cut off.
 			if file != nil {
 				_ = syscall.Flock(int(file.Fd()), syscall.LOCK_UN)
+				_ = file.Close()
 			}
 			err = d.damaged(fmt.Errorf("%v", cause))
 		}
@@ -105,22 +137,23 @@ func (d database) with(readOnly bool, use func(*bolt.DB) error) (err error) {
 	})
 	if err != nil {
 		var errno syscall.Errno
-		if errors.As(err, &errno) || errors.Is(err, bolterrors.ErrTimeout) {
+		if errors.As(err, &errno) && errno != syscall.EIO || errors.Is(err, bolterrors.ErrTimeout) {
 			return fmt.Errorf("cannot open the journal %s: %w", d.path(), err)
 		}
 		return d.damaged(err)
 	}
-	return errors.Join(use(db), db.Close())
+	return errors.Join(use(db, file), db.Close())
 }
 
-// view runs read in a transaction, if there is a journal. Any error of read's is damage.
-func (d database) view(read func(*bolt.Tx) error) error {
+// view runs read in a transaction, if there is a journal, once the pages that it
+// can reach have been checked. Any error of read's is damage.
+func (d database) view(pages pageCheck, read func(*bolt.Tx) error) error {
 	if exists, err := d.exists(); !exists {
 		return err
 	}
-	return d.with(true, func(db *bolt.DB) error {
+	return d.with(true, func(db *bolt.DB, file *os.File) error {
 		return db.View(func(tx *bolt.Tx) error {
-			if err := d.checkFormat(tx); err != nil {
+			if err := d.check(tx, file, pages); err != nil {
 				return err
 			}
 			if err := read(tx); err != nil {
@@ -131,13 +164,55 @@ func (d database) view(read func(*bolt.Tx) error) error {
 	})
 }
 
-func (d database) checkFormat(tx *bolt.Tx) error {
-	if info, err := os.Stat(d.path()); err == nil && info.Size() < tx.Size() {
-		return d.damaged(errors.New("the file is cut short"))
+// pageCheck walks the pages that bbolt is about to be trusted with.
+type pageCheck func(*boltfile.File)
+
+// reading is enough to keep a read of some buckets from going round in circles.
+func reading(buckets ...[]byte) pageCheck {
+	return func(f *boltfile.File) {
+		for _, bucket := range buckets {
+			f.Bucket(bucket, 1, nil)
+		}
 	}
-	_, err := migrations.Format(tx)
-	if errors.Is(err, migrations.ErrNoFormat) {
+}
+
+// writing covers every page that Append can free or reuse. Events and runs change only at their ends.
+func writing(f *boltfile.File) {
+	f.Freelist()
+	f.Bucket(eventsBucket, 2, nil)
+	f.Bucket(runsBucket, 2, nil)
+	for _, bucket := range [][]byte{foldBucket, ownedBucket, touchedBucket} {
+		f.Bucket(bucket, boltfile.AllLeaves, nil)
+	}
+}
+
+// everyPage asks for no bucket by name, so it serves any format.
+func everyPage(f *boltfile.File) {
+	f.Freelist()
+	for _, bucket := range f.Buckets() {
+		if string(bucket) != string(metaBucket) {
+			f.Bucket(bucket, boltfile.AllLeaves, nil)
+		}
+	}
+}
+
+// check looks at the format first: a newer one may have other buckets.
+func (d database) check(tx *bolt.Tx, file *os.File, pages pageCheck) error {
+	info, err := file.Stat()
+	if err != nil {
+		return fmt.Errorf("cannot open the journal: %w", err)
+	}
+	f := boltfile.Open(file, info.Size())
+	if f.Bucket(metaBucket, boltfile.AllLeaves, nil); f.Err() != nil {
+		return d.damaged(f.Err())
+	}
+	if _, err := migrations.Format(tx); errors.Is(err, migrations.ErrNoFormat) {
 		return d.damaged(err)
+	} else if err != nil {
+		return err
 	}
-	return err
+	if pages(f); f.Err() != nil {
+		return d.damaged(f.Err())
+	}
+	return nil
 }

@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
-	"slices"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -24,6 +22,8 @@ type Journal struct {
 	fold *Fold
 	// broken is the first failed write. The fold in memory may then be ahead of the disk.
 	broken error
+	// written is set from the first append on.
+	written bool
 }
 
 // Lock takes the run lock, waiting for at most wait, and creates or migrates
@@ -52,22 +52,29 @@ func (j *Journal) load() (err error) {
 	}
 	if !exists {
 		j.fold = NewFold()
-		if err := j.db.create(); err != nil {
+		if err := j.db.replace(migrations.Create); err != nil {
 			return fmt.Errorf("cannot create the journal in %s: %w", j.Dir(), err)
 		}
 		return nil
 	}
 	var format int
-	if err := j.db.view(func(tx *bolt.Tx) (err error) { format, err = migrations.Format(tx); return err }); err != nil {
+	if err := j.db.view(reading(), func(tx *bolt.Tx) (err error) { format, err = migrations.Format(tx); return err }); err != nil {
 		return err
 	}
 	if format < migrations.Current() {
-		if err := j.db.with(false, migrations.Upgrade); err != nil {
+		if err := j.upgrade(); err != nil {
 			return err
 		}
 	}
 	j.fold, err = j.Fold()
 	return err
+}
+
+func (j *Journal) upgrade() error {
+	if err := j.db.view(everyPage, func(*bolt.Tx) error { return nil }); err != nil {
+		return err
+	}
+	return j.db.with(false, func(db *bolt.DB, _ *os.File) error { return migrations.Upgrade(db) })
 }
 
 // Close gives the run lock back.
@@ -98,96 +105,45 @@ func (j *Journal) Append(e Event) error {
 }
 
 func (j *Journal) append(e *Event) error {
-	e.Seq, e.Prev, e.Format, e.Time = j.fold.Seq+1, j.fold.Hash, migrations.Current(), e.Time.UTC()
-	stored, hash, err := encodeEvent(e)
-	if err != nil {
-		return err
+	if !j.written {
+		if err := j.db.view(writing, func(*bolt.Tx) error { return nil }); err != nil {
+			return err
+		}
+		j.written = true
 	}
-	return j.db.with(false, func(db *bolt.DB) error {
-		return db.Update(func(tx *bolt.Tx) error { return record(tx, j.fold, e, stored, hash) })
+	err := j.db.with(false, func(db *bolt.DB, _ *os.File) error {
+		return db.Update(func(tx *bolt.Tx) error { return record(tx, j.fold, e) })
 	})
+	if err == nil {
+		j.db.bearWitness(&j.fold.Head)
+	}
+	return err
 }
 
-// record stores an event and brings the derived buckets up to date with it.
-func record(tx *bolt.Tx, fold *Fold, e *Event, stored []byte, hash string) error {
-	run, err := fold.add(e, hash)
+// record stores the next event and brings the derived buckets up to date with it.
+func record(tx *bolt.Tx, fold *Fold, e *Event) error {
+	e.Seq, e.Prev, e.Format, e.Time = fold.Seq+1, fold.Hash, migrations.Current(), e.Time.UTC()
+	stored, hash, err := encodeEvent(e)
+	// JSON replaces what is not UTF-8, and the fold must be that of the stored event.
+	if err == nil && bytes.Contains(stored, []byte(`\ufffd`)) {
+		e, _, err = decodeEvent(stored)
+	}
 	if err != nil {
 		return err
 	}
-	events := tx.Bucket(eventsBucket)
-	// Keys only ever go on the end, so pages need no room to spare.
-	events.FillPercent = 1
-	head, err := sealJSON(headKey, &fold.Head)
+	run, err := (&replay{Fold: fold}).add(e, hash)
 	if err != nil {
 		return err
 	}
-	return errors.Join(
-		events.Put(numberKey(e.Seq), stored),
-		tx.Bucket(foldBucket).Put(headKey, head),
-		putRecords(tx.Bucket(ownedBucket), fold),
-		putRun(tx, fold, run),
-	)
+	in := func(name []byte) bucket { return packed(tx, name) }
+	return errors.Join(in(eventsBucket).Put(numberKey(e.Seq), stored), putRun(in, fold, run), putFold(in, fold))
 }
 
-func putRecords(bucket *bolt.Bucket, fold *Fold) error {
-	defer clear(fold.dirty)
-	// bbolt inserts in quadratic time unless the keys of a transaction come in order.
-	for _, task := range slices.Sorted(maps.Keys(fold.dirty)) {
-		key := []byte(task)
-		var err error
-		if record, ok := fold.records[task]; ok {
-			err = bucket.Put(key, seal(key, record))
-		} else {
-			err = bucket.Delete(key)
-		}
-		if err != nil {
-			return err
-		}
+// packed returns a bucket that leaves no room to spare in its pages if keys only ever go on its end.
+func packed(tx *bolt.Tx, name []byte) *bolt.Bucket {
+	b := tx.Bucket(name)
+	if bytes.Equal(name, eventsBucket) || bytes.Equal(name, runsBucket) {
+		b.FillPercent = 1
 	}
-	return nil
-}
-
-func putRun(tx *bolt.Tx, fold *Fold, run *Run) error {
-	if run == nil || run.Number == 0 {
-		return nil
-	}
-	runs, summary := tx.Bucket(runsBucket), &run.Summary
-	if repeat := run.Number > fold.LastRun; repeat {
-		summary = fold.Latest
-		if err := runs.Delete(numberKey(uint64(run.Number))); err != nil {
-			return err
-		}
-	} else if run.Result != "" {
-		if err := putTouched(tx.Bucket(touchedBucket), run); err != nil {
-			return err
-		}
-	}
-	key := numberKey(uint64(summary.Number))
-	value, err := sealJSON(key, summary)
-	if err != nil {
-		return err
-	}
-	return runs.Put(key, value)
-}
-
-func putTouched(bucket *bolt.Bucket, run *Run) error {
-	var keys [][]byte
-	for task := range run.reported {
-		keys = append(keys, touchedKey(task, run.Number))
-	}
-	for i := range run.Steps {
-		if run.Steps[i].PartOf != "" {
-			keys = append(keys, touchedKey(run.Steps[i].Task, run.Number))
-		}
-	}
-	for _, failure := range run.Failures {
-		keys = append(keys, touchedKey(failure.Task, run.Number))
-	}
-	slices.SortFunc(keys, bytes.Compare)
-	for _, key := range keys {
-		if err := bucket.Put(key, nil); err != nil {
-			return err
-		}
-	}
-	return nil
+	return b
 }

@@ -33,39 +33,52 @@ func (r *Reader) Content() *content.Store { return r.store }
 // Head returns the head of the fold.
 func (r *Reader) Head() (Head, error) {
 	var head Head
-	err := r.db.view(func(tx *bolt.Tx) error { return readHead(tx, &head) })
+	seen := r.db.witness()
+	err := r.db.view(reading(foldBucket), func(tx *bolt.Tx) error { return readHead(tx, &head, seen) })
 	return head, err
 }
 
 // Fold returns the fold of all events.
 func (r *Reader) Fold() (*Fold, error) {
-	fold := NewFold()
-	err := r.db.view(func(tx *bolt.Tx) (err error) {
-		if err := readHead(tx, &fold.Head); err != nil {
+	fold, seen := NewFold(), r.db.witness()
+	err := r.db.view(reading(foldBucket, eventsBucket, ownedBucket), func(tx *bolt.Tx) (err error) {
+		if err := readHead(tx, &fold.Head, seen); err != nil {
 			return err
+		}
+		if key, _ := tx.Bucket(eventsBucket).Cursor().Last(); (key != nil || fold.Seq != 0) && !bytes.Equal(key, numberKey(fold.Seq)) {
+			return fmt.Errorf("the newest event should be number %d, and is not", fold.Seq)
 		}
 		if fold.OpenAt != 0 {
 			if fold.Open, err = readRun(tx, fold.OpenAt, fold.Seq); err != nil {
 				return err
 			}
 		}
-		return tx.Bucket(ownedBucket).ForEach(func(key, stored []byte) error {
-			record, err := unseal(key, stored)
-			fold.records[string(key)] = bytes.Clone(record)
-			return err
-		})
+		return readRecords(tx, fold)
 	})
 	return fold, err
 }
 
-// At returns the fold as it was after the event seq.
-func (r *Reader) At(seq uint64) (*Fold, error) {
-	fold := NewFold()
-	err := r.Events(1, seq, func(e *Event, hash string) error {
-		_, err := fold.add(e, hash)
+func readRecords(tx *bolt.Tx, fold *Fold) error {
+	err := tx.Bucket(ownedBucket).ForEach(func(key, stored []byte) error {
+		record, err := unseal(key, stored)
+		if err == nil {
+			fold.records[string(key)] = bytes.Clone(record)
+		}
 		return err
 	})
-	return fold, err
+	if err == nil && fold.Seq != 0 && !bytes.Equal(tx.Bucket(foldBucket).Get(recordsKey), sealCount(len(fold.records))) {
+		return errors.New("the records of some tasks are missing")
+	}
+	return err
+}
+
+// At returns the fold as it was after the event seq.
+func (r *Reader) At(seq uint64) (*Fold, error) {
+	p, err := r.replay(seq, nil)
+	if err == nil && p.blind {
+		err = errors.New("cannot tell how the node was at that point: events before it were lost to damage, as `nodectl verify` shows")
+	}
+	return p.Fold, err
 }
 
 // eventsPerRead bounds how long a long walk keeps a run from committing.
@@ -76,9 +89,13 @@ const eventsPerRead = 512
 func (r *Reader) Events(first, last uint64, visit func(*Event, string) error) error {
 	for ; first <= last; first += eventsPerRead {
 		var stored [][]byte
-		err := r.db.view(func(tx *bolt.Tx) error {
+		err := r.db.view(reading(eventsBucket), func(tx *bolt.Tx) error {
 			for seq := first; seq <= last && seq < first+eventsPerRead; seq++ {
-				stored = append(stored, bytes.Clone(tx.Bucket(eventsBucket).Get(numberKey(seq))))
+				event := tx.Bucket(eventsBucket).Get(numberKey(seq))
+				if int64(len(event)) > tx.Size() {
+					return fmt.Errorf("event %d is longer than the file", seq)
+				}
+				stored = append(stored, bytes.Clone(event))
 			}
 			return nil
 		})
@@ -104,7 +121,7 @@ var ErrNoRun = errors.New("there is no such run")
 // Run returns one run in full.
 func (r *Reader) Run(number int) (*Run, error) {
 	var run *Run
-	err := r.db.view(func(tx *bolt.Tx) (err error) {
+	err := r.db.view(reading(runsBucket, eventsBucket), func(tx *bolt.Tx) (err error) {
 		key := numberKey(uint64(number))
 		stored := tx.Bucket(runsBucket).Get(key)
 		if stored == nil {
@@ -139,7 +156,11 @@ type Query struct {
 // Runs lists runs, newest first.
 func (r *Reader) Runs(query Query) ([]Summary, error) {
 	var found []Summary
-	err := r.db.view(func(tx *bolt.Tx) error {
+	pages := reading(runsBucket)
+	if query.Task != "" {
+		pages = reading(runsBucket, touchedBucket)
+	}
+	err := r.db.view(pages, func(tx *bolt.Tx) error {
 		cursor, touched := tx.Bucket(runsBucket).Cursor(), tx.Bucket(touchedBucket).Cursor()
 		for key, stored := cursor.Last(); key != nil && (query.Limit == 0 || len(found) < query.Limit); key, stored = cursor.Prev() {
 			if query.Task != "" {
@@ -161,19 +182,14 @@ func (r *Reader) Runs(query Query) ([]Summary, error) {
 	return found, err
 }
 
-// readHead also holds the head against the newest event, so that neither can
-// be lost unnoticed.
-func readHead(tx *bolt.Tx, head *Head) error {
-	if stored := tx.Bucket(foldBucket).Get(headKey); stored != nil {
-		if err := unsealJSON(headKey, stored, head); err != nil {
+// readHead holds the head against a witness that was read before the transaction began.
+func readHead(tx *bolt.Tx, head *Head, seen witness) error {
+	if key, _ := tx.Bucket(foldBucket).Cursor().First(); key != nil {
+		if err := unsealJSON(headKey, tx.Bucket(foldBucket).Get(headKey), head); err != nil {
 			return err
 		}
 	}
-	key, _ := tx.Bucket(eventsBucket).Cursor().Last()
-	if (key != nil || head.Seq != 0) && !bytes.Equal(key, numberKey(head.Seq)) {
-		return fmt.Errorf("the newest event should be number %d, and is not", head.Seq)
-	}
-	return nil
+	return seen.check(head)
 }
 
 func readRun(tx *bolt.Tx, first, last uint64) (*Run, error) {
@@ -188,6 +204,9 @@ func readRun(tx *bolt.Tx, first, last uint64) (*Run, error) {
 				return nil, fmt.Errorf("event %d should begin a run, and does not", seq)
 			}
 			run = newRun(e)
+		}
+		if e.recovery().Gap {
+			break
 		}
 		if e.Note == nil {
 			if err := run.add(e); err != nil {
