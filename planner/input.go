@@ -75,6 +75,8 @@ func (in *Input) Subject(id tasks.ID) tasks.Subject {
 	subject := tasks.Subject{ID: id, Past: in.past(id)}
 	if task := in.Goal.Task(id); task != nil {
 		subject.Want = task.Want
+	} else if former := in.former(id); former != nil {
+		subject.Former = former.Want
 	}
 	return subject
 }

@@ -31,7 +31,9 @@ type Subject struct {
 	ID ID
 	// Want is nil for what the spec does not declare.
 	Want Desired
-	Past Past
+	// Former is, where Want is nil, what the task was last declared as, if that is known.
+	Former Desired
+	Past   Past
 }
 
 // Observation is a state, or the reason there is none.
