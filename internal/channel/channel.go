@@ -189,3 +189,9 @@ func CheckName(name string) error {
 	}
 	return nil
 }
+
+// CheckLabels reports whether objects can be selected by a set of labels.
+func CheckLabels(set map[string]string) error {
+	_, err := labels.ValidatedSelectorFromSet(set)
+	return err
+}

@@ -2,9 +2,14 @@ package channel
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
+	"maps"
+	"slices"
 
 	"nodectl/internal/content"
+	"nodectl/internal/kube"
 )
 
 // generation is kops' CurrentSystemGeneration: 0 was written before it could prune.
@@ -49,3 +54,17 @@ func (e *Entry) Replaces(installed *Record) bool {
 
 // Hash is the manifestHash that kops would give a manifest.
 func Hash(manifest []byte) string { return string(content.Sum(bytes.TrimSpace(manifest))) }
+
+// Revision tells manifests apart by all but their Secrets' data, and so can be published.
+func Revision(objects []*kube.Object) string {
+	hash := sha256.New()
+	for _, object := range objects {
+		fields := object.Object
+		if IsSecret(object) {
+			fields = maps.Clone(fields)
+			maps.DeleteFunc(fields, func(key string, _ any) bool { return slices.Contains(secretFields, key) })
+		}
+		_ = json.NewEncoder(hash).Encode(fields) // it came from JSON
+	}
+	return hex.EncodeToString(hash.Sum(nil))
+}

@@ -1,5 +1,8 @@
 package wiring
 
-import "nodectl/tasks"
+import (
+	"nodectl/tasks"
+	"nodectl/tasks/addon"
+)
 
-func (p *Parts) addonKinds() tasks.Kinds { return nil }
+func (p *Parts) addonKinds() tasks.Kinds { return tasks.Kinds{addon.New(p.Host)} }

@@ -1,0 +1,94 @@
+// Package addon keeps sets of objects in a Kubernetes cluster, in a way that
+// kops' channels tool can take over from and hand back to.
+//
+// Only the server can say what applying a manifest would change, so Observe
+// works that out with dry runs and Diff passes judgement on it. The state to
+// apply then holds all that Apply needs, down to the UID of what it deletes.
+package addon
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"nodectl/internal/channel"
+	"nodectl/internal/content"
+	"nodectl/internal/host"
+	"nodectl/internal/kube"
+	"nodectl/tasks"
+)
+
+const kindName = "addon"
+
+// ID returns the task ID of an addon.
+func ID(name string) tasks.ID { return tasks.NewID(kindName, name) }
+
+// SettingsID is the task of a spec that has settings for addons but no addon.
+// It has no entries, and only brings those settings to the addons that are leaving.
+const SettingsID tasks.ID = kindName + ":(settings)"
+
+// Addon is what a spec asks of one addon.
+type Addon struct {
+	// Entries are the candidates. The server's version chooses among them.
+	Entries  []channel.Entry `json:"entries,omitempty"`
+	Settings Settings        `json:"settings,omitzero"`
+	// Retire has the addon uninstalled once it has left the spec, whatever the settings say.
+	Retire *Retire `json:"retire,omitempty"`
+	// KeepWhileUsed puts off deleting a Secret or ConfigMap until no workload refers to it.
+	KeepWhileUsed bool `json:"keepWhileUsed,omitempty"`
+}
+
+// Settings are the consents that a spec gives for all of its addons.
+type Settings struct {
+	RemoveOrphans bool `json:"removeOrphans,omitempty"`
+	// AllowDelete and AllowRecreate are kinds, such as Namespace.
+	AllowDelete   []string `json:"allowDelete,omitempty"`
+	AllowRecreate []string `json:"allowRecreate,omitempty"`
+}
+
+// Retire says when an addon that has left the spec is uninstalled.
+type Retire struct {
+	// AfterNodes makes it wait until no Node carries all of these labels.
+	AfterNodes map[string]string `json:"afterNodes,omitempty"`
+}
+
+// Content lists the manifest of every candidate.
+func (a *Addon) Content() []content.Digest {
+	var digests []content.Digest
+	for i := range a.Entries {
+		digests = append(digests, a.Entries[i].Manifest)
+	}
+	return digests
+}
+
+// Kind is the driver of addons.
+type Kind struct {
+	tasks.Codec[*Addon, *state]
+	host   *host.Host
+	client *kube.Client
+	// providers maps a kind or a webhook to the addon that was last seen to
+	// declare it. It only serves to word errors.
+	providers sync.Map
+}
+
+// New does no I/O.
+func New(h *host.Host) *Kind { return &Kind{host: h, client: kube.New(h)} }
+
+// Name is the prefix of an addon's ID.
+func (*Kind) Name() string { return kindName }
+
+// Remote marks addons as cluster work.
+func (*Kind) Remote() {}
+
+// manifest reads stored objects.
+func (k *Kind) manifest(ctx context.Context, digest content.Digest) ([]*kube.Object, error) {
+	data, err := k.host.Content.Read(ctx, digest, channel.MaxManifest)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the stored manifest: %w", err)
+	}
+	objects, problems := channel.ParseManifest(data)
+	if len(problems) > 0 {
+		return nil, fmt.Errorf("cannot read the stored manifest: %w", problems[0])
+	}
+	return objects, nil
+}

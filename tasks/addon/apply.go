@@ -1,0 +1,193 @@
+package addon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"nodectl/internal/channel"
+	"nodectl/internal/content"
+	"nodectl/internal/crash"
+	"nodectl/internal/kube"
+	"nodectl/tasks"
+)
+
+const (
+	leaseName     = "nodectl-addons"
+	leaseDuration = 20 * time.Second
+	leasePatience = time.Minute
+)
+
+// job is the work on one addon.
+type job struct {
+	*Kind
+	*work
+	name string
+	to   *state
+	// abort ends the whole batch.
+	abort func(error)
+
+	// inventory is nil if the job could not begin.
+	inventory *inventory
+	revision  string
+	// pending are the objects not yet applied, in order.
+	pending  []*attempt
+	failures []error
+}
+
+// Apply does all addons under one Lease. Each fails alone.
+func (k *Kind) Apply(ctx context.Context, ops []tasks.Op) []error {
+	lock := kube.Lock{
+		Namespace: homeNamespace, Name: leaseName, Duration: leaseDuration, Patience: leasePatience,
+		// One node runs once at a time for each state folder.
+		Holder: k.host.NodeName + "_" + string(content.Sum([]byte(k.host.CacheDir)))[:8],
+		Waiting: func(holder string) {
+			k.host.Log.Warn().Str("holder", holder).Msg("waiting for another node to finish its addons")
+		},
+	}
+	errs := make([]error, len(ops))
+	if err := k.client.WithLock(ctx, lock, func(ctx context.Context) { k.applyAll(ctx, ops, errs) }); err != nil {
+		return slices.Repeat([]error{err}, len(ops))
+	}
+	return errs
+}
+
+func (k *Kind) applyAll(ctx context.Context, ops []tasks.Op, errs []error) {
+	ctx, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	// Another node may have had the Lease since the plan was made.
+	k.client.Rediscover()
+	jobs := make([]*job, len(ops))
+	for i, op := range ops {
+		to := stateOf(op.To)
+		jobs[i] = &job{Kind: k, work: to.Work, name: op.ID.Name(), to: to, abort: abort}
+		jobs[i].fail(jobs[i].begin(ctx))
+	}
+	// One addon may need another's CRD or Namespace, whichever comes first.
+	for progress := true; progress; {
+		progress = false
+		for _, j := range jobs {
+			progress = j.applyPending(ctx, (*attempt).worthRetrying) || progress
+		}
+	}
+	for i, j := range jobs {
+		j.finish(ctx)
+		if errs[i] = j.result(); errs[i] != nil && ctx.Err() != nil {
+			errs[i] = context.Cause(ctx)
+		}
+	}
+}
+
+// fail notes an error, if it is one, and stops everything if the server is out of reach.
+func (j *job) fail(err error) {
+	if kube.NoAccess(err) {
+		j.abort(err)
+	}
+	if err != nil {
+		j.failures = append(j.failures, err)
+	}
+}
+
+func (j *job) result() error {
+	var errs []error
+	var withheld []channel.Ref
+	for _, a := range j.pending {
+		if errors.Is(a.err, errWithheld) {
+			withheld = append(withheld, channel.RefOf(a.object))
+		} else {
+			errs = append(errs, j.explain(a.object, a.err))
+		}
+	}
+	for _, message := range mention(withheld, "held back until then") {
+		errs = append(errs, errors.New(message))
+	}
+	return errors.Join(append(errs, j.failures...)...)
+}
+
+func (j *job) begin(ctx context.Context) (err error) {
+	switch {
+	case j.work == nil:
+		j.work = &work{}
+		return errors.New("cannot put an addon back as it was found: cluster work only goes forward")
+	case j.Refusal != "":
+		return errors.New(j.Refusal)
+	case j.Entry != nil:
+		objects, err := j.manifest(ctx, j.Entry.Manifest)
+		if err != nil {
+			return err
+		}
+		objects = without(objects, j.to.Ceded)
+		if j.inventory, err = j.readInventory(ctx, j.name, j.to.Inherited); err == nil {
+			j.revision, j.pending = channel.Revision(objects), inOrder(objects)
+		}
+		return err
+	}
+	j.inventory, err = j.readInventory(ctx, j.name, j.to.Inherited)
+	return err
+}
+
+func (j *job) finish(ctx context.Context) {
+	switch {
+	case j.inventory == nil:
+	case j.Entry == nil:
+		j.uninstall(ctx)
+	default:
+		j.complete(ctx)
+	}
+	// The PKI and the manifest stand or fall apart.
+	if j.Entry != nil && j.Entry.NeedsPKI {
+		j.fail(j.ensurePKI(ctx, j.name))
+	}
+}
+
+// complete records the version last, so that whatever fails before is tried again.
+func (j *job) complete(ctx context.Context) {
+	// What was pruned may have been in the way, as a Service is that holds a port.
+	if j.prune(ctx) {
+		j.applyPending(ctx, func(*attempt) bool { return true })
+	}
+	installed, err := j.readRecord(ctx, j.name, j.to.Namespace)
+	j.fail(err)
+	replaces := j.Entry.Replaces(installed)
+	// With no hash, kops' record cannot tell one manifest from the next.
+	updated := replaces || j.Entry.ManifestHash == "" && j.inventory.Revision != "" && j.inventory.Revision != j.revision
+	if j.result() == nil && installed != nil && updated {
+		j.fail(j.markNodes(ctx, j.Entry.NeedsRollingUpdate))
+	}
+	if j.result() == nil {
+		j.inventory.Revision = j.revision
+	}
+	j.saveInventory(ctx)
+	if j.result() == nil && replaces {
+		j.setRecord(ctx, new(j.to.Record.String()))
+	}
+}
+
+// uninstall drops the inventory last, so that whatever fails before is tried again.
+func (j *job) uninstall(ctx context.Context) {
+	if j.setRecord(ctx, nil); j.result() != nil {
+		return
+	}
+	if j.prune(ctx); len(j.inventory.Objects) > 0 {
+		j.saveInventory(ctx)
+	} else if j.inventory.uid != "" {
+		j.fail(j.client.Delete(ctx, kube.ConfigMaps, homeNamespace, inventoryName(j.name), j.inventory.uid))
+	}
+}
+
+func (j *job) saveInventory(ctx context.Context) {
+	j.fail(j.writeInventory(ctx, j.name, j.inventory))
+	crash.Point("addon-inventory")
+}
+
+func (j *job) setRecord(ctx context.Context, value *string) {
+	err := j.client.Annotate(ctx, kube.Namespaces, "", j.to.Namespace, channel.RecordKey(j.name), value)
+	if err != nil && (value != nil || !apierrors.IsNotFound(err)) {
+		j.fail(fmt.Errorf("cannot record the version on the Namespace %s: %w", j.to.Namespace, err))
+	}
+	crash.Point("addon-recorded")
+}

@@ -1,0 +1,164 @@
+package addon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"nodectl/internal/channel"
+	"nodectl/internal/kube"
+)
+
+const (
+	// fieldManager is kops' own. Under another name, a field that kops applied
+	// and a later manifest drops would never be removed, and the other way round.
+	fieldManager = "kops"
+	// recreateAnnotation is how Gardener's manifests consent to being recreated.
+	recreateAnnotation = "resources.gardener.cloud/delete-on-invalid-update"
+)
+
+// comparison is an object of a manifest beside the live one.
+type comparison struct {
+	want *kube.Object
+	// live is nil if there is none, and wouldBe if the dry run was refused.
+	live, wouldBe *kube.Object
+	refused       error
+}
+
+// strayed reports whether the live object is known not to be as wanted.
+func (c comparison) strayed() bool {
+	if c.live == nil || c.live.GetDeletionTimestamp() != nil {
+		return true
+	}
+	if c.wouldBe == nil {
+		return len(immutableFields(c.refused)) > 0
+	}
+	return c.live != c.wouldBe && !reflect.DeepEqual(channel.Essence(c.live), channel.Essence(c.wouldBe))
+}
+
+func (k *Kind) compareAll(ctx context.Context, objects []*kube.Object, inv *inventory) ([]comparison, error) {
+	comparisons := make([]comparison, len(objects))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallel)
+	for i, object := range objects {
+		group.Go(func() (err error) {
+			comparisons[i], err = k.compare(ctx, object, inv)
+			return err
+		})
+	}
+	return comparisons, group.Wait()
+}
+
+func (k *Kind) compare(ctx context.Context, want *kube.Object, inv *inventory) (comparison, error) {
+	resource, err := k.resourceOf(ctx, want)
+	if kube.NoAccess(err) || kube.Denied(err) {
+		return comparison{}, err
+	} else if err != nil {
+		return comparison{want: want, refused: err}, nil
+	}
+	// A controller that writes between the two requests would look like drift.
+	for attempt := 1; ; attempt++ {
+		c := comparison{want: want}
+		if c.live, err = k.client.Get(ctx, resource, want.GetNamespace(), want.GetName()); err != nil {
+			return c, err
+		}
+		if c.live != nil && inv.sealed(want, c.live) {
+			c.wouldBe = c.live
+			return c, nil
+		}
+		c.wouldBe, c.refused = k.client.Apply(ctx, resource, want, kube.ApplyOptions{Manager: fieldManager, DryRun: true})
+		if kube.NoAccess(c.refused) || kube.Denied(c.refused) {
+			return c, c.refused
+		}
+		if c.live == nil || c.wouldBe == nil || c.live.GetResourceVersion() == c.wouldBe.GetResourceVersion() || !c.strayed() || attempt == 3 {
+			return c, nil
+		}
+	}
+}
+
+var errScope = errors.New("metadata.namespace")
+
+// resourceOf guesses at no namespace, as kops does not.
+func (k *Kind) resourceOf(ctx context.Context, object *kube.Object) (kube.Resource, error) {
+	resource, err := k.client.Find(ctx, object.GroupVersionKind())
+	switch named := object.GetNamespace() != ""; {
+	case err != nil:
+	case resource.Namespaced && !named:
+		err = fmt.Errorf("it needs %w", errScope)
+	case !resource.Namespaced && named:
+		err = fmt.Errorf("it is cluster-wide, so remove %w", errScope)
+	}
+	return resource, err
+}
+
+// note adds a comparison to the outlook.
+func (l *look) note(c comparison) error {
+	ref := channel.RefOf(c.want)
+	l.seen.Exists = l.seen.Exists || c.live != nil
+	switch {
+	case c.live == nil:
+		l.ahead.missing = append(l.ahead.missing, ref)
+	case c.strayed() || c.refused != nil:
+		l.ahead.differing = append(l.ahead.differing, ref)
+	default:
+		return nil
+	}
+	if c.refused != nil {
+		l.noteRefusal(c)
+	}
+	switch {
+	case c.wouldBe != nil:
+		return l.show(c.live, c.wouldBe)
+	case c.live == nil || itemOf(c.live).in(l.ahead.Recreate):
+		return l.show(c.live, c.want)
+	}
+	return nil
+}
+
+// noteRefusal stops the addon only where nothing that this run does can help.
+// A new CRD, a Namespace or a prune may well make the server think again.
+func (l *look) noteRefusal(c comparison) {
+	ref := channel.RefOf(c.want)
+	immutable := len(immutableFields(c.refused)) > 0 && c.live != nil
+	switch {
+	case immutable && l.mayRecreate(c.want):
+		l.ahead.Recreate = append(l.ahead.Recreate, itemOf(c.live))
+		l.warn("%s gets deleted and created anew, since an immutable field changes", ref)
+	case immutable || errors.Is(c.refused, errScope):
+		l.ahead.refusals = append(l.ahead.refusals, l.explain(c.want, c.refused))
+	case !l.comesWithRun(c):
+		l.warn("dry run: %v", l.explain(c.want, c.refused))
+	}
+}
+
+func (l *look) mayRecreate(object *kube.Object) bool {
+	asked := slices.Contains(l.ahead.settings.AllowRecreate, object.GetKind()) || object.GetAnnotations()[recreateAnnotation] == "true"
+	return asked && l.mayDelete(channel.RefOf(object))
+}
+
+// comesWithRun reports whether a dry run only lacked a CRD or Namespace that is declared.
+func (l *look) comesWithRun(c comparison) bool {
+	if unknownKind(c.refused) {
+		_, declared := l.providers.Load(c.want.GroupVersionKind().GroupKind())
+		return declared
+	}
+	_, declared := l.claims[channel.Ref{Kind: kube.Namespaces.Kind, Name: c.want.GetNamespace()}]
+	return declared && missingNamespace(c.refused)
+}
+
+// show stores both sides of an object's diff. Either may be nil.
+func (l *look) show(live, wouldBe *kube.Object) error {
+	add := func(texts *[]text, object, former *kube.Object) error {
+		if object == nil {
+			return nil
+		}
+		data, err := channel.Text(channel.Essence(object), former)
+		*texts = append(*texts, text{Name: channel.RefOf(object).String(), Digest: l.host.Content.Add(data)})
+		return err
+	}
+	return errors.Join(add(&l.seen.Texts, live, nil), add(&l.ahead.texts, wouldBe, live))
+}

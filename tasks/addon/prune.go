@@ -1,0 +1,173 @@
+package addon
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"nodectl/internal/channel"
+	"nodectl/internal/crash"
+	"nodectl/internal/kube"
+)
+
+// holdsData reports whether deleting an object takes other things with it.
+func holdsData(ref channel.Ref) bool {
+	return ref.GroupKind() == crdKind || ref.Group == "" && slices.Contains([]string{"Namespace", "PersistentVolumeClaim", "PersistentVolume"}, ref.Kind)
+}
+
+// belongsToCluster reports whether an object outlives every addon that declares or selects it.
+func belongsToCluster(ref channel.Ref) bool {
+	switch ref.GroupKind() {
+	case schema.GroupKind{Kind: kube.Namespaces.Kind}:
+		return slices.Contains([]string{"default", "kube-system", "kube-public", "kube-node-lease"}, ref.Name)
+	case schema.GroupKind{Kind: kube.ConfigMaps.Kind}:
+		return ref.Namespace == homeNamespace && strings.HasPrefix(ref.Name, inventoryPrefix)
+	}
+	return false
+}
+
+func (l *look) mayDelete(ref channel.Ref) bool {
+	return !holdsData(ref) || slices.Contains(l.ahead.settings.AllowDelete, ref.Kind)
+}
+
+// pruneInventory finds what nodectl applied before and no addon declares now.
+func (l *look) pruneInventory(ctx context.Context, inv *inventory) error {
+	// What was applied last, such as a webhook, goes first.
+	for _, it := range slices.Backward(inv.Objects) {
+		claim, claimed := l.claims[it.Ref]
+		if claim.addon == l.name {
+			continue
+		}
+		live, err := l.incarnation(ctx, it)
+		if err != nil {
+			return err
+		}
+		if live == nil || claimed || belongsToCluster(it.Ref) {
+			l.ahead.Disown = append(l.ahead.Disown, it)
+		} else if err := l.condemn(ctx, live); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// incarnation returns an item's object, or nil if that is gone, is going, or is someone's new one.
+func (k *Kind) incarnation(ctx context.Context, it item) (*kube.Object, error) {
+	resource, err := k.client.Find(ctx, it.GroupKind().WithVersion(""))
+	if unknownKind(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	live, err := k.client.Get(ctx, resource, it.Namespace, it.Name)
+	if live == nil || live.GetUID() != it.UID || live.GetDeletionTimestamp() != nil {
+		return nil, err
+	}
+	return live, nil
+}
+
+// pruneSelected finds what a channel's prune spec selects and no addon declares.
+func (l *look) pruneSelected(ctx context.Context, prune channel.Prune, inv *inventory) error {
+	judged := slices.Clone(inv.Objects)
+	for _, kind := range prune.Kinds {
+		selected, err := l.selectedBy(ctx, kind)
+		if err != nil {
+			return fmt.Errorf("cannot tell what to prune: %w", err)
+		}
+		for _, live := range selected {
+			it := itemOf(live)
+			// A controller hands its labels down to what it makes, and cleans that up itself.
+			if _, claimed := l.claims[it.Ref]; claimed || it.in(judged) || belongsToCluster(it.Ref) ||
+				live.GetDeletionTimestamp() != nil || metav1.GetControllerOfNoCopy(live) != nil {
+				continue
+			}
+			judged = append(judged, it)
+			if err := l.condemn(ctx, live); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (k *Kind) selectedBy(ctx context.Context, kind channel.PruneKind) (selected []*kube.Object, err error) {
+	resource, err := k.client.Find(ctx, schema.GroupVersionKind{Group: kind.Group, Kind: kind.Kind})
+	if unknownKind(err) {
+		return nil, nil
+	}
+	namespaces := kind.Namespaces
+	if len(namespaces) == 0 {
+		namespaces = []string{metav1.NamespaceAll}
+	}
+	for i := 0; i < len(namespaces) && err == nil; i++ {
+		query := kube.Query{Namespace: namespaces[i], Labels: kind.LabelSelector, Fields: strings.TrimSpace(kind.FieldSelector)}
+		err = k.client.Each(ctx, resource, query, func(live *kube.Object) bool {
+			selected = append(selected, live)
+			return true
+		})
+	}
+	return selected, err
+}
+
+// condemn plans to delete an object, unless a guard speaks for it.
+func (l *look) condemn(ctx context.Context, live *kube.Object) error {
+	it := itemOf(live)
+	switch {
+	case !l.mayDelete(it.Ref):
+		l.ahead.kept++
+		l.warn("%s is no longer declared and is kept: list %s in addons.allowDelete to delete it", it.Ref, it.Kind)
+		return nil
+	case l.addon.KeepWhileUsed && mountable(it.Ref):
+		l.ahead.Superseded = append(l.ahead.Superseded, it)
+		if used, err := l.uses.of(ctx, it.Ref); used || err != nil {
+			l.ahead.kept++
+			return err
+		}
+	default:
+		l.ahead.Prune = append(l.ahead.Prune, it)
+	}
+	l.ahead.doomed = append(l.ahead.doomed, it.Ref)
+	return l.show(live, nil)
+}
+
+// prune deletes what the plan said, and reports whether that was anything.
+func (j *job) prune(ctx context.Context) (pruned bool) {
+	j.inventory.drop(j.Disown...)
+	remove := func(it item) {
+		if err := j.remove(ctx, it); err != nil {
+			j.fail(fmt.Errorf("cannot delete %s: %w", it.Ref, err))
+			return
+		}
+		j.inventory.drop(it)
+		pruned = true
+	}
+	for _, it := range j.Prune {
+		remove(it)
+	}
+	// Use is looked at anew: this run may just have ended or begun it.
+	uses := newUses(j.client)
+	for _, it := range j.Superseded {
+		if used, err := uses.of(ctx, it.Ref); err != nil {
+			j.fail(err)
+			break
+		} else if !used {
+			remove(it)
+		}
+	}
+	return pruned
+}
+
+func (k *Kind) remove(ctx context.Context, it item) error {
+	resource, err := k.client.Find(ctx, it.GroupKind().WithVersion(""))
+	if unknownKind(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer crash.Point("addon-deleted")
+	return k.client.Delete(ctx, resource, it.Namespace, it.Name, it.UID)
+}
