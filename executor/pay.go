@@ -72,6 +72,15 @@ func (r *run) settle(ctx context.Context, bills []*planner.Bill) error {
 		if manager := tasks.NewID(bill.Target.Kind(), ""); r.unpayable[manager] && bill.Action != "" {
 			bill.Err = fmt.Errorf("cannot %s it before its manager has read its configuration again", bill.Action)
 		}
+		payer, _ := r.in.Payer(bill.Target)
+		if vetter, ok := payer.(tasks.PaymentVetter); ok && hasEffect(bill) {
+			bill.Err = vetter.VetPayment(ctx, bill.Payment, bill.Action)
+		}
+	}
+	// Nothing is restarted for a run that is already lost.
+	rejected := slices.DeleteFunc(slices.Clone(bills), func(b *planner.Bill) bool { return b.Err == nil || b.Repair || r.onlyWarns(b) })
+	if len(rejected) > 0 && !r.undoing() {
+		bills = rejected
 	}
 	took, err := r.payAll(ctx, bills)
 	if err != nil {

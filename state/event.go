@@ -226,6 +226,8 @@ type Note struct {
 	Pause   *Pause   `json:"pause,omitempty"`
 	Unpause bool     `json:"unpause,omitempty"`
 	Confirm bool     `json:"confirm,omitempty"`
+	// Recovery is written by verify --repair.
+	Recovery *Recovery `json:"recovery,omitempty"`
 }
 
 // Pause stops reconcile.

@@ -15,6 +15,12 @@ type Payer interface {
 	Pay(context.Context, Payment, Action) error
 }
 
+// PaymentVetter is a Payer that can reject a payment without beginning it, so
+// that an undo knows the target was never touched.
+type PaymentVetter interface {
+	VetPayment(context.Context, Payment, Action) error
+}
+
 // Payment is all that is owed to one target.
 type Payment struct {
 	Target ID
