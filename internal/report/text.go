@@ -8,16 +8,20 @@ import (
 	"nodectl/tasks"
 )
 
-// Outcome prints what a command did or would do, and a line that sums it up.
-// Its failures and warnings are for Problems.
+// Outcome prints what a command did or would do. Problems and Verdict follow it.
 func (p *Printer) Outcome(r *Report) {
 	for _, earlier := range r.Earlier {
 		p.Outcome(earlier)
+		p.Verdict(earlier)
 	}
 	p.Changes(r.Changes)
 	for _, skipped := range r.Skipped {
 		p.line(faint, fmt.Sprintf("  skipped: %s %s (%s)", skipped.Action, skipped.ID, skipped.Reason))
 	}
+}
+
+// Verdict prints the line that sums a report up, and what to do next.
+func (p *Printer) Verdict(r *Report) {
 	if summary := r.summary(); summary != "" {
 		p.line(bold, summary)
 	}
@@ -25,6 +29,9 @@ func (p *Printer) Outcome(r *Report) {
 		p.block(plain, "", r.Note)
 	}
 }
+
+// Say prints a sentence.
+func (p *Printer) Say(text string) { p.block(plain, "", text) }
 
 // Problems prints a report's warnings and failures.
 func (p *Printer) Problems(r *Report) {

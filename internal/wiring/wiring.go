@@ -45,3 +45,9 @@ func (p *Parts) Expand(ctx context.Context, s *spec.Spec) error {
 func (p *Parts) Compile(ctx context.Context, s *spec.Spec) (tasks.Set, error) {
 	return compile.Tasks(ctx, p.Host, p.FS, p.Fetch, s)
 }
+
+// Close ends connections and removes temporary files.
+func (p *Parts) Close() {
+	p.Systemd.Close()
+	p.Fetch.Close()
+}

@@ -1,0 +1,135 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	securejoin "github.com/cyphar/filepath-securejoin"
+	"github.com/spf13/cobra"
+
+	"nodectl/internal/engine"
+	"nodectl/internal/ownunits"
+	"nodectl/internal/spec"
+)
+
+// app is the flags that commands share, and where they print.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	now            func() time.Time
+
+	options        engine.Options
+	set            []string
+	output         string
+	quiet, verbose bool
+
+	engine *engine.Engine
+	// stopSignals, if set, gives the signals back.
+	stopSignals func()
+	exit        int
+}
+
+func (a *app) addGlobalFlags(root *cobra.Command) {
+	flags, o := root.PersistentFlags(), &a.options
+	flags.StringArrayVarP(&o.Sources, "file", "f", nil,
+		"the spec: a `path` to a file or folder, -, or an https://, s3:// or k8s:// URL; may repeat (default: what was last applied, else /etc/nodectl)")
+	flags.StringArrayVar(&a.set, "set", nil, "set a variable, as `NAME=VALUE`; may repeat")
+	flags.StringVar(&o.Root, "root", "", "manage `DIR` as if it were /, with no running system and as any user")
+	flags.StringVar(&o.StateDir, "state-dir", "", "keep the journal in `DIR` (default: "+ownunits.DefaultStateDir+" under the root)")
+	o.LockTimeout = time.Minute
+	flags.Var((*duration)(&o.LockTimeout), "lock-timeout", "how long to wait for another run")
+	flags.StringVar(&o.Kubeconfig, "kubeconfig", "", "the kubeconfig `FILE` (default: $KUBECONFIG, then ~/.kube/config)")
+	flags.StringVar(&o.NodeName, "node-name", "", "this node's `NAME` in the cluster (default: the host name)")
+	flags.StringVarP(&a.output, "output", "o", "text", "print results as `text` or json")
+	flags.BoolVarP(&a.quiet, "quiet", "q", false, "log no progress")
+	flags.BoolVar(&a.verbose, "verbose", false, "log every step")
+}
+
+func (a *app) checkFlags() (err error) {
+	if a.output != "text" && a.output != "json" {
+		return fmt.Errorf("--output is text or json, not %q", a.output)
+	}
+	a.options.Set = map[string]string{}
+	for i, pair := range a.set {
+		name, value, ok := strings.Cut(pair, "=")
+		if !ok || name == "" {
+			// The argument may be a secret, so it is not repeated.
+			return fmt.Errorf("--set number %d is not NAME=VALUE", i+1)
+		}
+		a.options.Set[name] = value
+	}
+	return nil
+}
+
+// open returns the engine for a command.
+func (a *app) open(cmd *cobra.Command) (*engine.Engine, error) {
+	o := &a.options
+	if err := a.resolvePaths(cmd); err != nil {
+		return nil, err
+	}
+	if slices.Contains(o.Sources, "-") {
+		var err error
+		if o.Stdin, err = io.ReadAll(io.LimitReader(a.stdin, spec.MaxSize+1)); err != nil {
+			return nil, fmt.Errorf("cannot read the spec from standard input: %w", err)
+		}
+	}
+	o.Actor.Command, o.Actor.User, o.Actor.Version, o.Actor.BootID = cmd.Name(), caller(), versionString(), bootID()
+	o.Log, o.Now = a.logger(), a.now
+	if cmd.Annotations[changesNode] != "" {
+		a.catchSignals(cmd)
+	}
+	a.engine = engine.New(*o)
+	return a.engine, nil
+}
+
+func (a *app) resolvePaths(cmd *cobra.Command) (err error) {
+	o := &a.options
+	for flag, path := range map[string]*string{"root": &o.Root, "state-dir": &o.StateDir, "kubeconfig": &o.Kubeconfig} {
+		if *path == "" && cmd.Flags().Changed(flag) {
+			// An unset shell variable must not turn a trial under --root into a run on this machine.
+			return fmt.Errorf("--%s is empty: give a path, or leave the flag out", flag)
+		}
+		if *path != "" {
+			if *path, err = filepath.Abs(*path); err != nil {
+				return err
+			}
+		}
+	}
+	if info, err := os.Stat(o.Root); err == nil && !info.IsDir() {
+		return errors.New("--root " + o.Root + " is not a folder")
+	}
+	if o.StateDir == "" {
+		o.StateDir, err = securejoin.SecureJoin(filepath.Join("/", o.Root), ownunits.DefaultStateDir)
+	}
+	return err
+}
+
+func (a *app) close() {
+	if a.engine != nil {
+		a.engine.Close()
+	}
+	if a.stopSignals != nil {
+		a.stopSignals()
+	}
+}
+
+// with adapts a command that needs the engine.
+func (a *app) with(do func(cmd *cobra.Command, e *engine.Engine, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		e, err := a.open(cmd)
+		if err != nil {
+			return err
+		}
+		return do(cmd, e, args)
+	}
+}
+
+func (a *app) addMessageFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVarP(&a.options.Actor.Message, "message", "m", "", "record `TEXT` as the reason")
+}

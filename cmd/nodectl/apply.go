@@ -1,0 +1,45 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"nodectl/internal/engine"
+)
+
+func (a *app) applyCommand() *cobra.Command {
+	var options engine.ApplyOptions
+	cmd := &cobra.Command{
+		Use:   "apply",
+		Short: "Make the node match the spec, all or nothing",
+		Long: `Make the node match the spec. If a step or a health check fails, the whole
+change is undone. Ctrl-C undoes it too; after SIGTERM or a crash, the next run
+finishes it. From now on the timer reads the same sources.
+
+` + exitCodes,
+		Example:     "  nodectl apply -f node.yaml -m 'open port 8443'\n  nodectl apply -f sshd.yaml --try 2m   # then, if you can still log in: nodectl confirm",
+		Args:        cobra.NoArgs,
+		Annotations: runAnnotations(),
+		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
+			switch trying := cmd.Flags().Changed("try"); {
+			case trying && options.Try == 0:
+				return errors.New("--try needs a time in which to confirm, such as 2m")
+			case trying && a.options.Root != "":
+				return errors.New("--try needs a running system to revert on: leave out --root, or use `nodectl rollback`")
+			}
+			return a.finish(e.Apply(cmd.Context(), options))
+		}),
+	}
+	cmd.Flags().Var((*duration)(&options.Try), "try", "revert after this long, or at the next boot, unless confirmed")
+	cmd.Flags().BoolVar(&options.NoRollback, "no-rollback", false, "leave a failure in place, and pause the timer")
+	a.addMessageFlag(cmd)
+	a.addRunFlags(cmd, &options.AllowRelease)
+	return cmd
+}
+
+// addRunFlags adds what plan, apply and reconcile share.
+func (a *app) addRunFlags(cmd *cobra.Command, allowRelease *bool) {
+	cmd.Flags().BoolVar(allowRelease, "allow-release", false, "go on even if more than half of the tasks would be released")
+	cmd.Flags().BoolVar(&a.options.Rehash, "rehash", false, "read every file again instead of trusting its fingerprint")
+}

@@ -1,0 +1,44 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"nodectl/internal/engine"
+)
+
+func (a *app) confirmCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "confirm",
+		Short: "Keep a change made with apply --try",
+		Args:  cobra.NoArgs,
+		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
+			run, err := e.Confirm(cmd.Context())
+			if err != nil {
+				return err
+			}
+			return a.say(cmd, fmt.Sprintf("Run %d is confirmed.", run))
+		}),
+	}
+	a.addMessageFlag(cmd)
+	return cmd
+}
+
+// awaitTrialCommand is what the trial's unit runs.
+func (a *app) awaitTrialCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:         "await-trial DEADLINE",
+		Hidden:      true,
+		Args:        cobra.ExactArgs(1),
+		Annotations: runAnnotations(),
+		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, args []string) error {
+			deadline, err := time.Parse(time.RFC3339Nano, args[0])
+			if err != nil {
+				return err
+			}
+			return a.finish(e.AwaitTrial(cmd.Context(), deadline))
+		}),
+	}
+}

@@ -1,0 +1,32 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"nodectl/internal/engine"
+	"nodectl/internal/report"
+)
+
+func (a *app) diffCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "diff A B",
+		Short:   "Show what differs between the node after two runs",
+		Long:    "Show what differs between the node after run A and after run B. Run 0 is the node before nodectl.",
+		Example: "  nodectl diff 7 12",
+		Args:    cobra.ExactArgs(2),
+		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, args []string) error {
+			from, fromErr := runNumber(args[0])
+			to, toErr := runNumber(args[1])
+			if err := errors.Join(fromErr, toErr); err != nil {
+				return err
+			}
+			comparison, err := e.Diff(cmd.Context(), from, to)
+			if err != nil {
+				return err
+			}
+			return show(a, comparison, func(p *report.Printer) { p.Comparison(comparison) })
+		}),
+	}
+}

@@ -1,0 +1,28 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"nodectl/internal/engine"
+)
+
+func (a *app) forgetCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "forget ID...",
+		Short: "Give up tasks without touching the node",
+		Long: `Give up tasks without touching the node: no later release or rollback removes or
+restores them. Take them out of the spec too, or the next run takes them on again.`,
+		Example: "  nodectl forget file:/etc/hosts service:app.service",
+		Args:    cobra.MinimumNArgs(1),
+		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, ids []string) error {
+			if err := e.Forget(cmd.Context(), ids); err != nil {
+				return err
+			}
+			return a.say(cmd, "Forgot "+strings.Join(ids, ", ")+". What the spec still declares is taken on again by the next run.")
+		}),
+	}
+	a.addMessageFlag(cmd)
+	return cmd
+}

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"nodectl/internal/engine"
+)
+
+func (a *app) installCommand() *cobra.Command {
+	interval := duration(5 * time.Minute)
+	cmd := &cobra.Command{
+		Use:   "install",
+		Short: "Set up the timer that runs reconcile",
+		Long: `Put a service and a timer in place that run reconcile at boot and at intervals,
+with a random spread of a tenth, and a service that finishes an interrupted run at
+boot. The timer reads the sources that were last applied, or else /etc/nodectl.`,
+		Example: "  nodectl apply -f /etc/nodectl && nodectl install --interval 10m",
+		Args:    cobra.NoArgs,
+		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
+			switch o := &a.options; {
+			case len(o.Sources)+len(o.Set) > 0 || o.Kubeconfig+o.NodeName != "":
+				return errors.New("the timer follows the last apply: give -f, --set, --kubeconfig and --node-name to `nodectl apply`, not to install")
+			case interval < duration(time.Second):
+				return errors.New("--interval is at least 1s")
+			}
+			if err := e.Install(cmd.Context(), time.Duration(interval)); err != nil {
+				return err
+			}
+			return a.say(cmd, "nodectl.timer runs reconcile at boot and every "+interval.String()+".")
+		}),
+	}
+	cmd.Flags().Var(&interval, "interval", "the time between runs")
+	return cmd
+}
+
+func (a *app) uninstallCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "uninstall",
+		Short: "Take the timer away",
+		Long: `Stop the timer and remove the units that install wrote. The node and the journal
+stay as they are; ` + "`nodectl rollback --to 0`" + ` takes nodectl's changes back.`,
+		Args: cobra.NoArgs,
+		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
+			if err := e.Uninstall(cmd.Context()); err != nil {
+				return err
+			}
+			return a.say(cmd, "The timer is gone.")
+		}),
+	}
+}

@@ -1,0 +1,31 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"nodectl/internal/engine"
+	"nodectl/internal/report"
+)
+
+func (a *app) planCommand() *cobra.Command {
+	var exitCode, allowRelease bool
+	cmd := &cobra.Command{
+		Use:   "plan",
+		Short: "Show what apply would do, and why",
+		Long: `Show what apply would do, and why, with content diffs. It leaves the node and
+the state folder untouched, and does not wait for a run that is going on.`,
+		Example: "  nodectl plan -f node.yaml\n  nodectl plan --exit-code || echo 'there is work'",
+		Args:    cobra.NoArgs,
+		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
+			r := e.Plan(cmd.Context(), allowRelease)
+			err := a.finish(r)
+			if exitCode && r.Result == report.Planned {
+				a.exit = exitWork
+			}
+			return err
+		}),
+	}
+	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit 3 if there is work")
+	a.addRunFlags(cmd, &allowRelease)
+	return cmd
+}

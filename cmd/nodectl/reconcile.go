@@ -1,0 +1,28 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"nodectl/internal/engine"
+)
+
+func (a *app) reconcileCommand() *cobra.Command {
+	var allowRelease bool
+	cmd := &cobra.Command{
+		Use:   "reconcile",
+		Short: "Apply as the timer does, obeying holds and pauses",
+		Long: `Apply as the timer does. It does nothing while paused, and does not start a spec
+that is held. While the spec is held, unreadable or invalid, it keeps the node on
+the spec in force, repairing drift and renewing certificates.
+
+` + exitCodes,
+		Args:        cobra.NoArgs,
+		Annotations: runAnnotations(),
+		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
+			return a.finish(e.Reconcile(cmd.Context(), allowRelease))
+		}),
+	}
+	a.addMessageFlag(cmd)
+	a.addRunFlags(cmd, &allowRelease)
+	return cmd
+}

@@ -1,0 +1,30 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"nodectl/internal/engine"
+	"nodectl/internal/spec"
+)
+
+func (a *app) renderCommand() *cobra.Command {
+	var showSecrets bool
+	cmd := &cobra.Command{
+		Use:   "render",
+		Short: "Print a spec with its models, formats and variables expanded",
+		Long: `Print the spec with cluster, kubeProxy, other formats and variables expanded.
+Secrets carry a !masked tag, which the reader refuses. With --show-secrets the
+output gives the same plan as the input.`,
+		Example: "  nodectl render -f cluster.yaml -f node.yaml\n  nodectl render -f addons.yaml --manifests",
+		Args:    cobra.NoArgs,
+		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
+			s, warnings, err := e.Expanded(cmd.Context())
+			if a.warn(warnings); err != nil {
+				return err
+			}
+			return spec.Render(a.stdout, s, spec.RenderOptions{ShowSecrets: showSecrets, JSON: a.json()})
+		}),
+	}
+	cmd.Flags().BoolVar(&showSecrets, "show-secrets", false, "print secrets too")
+	return cmd
+}

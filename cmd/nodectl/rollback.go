@@ -1,0 +1,36 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"nodectl/internal/engine"
+)
+
+func (a *app) rollbackCommand() *cobra.Command {
+	var options engine.RollbackOptions
+	var to string
+	cmd := &cobra.Command{
+		Use:   "rollback",
+		Short: "Return to an earlier spec",
+		Long: `Return to the spec that was in force before the present one; again, to the one
+before that. It needs no spec and no network. The spec that is left is held, so
+that the timer does not bring it back.`,
+		Example:     "  nodectl rollback --dry-run\n  nodectl rollback --to 12\n  nodectl rollback --to 0   # as the node was before nodectl",
+		Args:        cobra.NoArgs,
+		Annotations: runAnnotations(),
+		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
+			if cmd.Flags().Changed("to") {
+				number, err := runNumber(to)
+				if options.To = &number; err != nil {
+					return err
+				}
+			}
+			return a.finish(e.Rollback(cmd.Context(), options))
+		}),
+	}
+	cmd.Flags().StringVar(&to, "to", "", "go to the node as run `N` left it; 0 is before nodectl")
+	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "only show what would be done")
+	cmd.Flags().BoolVar(&options.Cluster, "cluster", false, "roll addons back too")
+	a.addMessageFlag(cmd)
+	return cmd
+}

@@ -1,0 +1,24 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"nodectl/internal/engine"
+)
+
+func (a *app) rotateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "rotate cert:NAME...",
+		Short: "Issue a certificate anew, with a new key",
+		Long: `Issue certificates of the spec in force anew, with new keys. This is the only way
+that a CA's key changes; the certificates it signs are then issued again too.`,
+		Example:     "  nodectl rotate cert:app -m 'the key was exposed'",
+		Args:        cobra.MinimumNArgs(1),
+		Annotations: runAnnotations(),
+		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, ids []string) error {
+			return a.finish(e.Rotate(cmd.Context(), ids))
+		}),
+	}
+	a.addMessageFlag(cmd)
+	return cmd
+}

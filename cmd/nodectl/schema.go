@@ -1,0 +1,21 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"nodectl/internal/spec"
+)
+
+func (a *app) schemaCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "schema",
+		Short:   "Print the JSON Schema of the spec",
+		Long:    "Print the JSON Schema of the spec, with which an editor completes and checks it.",
+		Example: "  nodectl schema > nodectl.schema.json",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			_, err := a.stdout.Write(spec.Schema())
+			return err
+		},
+	}
+}

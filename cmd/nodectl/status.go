@@ -1,0 +1,25 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"nodectl/internal/engine"
+	"nodectl/internal/report"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "status",
+		Short: "Show the node at a glance",
+		Long: `Show the run in force, the last check, drift, owed restarts, any hold, pause or
+trial, when certificates expire, and the timer. It changes nothing.`,
+		Args: cobra.NoArgs,
+		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
+			status, err := e.Status(cmd.Context())
+			if err != nil {
+				return err
+			}
+			return show(a, status, func(p *report.Printer) { p.Status(status, a.now()) })
+		}),
+	}
+}

@@ -1,0 +1,34 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"nodectl/internal/engine"
+	"nodectl/internal/report"
+)
+
+func (a *app) validateCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "validate",
+		Short: "Report every problem in a spec",
+		Long: `Report every problem in the spec at once, each with its file, line and column.
+It uses no network and does not look at the node; plan does both.`,
+		Example: "  nodectl validate -f /etc/nodectl",
+		Args:    cobra.NoArgs,
+		PreRun:  func(*cobra.Command, []string) { a.options.NoNetwork = true },
+		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
+			count, warnings, err := e.Validate(cmd.Context())
+			if a.warn(warnings); err != nil {
+				return err
+			}
+			result := struct {
+				Valid    bool     `json:"valid"`
+				Tasks    int      `json:"tasks"`
+				Warnings []string `json:"warnings,omitempty"`
+			}{true, count, warnings}
+			return show(a, result, func(p *report.Printer) { p.Say(fmt.Sprintf("The spec is valid. Tasks: %d.", count)) })
+		}),
+	}
+}
