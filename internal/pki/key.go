@@ -27,9 +27,6 @@ const (
 	RSA4096   KeyType = "rsa-4096"
 )
 
-// KeyTypes lists what GenerateKey takes.
-func KeyTypes() []KeyType { return []KeyType{ECDSAP256, ECDSAP384, Ed25519, RSA2048, RSA4096} }
-
 // GenerateKey makes a new private key.
 func GenerateKey(keyType KeyType) (crypto.Signer, error) {
 	switch keyType {

@@ -2,7 +2,6 @@ package pki
 
 import (
 	"crypto/x509"
-	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
@@ -18,9 +17,6 @@ const (
 	Server       Type = "server"
 	ClientServer Type = "clientServer"
 )
-
-// Types lists what Issue takes.
-func Types() []Type { return []Type{CA, Client, Server, ClientServer} }
 
 // Profile is what a certificate says of its holder. Its lists are sorted.
 type Profile struct {
@@ -73,20 +69,6 @@ func typeOf(cert *x509.Certificate) Type {
 		return Server
 	}
 	return ""
-}
-
-// CheckAltName refuses a name of a Profile that is neither an address nor a host name.
-func CheckAltName(name string) error {
-	if ip, err := netip.ParseAddr(name); err == nil && ip.Zone() == "" {
-		return nil
-	}
-	foreign := func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') && r != '-' && r != '_' }
-	for label := range strings.SplitSeq(strings.TrimPrefix(name, "*."), ".") {
-		if label == "" || len(label) > 63 || len(name) > 253 || strings.ContainsFunc(label, foreign) {
-			return fmt.Errorf("%q is neither an IP address nor an ASCII host name", name)
-		}
-	}
-	return nil
 }
 
 // Subject is the profile's names as people are shown them.
