@@ -1,5 +1,8 @@
 package wiring
 
-import "nodectl/tasks"
+import (
+	"nodectl/tasks"
+	"nodectl/tasks/cert"
+)
 
-func (p *Parts) certKinds() tasks.Kinds { return nil }
+func (p *Parts) certKinds() tasks.Kinds { return tasks.Kinds{cert.New(p.Host, p.FS, p.Fetch)} }

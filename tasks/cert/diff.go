@@ -1,0 +1,192 @@
+package cert
+
+import (
+	"cmp"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"nodectl/internal/pki"
+	"nodectl/internal/rootfs"
+	"nodectl/tasks"
+)
+
+// surroundings are what Observe found besides the task's own files.
+type surroundings struct {
+	node        string
+	signerCerts []*x509.Certificate
+	signerErr   error
+	owner       ownership
+}
+
+// order is the work that Diff leaves to Prepare.
+type order struct {
+	verdict
+	// signerChanges means that the signer is as Prepare made it, not as it is on the node.
+	signerChanges bool
+}
+
+// Diff says what must change, and why.
+func (d *Desired) Diff(s tasks.Situation) (tasks.Change, error) {
+	seen := asState(s.Observed)
+	around := cmp.Or(seen.around, &surroundings{})
+	if s.Offline && d.bootstrapped() && !d.isCopy() {
+		return tasks.Change{Skipped: []tasks.Skip{{Action: tasks.Create, Reason: "kops-controller issues only to a running node"}}}, nil
+	}
+	for _, f := range seen.pair() {
+		if f.Exists() && f.Type != rootfs.File {
+			return tasks.Change{}, fmt.Errorf("cannot write %s: it is %s; remove it, or name a regular file", f.Path, f.Type.Noun())
+		}
+	}
+	j := &judge{Situation: s, want: d, seen: seen, last: asState(s.Past.Last()), earlier: asState(s.Past.Earlier())}
+	coming, wait := d.upstreamSigner(s, around.signerErr != nil)
+	switch {
+	case wait:
+		return j.deferred("its signer " + d.Signer.label() + " is written first"), nil
+	case coming != nil:
+		j.signer = authority{certFacts: coming.CertFacts, accepted: []string{coming.CertFacts.Authority}, appended: coming.CertFacts.Bundle}
+	case around.signerErr != nil:
+		return tasks.Change{}, around.signerErr
+	case !d.selfSigned():
+		j.signer = d.Signer.authority(around.signerCerts)
+	}
+	to, err := j.goal(around)
+	if err != nil {
+		return tasks.Change{}, err
+	}
+	// An earlier step may yet add the user.
+	if err := around.owner.err; errors.Is(err, rootfs.ErrUnknownOwner) && !s.Final {
+		return j.deferred(cmp.Or(to.order.reason, err.Error())), nil
+	} else if err != nil {
+		return tasks.Change{}, err
+	}
+	to.order.signerChanges = coming != nil
+	return j.change(to, around.owner), nil
+}
+
+func (j *judge) action() tasks.Action {
+	if j.seen.View().Absent {
+		return tasks.Create
+	}
+	return tasks.Update
+}
+
+func (j *judge) deferred(reason string) tasks.Change {
+	return tasks.Change{Action: j.action(), Reason: reason, Deferred: true}
+}
+
+// goal returns the content that the files are to have, as far as it is known before Prepare.
+func (j *judge) goal(around *surroundings) (*state, error) {
+	if j.want.isCopy() {
+		return j.copyGoal(), nil
+	}
+	v, err := j.decide()
+	if err != nil {
+		return nil, err
+	}
+	to := &state{order: &order{verdict: v}}
+	to.Cert.Digest, to.Key.Digest = unknown, unknown
+	if to.KeyFacts.Type = j.want.newKeyType(); v.keyFrom != nil {
+		to.Key.Digest, to.KeyFacts = v.keyFrom.Key.Digest, v.keyFrom.KeyFacts
+	}
+	switch {
+	case v.issue:
+		to.CertFacts = j.forecast(v.keyFrom, around.node)
+	case j.chainDiffers(v.sound.CertFacts):
+		to.CertFacts, to.order.reason = v.sound.CertFacts, cmp.Or(v.reason, "the chain differs")
+		to.CertFacts.Bundle = unknown
+	default:
+		to.CertFacts, to.Cert.Digest = v.sound.CertFacts, v.sound.Cert.Digest
+	}
+	return to, nil
+}
+
+func (j *judge) copyGoal() *state {
+	to := &state{CertFacts: j.signer.certFacts, order: &order{}}
+	switch to.Cert.Digest = j.signer.Bundle; j.seen.Cert.Digest {
+	case to.Cert.Digest:
+	case "":
+		to.order.reason = j.want.Cert.Path + " is missing"
+	default:
+		to.order.reason = j.want.Cert.Path + " differs from the signer's certificate"
+	}
+	return to
+}
+
+// chainDiffers lets a CA that was found with its chain keep it.
+func (j *judge) chainDiffers(facts certFacts) bool {
+	if j.want.Chain {
+		return facts.Chain != j.signer.appended
+	}
+	return facts.Chain != "" && (j.want.Type != pki.CA || !facts.Issued.IsZero())
+}
+
+// forecast describes a certificate yet to be issued, for a plan and for the certificates it signs.
+func (j *judge) forecast(keyFrom *state, node string) certFacts {
+	facts := certFacts{
+		Profile: j.want.Profile, Issuer: cmp.Or(j.signer.CommonName, j.want.CommonName),
+		NotAfter: j.Now.Add(j.want.life(node)), Authority: string(unknown), Bundle: unknown,
+	}
+	if !j.want.selfSigned() && facts.NotAfter.After(j.signer.NotAfter) {
+		facts.NotAfter = j.signer.NotAfter
+	}
+	if keyFrom != nil && keyFrom.paired() {
+		facts.Authority = keyFrom.CertFacts.Authority
+	}
+	return facts
+}
+
+// change adds paths, modes and owners to a goal, and compares it with the node.
+func (j *judge) change(to *state, owner ownership) tasks.Change {
+	change := tasks.Change{Skipped: owner.skipped}
+	if warning := to.order.warning; warning != "" {
+		change.Warnings = []string{warning}
+	}
+	to.Cert = owner.place(j.want.Cert, to.Cert.Digest, j.seen.Cert)
+	if !j.want.isCopy() {
+		to.Key = owner.place(j.want.Key, to.Key.Digest, j.seen.Key)
+	}
+	moved := j.move(to, &change)
+	reasons := slices.DeleteFunc([]string{cmp.Or(moved, to.order.reason), attributes(j.seen.Cert, to.Cert), attributes(j.seen.Key, to.Key)},
+		func(reason string) bool { return reason == "" })
+	if len(reasons) > 0 {
+		change.Action, change.Reason, change.To = j.action(), strings.Join(reasons, "; "), to
+	}
+	return change
+}
+
+// move gives up the paths that are no longer declared, and takes note of what is at the new ones.
+func (j *judge) move(to *state, change *tasks.Change) (reason string) {
+	if len(j.seen.Former) == 0 {
+		return ""
+	}
+	found := asState(j.Past.Found())
+	var paths []string
+	for _, former := range j.seen.Former {
+		original, _ := found.at(former.Path)
+		to.Former, paths = append(to.Former, original), append(paths, former.Path)
+	}
+	next := &state{Cert: j.seen.Cert, Key: j.seen.Key, CertFacts: j.seen.CertFacts}
+	if original, known := found.at(next.Cert.Path); known {
+		next.Cert, next.CertFacts = original, found.CertFacts
+	}
+	if original, known := found.at(next.Key.Path); known {
+		next.Key = original
+	}
+	change.Found = next
+	return "moved from " + strings.Join(paths, " and ")
+}
+
+func attributes(has, want file) string {
+	switch {
+	case has.Digest == "":
+		return ""
+	case has.Mode != want.Mode:
+		return "the mode of " + has.Path + " differs"
+	case has.UID != want.UID || has.GID != want.GID:
+		return "the owner of " + has.Path + " differs"
+	}
+	return ""
+}

@@ -1,0 +1,51 @@
+package cert
+
+import (
+	"context"
+	"os"
+	"sync"
+
+	"nodectl/internal/content"
+	"nodectl/internal/fetch"
+	"nodectl/internal/host"
+	"nodectl/internal/pki"
+	"nodectl/internal/rootfs"
+	"nodectl/tasks"
+)
+
+// Kind drives the tasks named cert:NAME. Its states have a method
+// NotAfter() time.Time, which is zero where there is no certificate.
+type Kind struct {
+	tasks.Codec[*Desired, *state]
+	host    *host.Host
+	fs      *rootfs.FS
+	fetcher *fetch.Fetcher
+
+	// prepared holds the newest *state that Prepare made for each tasks.ID.
+	prepared sync.Map
+}
+
+// New does no I/O.
+func New(h *host.Host, fs *rootfs.FS, fetcher *fetch.Fetcher) *Kind {
+	return &Kind{host: h, fs: fs, fetcher: fetcher}
+}
+
+// Name is the first part of a task's ID.
+func (*Kind) Name() string { return "cert" }
+
+// material reads from the store or, with no digest, from a path on the node.
+func (k *Kind) material(ctx context.Context, digest content.Digest, path string) ([]byte, error) {
+	if digest == "" {
+		return k.fs.ReadFile(path)
+	}
+	return k.host.Content.Read(ctx, digest, pki.MaxPEM)
+}
+
+// node is what makes default lifetimes differ from one node to the next.
+func (k *Kind) node() string {
+	if k.host.NodeName != "" {
+		return k.host.NodeName
+	}
+	name, _ := os.Hostname()
+	return name
+}

@@ -1,0 +1,70 @@
+package cert
+
+import (
+	"hash/fnv"
+	"time"
+
+	"nodectl/internal/pki"
+)
+
+const (
+	day          = 24 * time.Hour
+	leafValidity = 455 * day
+	leafSpread   = 30 * day
+	caValidity   = 3650 * day
+)
+
+// life is how long a certificate issued on a node should last.
+func (d *Desired) life(node string) time.Duration {
+	switch {
+	case d.Validity != 0:
+		return d.Validity
+	case d.Type == pki.CA:
+		return caValidity
+	}
+	return leafValidity + share(leafSpread, node).Truncate(time.Hour)
+}
+
+// renewalTime is when a third of the life is left. The serial number, which is
+// random, brings it forward a little, so that nodes built together do not all
+// restart their services together.
+func (d *Desired) renewalTime(facts certFacts) time.Time {
+	start := facts.Issued
+	if start.IsZero() {
+		start = facts.NotBefore
+	}
+	life := facts.NotAfter.Sub(start)
+	if d.RenewBefore != 0 && d.RenewBefore < life {
+		return facts.NotAfter.Add(-d.RenewBefore - share(min(d.RenewBefore, life-d.RenewBefore)/20, facts.Serial))
+	}
+	return facts.NotAfter.Add(-life/3 - share(life/60, facts.Serial))
+}
+
+// share is a part of whole that is always the same for a seed.
+func share(whole time.Duration, seed string) time.Duration {
+	const parts = 1009
+	hash := fnv.New32a()
+	hash.Write([]byte(seed))
+	return whole / parts * time.Duration(hash.Sum32()%parts)
+}
+
+// renewal says why a sound certificate is to be issued again, or warns that it
+// should be and that this would gain nothing.
+func (j *judge) renewal(facts certFacts) (reason, warning string) {
+	signer := j.signer.certFacts
+	if j.Now.Before(facts.NotBefore) {
+		reason = "not valid until " + stamp(facts.NotBefore)
+		// A new one would be no better if its date is another clock's, or its signer is not valid either.
+		if j.want.bootstrapped() || j.Now.Before(signer.NotBefore) {
+			return "", reason + "; check the clock"
+		}
+		return reason, ""
+	}
+	if j.Now.Before(j.want.renewalTime(facts)) {
+		return "", ""
+	}
+	if !j.want.selfSigned() && !signer.NotAfter.After(facts.NotAfter) {
+		return "", "expires at " + stamp(facts.NotAfter) + ", and renewing would gain nothing: its signer ends at " + stamp(signer.NotAfter)
+	}
+	return "renewal is due: it expires at " + stamp(facts.NotAfter), ""
+}

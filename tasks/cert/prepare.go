@@ -1,0 +1,194 @@
+package cert
+
+import (
+	"context"
+	"crypto"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"slices"
+
+	"nodectl/internal/bootstrap"
+	"nodectl/internal/pki"
+	"nodectl/tasks"
+)
+
+// Prepare makes the key and the certificate that Diff ordered, in the content store alone.
+func (k *Kind) Prepare(ctx context.Context, op tasks.Op) (tasks.Prepared, error) {
+	to := *asState(op.To)
+	want, _ := op.Want.(*Desired)
+	if to.order == nil || want == nil {
+		return tasks.Prepared{To: op.To}, nil
+	}
+	p := &preparation{Kind: k, want: want, order: to.order, to: &to}
+	to.order = nil
+	warnings, err := p.run(ctx)
+	if err != nil {
+		return tasks.Prepared{}, err
+	}
+	if len(warnings) > 0 && len(to.Former) == 0 && to.Same(op.From) {
+		return tasks.Prepared{Warnings: warnings}, nil
+	}
+	k.prepared.Store(op.ID, &to)
+	return tasks.Prepared{To: &to, Warnings: warnings}, nil
+}
+
+// preparation fills in one state.
+type preparation struct {
+	*Kind
+	want  *Desired
+	order *order
+	to    *state
+
+	signer      Signer
+	signerCerts []*x509.Certificate
+}
+
+func (p *preparation) run(ctx context.Context) (warnings []string, err error) {
+	if err := p.findSigner(ctx); err != nil {
+		return nil, err
+	}
+	if p.want.isCopy() {
+		p.setCertificates(p.signerCerts, certFacts{})
+		return nil, nil
+	}
+	sound := p.order.sound
+	if p.order.issue {
+		// A signer that is elsewhere may refuse, and there is time to ask again.
+		remote := p.signer.Bootstrap != "" || p.signer.KeyStore != ""
+		if err = p.issue(ctx); err == nil || sound == nil || !remote || ctx.Err() != nil {
+			return nil, err
+		}
+		warnings = []string{fmt.Sprintf("keeping the certificate that expires at %s: %v", stamp(sound.NotAfter()), err)}
+	} else if p.to.Cert.Digest != unknown {
+		return nil, nil
+	}
+	certs, err := p.certificates(ctx, sound.Cert.Digest)
+	if err != nil {
+		return nil, err
+	}
+	p.setCertificates(p.chained(certs[0]), sound.CertFacts)
+	return warnings, nil
+}
+
+// findSigner takes a CA that this run changes from memory, as it may not be on the node yet.
+func (p *preparation) findSigner(ctx context.Context) (err error) {
+	if p.signer = p.want.Signer; p.want.selfSigned() {
+		return nil
+	}
+	source := p.signer
+	if p.order.signerChanges {
+		remembered, _ := p.prepared.Load(p.signer.Task)
+		ca, ok := remembered.(*state)
+		if !ok {
+			return fmt.Errorf("its signer %s has yet to be issued", p.signer.Task)
+		}
+		source.Stored, p.signer.StoredKey = ca.Cert.Digest, ca.Key.Digest
+	}
+	p.signerCerts, err = p.signerCertificates(ctx, source)
+	return err
+}
+
+func (p *preparation) issue(ctx context.Context) error {
+	key, err := p.ownKey(ctx)
+	if err != nil {
+		return err
+	}
+	facts := certFacts{Issued: p.host.Now().UTC(), Validity: p.want.Validity}
+	var cert *x509.Certificate
+	if p.want.bootstrapped() {
+		cert, err = p.request(ctx, key)
+	} else {
+		cert, err = p.sign(ctx, key)
+	}
+	if err != nil {
+		return err
+	}
+	signers := p.signerCerts
+	if p.want.selfSigned() {
+		signers = []*x509.Certificate{cert}
+	}
+	if facts.SignedBy = signedBy(cert, signers); facts.SignedBy == "" {
+		return errors.New("the new certificate is not signed by a CA that is trusted for " + p.signer.label())
+	}
+	p.setCertificates(p.chained(cert), facts)
+	return nil
+}
+
+func (p *preparation) ownKey(ctx context.Context) (crypto.Signer, error) {
+	if p.order.keyFrom != nil {
+		key, err := p.key(ctx, p.to.Key.Digest, "")
+		if err != nil {
+			return nil, fmt.Errorf("cannot read its key: %w", err)
+		}
+		return key, nil
+	}
+	key, err := pki.GenerateKey(p.want.newKeyType())
+	if err != nil {
+		return nil, err
+	}
+	encoded, err := pki.EncodeKey(key)
+	p.to.Key.Digest = p.host.Content.Add(encoded)
+	p.to.KeyFacts = keyFacts{ID: pki.KeyID(key.Public()), Type: p.want.newKeyType(), FromImage: p.host.Offline && p.want.Type != pki.CA}
+	return key, err
+}
+
+func (p *preparation) sign(ctx context.Context, key crypto.Signer) (*x509.Certificate, error) {
+	request := pki.Request{Profile: p.want.Profile, Public: key.Public(), Now: p.host.Now(), Validity: p.want.life(p.node())}
+	if old := p.order.keyFrom; p.want.Type == pki.CA && old != nil && old.paired() {
+		certs, err := p.certificates(ctx, old.Cert.Digest)
+		if err != nil {
+			return nil, err
+		}
+		request.Renews = certs[0]
+	}
+	if p.want.selfSigned() {
+		return pki.Issuer{Key: key}.Issue(request)
+	}
+	signerKey, err := p.signerKey(ctx, p.signer)
+	if err != nil {
+		return nil, err
+	}
+	cert, err := pki.Issuer{Cert: p.signerCerts[0], Key: signerKey}.Issue(request)
+	if err != nil {
+		return nil, fmt.Errorf("cannot have it signed by %s: %w", p.signer.label(), err)
+	}
+	return cert, nil
+}
+
+// request asks kops-controller, and refuses an answer that the next run would want replaced.
+func (p *preparation) request(ctx context.Context, key crypto.Signer) (cert *x509.Certificate, err error) {
+	client := bootstrap.Client{URL: p.signer.Bootstrap, Trusted: p.signerCerts, Now: p.host.Now}
+	if p.signer.BootstrapCA != "" {
+		if client.Trusted, err = p.certificates(ctx, p.signer.BootstrapCA); err != nil {
+			return nil, err
+		}
+	}
+	if client.AWS, err = p.fetcher.AWS().Config(ctx); err != nil {
+		return nil, err
+	}
+	if cert, err = client.Certificate(ctx, p.signer.Name, key.Public()); err != nil {
+		return nil, err
+	}
+	if flaw := p.want.nameFlaw(pki.ProfileOf(cert)); flaw != "" {
+		return nil, fmt.Errorf("the certificate from kops-controller does not match the entry: %s", flaw)
+	}
+	if sound := p.order.sound; !p.host.Now().Before(cert.NotAfter) || sound != nil && !cert.NotAfter.After(sound.NotAfter()) {
+		return nil, errors.New("kops-controller offered one that ends as early as " + stamp(cert.NotAfter))
+	}
+	return cert, nil
+}
+
+func (p *preparation) chained(cert *x509.Certificate) []*x509.Certificate {
+	certs := []*x509.Certificate{cert}
+	if !p.want.Chain {
+		return certs
+	}
+	return slices.Concat(certs, p.signer.chain(p.signerCerts))
+}
+
+// setCertificates gives the certificate file its content, with the facts that content cannot tell.
+func (p *preparation) setCertificates(certs []*x509.Certificate, origin certFacts) {
+	p.to.Cert.Digest, p.to.CertFacts = p.host.Content.Add(pki.EncodeCertificates(certs...)), factsOf(certs)
+	p.to.CertFacts.inherit(origin)
+}
