@@ -105,9 +105,16 @@ func (f *Fold) holdLeftBehind(run *Run) {
 	}
 	for _, spec := range left {
 		if !spec.Same(run.Spec) {
-			f.hold(spec.Identity, run.Number, "it was rolled back from")
+			f.hold(spec.Identity, run.Number, "it was rolled back from"+inRun(run.Number))
 		}
 	}
+}
+
+func inRun(number int) string {
+	if number == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" in run %d", number)
 }
 
 func (f *Fold) end(run *Run, ended *Ended) error {
@@ -152,7 +159,7 @@ func (f *Fold) refuse(run *Run) {
 	f.Refused = &streak
 	touched := run.Touched()
 	if run.Undoing != nil && touched && run.Mode == Change && f.InForce.Identity != "" && !f.InForce.Same(run.Spec) {
-		f.hold(run.Spec.Identity, run.Number, "it failed and was undone")
+		f.hold(run.Spec.Identity, run.Number, "it failed and was undone"+inRun(run.Number))
 	}
 	if run.Result != RolledBack && touched {
 		if f.Stray == nil {

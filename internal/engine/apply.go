@@ -108,7 +108,7 @@ func (e *Engine) Plan(ctx context.Context, allowRelease bool) *report.Report {
 	case fold.Trial != nil && request.Mode == state.Change:
 		r.Warn("", fmt.Sprintf("run %d is on trial: apply will refuse a new spec until it is confirmed or reverted", fold.Trial.Run))
 	case hold != nil:
-		r.Warn("", fmt.Sprintf("this spec is held, because %s in run %d: the timer leaves it alone, and apply lifts the hold", hold.Reason, hold.Run))
+		r.Warn("", fmt.Sprintf("this spec is held, because %s: the timer leaves it alone, and apply lifts the hold", hold.Reason))
 	}
 	return r
 }

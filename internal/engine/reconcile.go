@@ -63,7 +63,7 @@ func (s *session) heldBack(ctx context.Context) *report.Report {
 	identity := s.loaded.spec.Identity
 	if hold := s.fold.HoldOn(identity); hold != nil {
 		return s.repairInstead(ctx, report.Held, fmt.Sprintf(
-			"The spec is held, because %s in run %d. Change it, or run `nodectl apply` to try it again.", hold.Reason, hold.Run))
+			"The spec is held, because %s. Change it, or run `nodectl apply` to try it again.", hold.Reason))
 	}
 	if trial := s.fold.Trial; trial != nil {
 		return s.repairInstead(ctx, report.Waiting, fmt.Sprintf("The new spec waits for the trial of run %d, which ends at %s.", trial.Run, clock(trial.Deadline)))

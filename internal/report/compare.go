@@ -11,6 +11,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"nodectl/internal/content"
+	"nodectl/internal/sniff"
 	"nodectl/tasks"
 )
 
@@ -99,7 +100,7 @@ func (b Builder) diff(ctx context.Context, name string, before, after tasks.Text
 			return "", "unreadable: " + err.Error()
 		case bytes.IndexByte(data, 0) >= 0 || !utf8.Valid(data):
 			return "", "binary"
-		case after.Secrecy != tasks.Public && bytes.Contains(data, []byte("PRIVATE KEY-----")):
+		case after.Secrecy != tasks.Public && sniff.PrivateKey(data):
 			// A kind cannot always know: it may only ever have seen the content's hash.
 			return "", "secret"
 		}

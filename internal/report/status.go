@@ -121,7 +121,7 @@ func (p *Printer) troubles(s *Status) {
 		p.fact(red, "Half-changed", fmt.Sprintf("by run %d; `nodectl rollback` or `nodectl apply` ends that", s.Stray))
 	}
 	for _, hold := range s.Held {
-		p.fact(yellow, "Held", fmt.Sprintf("spec %s: %s in run %d; `nodectl apply` lifts the hold", Short(hold.Identity), hold.Reason, hold.Run))
+		p.fact(yellow, "Held", fmt.Sprintf("spec %s: %s; `nodectl apply` lifts the hold", Short(hold.Identity), hold.Reason))
 	}
 	if s.Pause != nil {
 		p.fact(yellow, "Paused", PauseText(s.Pause))
