@@ -16,6 +16,9 @@ type decoder struct {
 	fromKops map[*tree.Node]bool
 	// entries counts what will become tasks.
 	entries int
+	// included counts the bytes that a Butane config has had read or unpacked.
+	included  int64
+	readFiles bool
 }
 
 // scope is what a value inherits from those around it.

@@ -55,6 +55,10 @@ func (d *decoder) decodeStruct(nodes []*tree.Node, into reflect.Value, s scope) 
 		s.expand = at.find("expand")
 	}
 	misspelt := d.checkKeys(nodes, l, s)
+	if s.tolerant {
+		// A stray key is only a warning here, so it cannot stand in for a missing one.
+		misspelt = nil
+	}
 	chosen := nodes
 	if s.is(choice) {
 		chosen = d.overriding(nodes)
@@ -64,7 +68,7 @@ func (d *decoder) decodeStruct(nodes []*tree.Node, into reflect.Value, s scope) 
 		inner.field = f
 		switch given := slices.ContainsFunc(values, func(n *tree.Node) bool { return n.Kind != tree.Null }); {
 		case !given && f.is(required) && !slices.Contains(misspelt, f.key):
-			d.problems.at(nodes[0], "%s: %s is missing", s.key, f.key)
+			d.problems.at(nodes[0], "%s: %s is missing", cmp.Or(s.key, "the document"), f.key)
 		case !given && len(values) > 0:
 			d.checkNull(values[0], f)
 		case given && f.is(unimplemented):

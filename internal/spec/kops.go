@@ -8,6 +8,16 @@ import (
 	"nodectl/internal/spec/tree"
 )
 
+// sortKops takes a Cluster and passes over the other kinds, which mean nothing on a node.
+func (d *decoder) sortKops(all *documents, n *tree.Node) {
+	switch kind := n.TextAt("kind"); {
+	case kind == "Cluster":
+		all.own = append(all.own, d.kopsCluster(n))
+	case kind == "" || nearest(kind, []string{"Cluster"}) != "":
+		d.problems.at(cmp.Or(n.Get("kind"), n), "a kops document needs its exact kind, such as `kind: Cluster`")
+	}
+}
+
 // kopsCluster rewrites a kops Cluster as a nodectl document with a cluster section.
 func (d *decoder) kopsCluster(n *tree.Node) *tree.Node {
 	given := n.Get("spec")

@@ -11,6 +11,8 @@ import (
 	"strings"
 )
 
+var errNotRegular = errors.New("it is not a regular file")
+
 // ReadPath loads a file, or a folder's *.yaml, *.yml and *.json files in the order of their names.
 func ReadPath(path string) ([]Input, error) {
 	names, err := specFiles(path)
@@ -56,7 +58,7 @@ func specFiles(path string) (names []string, _ error) {
 		case info.Mode().IsRegular():
 			names = append(names, name)
 		case !info.IsDir():
-			return nil, unreadable(name, errors.New("it is not a regular file"))
+			return nil, unreadable(name, errNotRegular)
 		}
 	}
 	if names == nil {
@@ -72,7 +74,7 @@ func isSpecName(name string) bool {
 }
 
 func readAtMost(name string, limit int64) ([]byte, error) {
-	file, err := os.Open(name) //nolint:gosec // the user names the spec
+	file, err := os.Open(name)
 	if err != nil {
 		return nil, err
 	}

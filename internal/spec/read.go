@@ -18,7 +18,8 @@ const (
 	// MaxTasks bounds a spec's tasks.
 	MaxTasks = 200_000
 
-	tooLarge = "the spec is larger than 64 MiB, which is the limit; move large content into files and name them with source"
+	tooLarge     = "the spec is larger than 64 MiB, which is the limit; move large content into files and name them with source"
+	tooManyTasks = "the spec declares more than 200,000 tasks, which is the limit"
 )
 
 // Input is one file of a spec.
@@ -62,85 +63,43 @@ func Read(inputs []Input, options Options) (s *Spec, warnings []string, err erro
 }
 
 func (d *decoder) read(inputs []Input) *Spec {
-	own, foreign := d.sortDocuments(d.parse(inputs))
-	if len(own)+len(foreign) == 0 {
+	all := d.parse(inputs)
+	if !slices.ContainsFunc(all.foreign, isOSC) {
+		for _, object := range all.secrets {
+			d.refuseKind(object)
+		}
+	}
+	if len(all.own)+len(all.foreign) == 0 {
 		if d.problems.count == 0 {
 			d.refuseEmpty(inputs)
 		}
 		return nil
 	}
 	var merged document
-	d.readAhead(own)
-	d.decode(own, reflect.ValueOf(&merged).Elem(), scope{field: &field{key: "the document"}})
+	d.readAhead(all.own)
+	d.decode(all.own, reflect.ValueOf(&merged).Elem(), scope{field: &field{}})
 	s := &merged.Spec
-	s.Node.Role = d.variables.role
-	for _, add := range foreign {
-		add(s)
-	}
-	if len(foreign) > 0 {
-		d.dropRepeats(reflect.ValueOf(&s.Files).Elem(), "files")
-		d.dropRepeats(reflect.ValueOf(&s.Services).Elem(), "services")
-	}
+	d.addForeign(s, all)
+	s.Node.Role, s.readsFiles = d.variables.role, d.readFiles
 	if max(d.entries, s.countEntries()) > MaxTasks {
-		d.problems.add(Position{File: inputs[0].Name}, errors.New("the spec declares more than 200,000 tasks, which is the limit"))
+		d.problems.add(Position{File: inputs[0].Name}, errors.New(tooManyTasks))
 	}
 	d.checkSet()
 	return s
 }
 
-func (d *decoder) parse(inputs []Input) (documents []*tree.Node) {
-	size := 0
-	for _, input := range inputs {
-		if size += len(input.Data); size > MaxSize {
-			d.problems.add(Position{File: input.Name}, errors.New(tooLarge))
-			return nil
+func (d *decoder) addForeign(s *Spec, all documents) {
+	for _, n := range all.foreign {
+		if isOSC(n) {
+			d.addOSC(s, n, all.secrets)
+		} else {
+			d.addButane(s, n)
 		}
 	}
-	var parser tree.Parser
-	for _, input := range inputs {
-		parsed, problems := parser.Parse(input.Name, input.Base, input.Data)
-		for _, problem := range problems {
-			d.problems.add(Position{File: input.Name, Line: problem.Line, Column: problem.Column}, errors.New(problem.Message))
-		}
-		for _, root := range parsed {
-			if root.Kind == tree.List && root.Source.JSON {
-				// JSON has no other way to hold several documents.
-				documents = append(documents, root.Items...)
-			} else {
-				documents = append(documents, root)
-			}
-		}
+	if len(all.foreign) > 0 {
+		d.dropRepeats(reflect.ValueOf(&s.Files).Elem(), "files")
+		d.dropRepeats(reflect.ValueOf(&s.Services).Elem(), "services")
 	}
-	return present(documents)
-}
-
-// sortDocuments returns nodectl's own documents, kops' rewritten as such, and what adds the other formats.
-func (d *decoder) sortDocuments(documents []*tree.Node) (own []*tree.Node, foreign []func(*Spec)) {
-	for _, n := range documents {
-		version, kind := n.TextAt("apiVersion"), n.TextAt("kind")
-		group, _, _ := strings.Cut(version, "/")
-		switch {
-		case n.Kind != tree.Map:
-			d.problems.at(n, "a document is `key: value` lines that start with `apiVersion: %s`, but this is %s", APIVersion, n.Kind)
-		case len(n.Items) == 0:
-		case version == APIVersion:
-			own = append(own, n)
-		case kind == "Addons":
-			own = append(own, d.kopsChannel(n)...)
-		case group == "kops.k8s.io" || group == "kops":
-			if kind == "Cluster" {
-				own = append(own, d.kopsCluster(n))
-			}
-		//FOREIGN
-		case n.Get("ignition") != nil:
-			d.problems.at(n, "Ignition JSON is not supported; give the Butane config that it was made from")
-		case kind != "" && group != "nodectl":
-			d.problems.at(n.Get("kind"), "kind %.60q is not supported; nodectl reads its own documents, a kops Cluster or Addons channel, an OperatingSystemConfig and Butane, and Kubernetes objects go under addons", kind)
-		default:
-			own = append(own, n)
-		}
-	}
-	return own, foreign
 }
 
 func (d *decoder) refuseEmpty(inputs []Input) {

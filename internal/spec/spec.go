@@ -30,7 +30,13 @@ type Spec struct {
 	Addons    *Addons    `yaml:"addons" doc:"Objects to keep in the cluster."`
 	KubeProxy *KubeProxy `yaml:"kubeProxy" doc:"kube-proxy, as a DaemonSet for each worker pool."`
 	Rollout   *Rollout   `yaml:"rollout" doc:"The pace of a change across a fleet, with a k8s:// spec."`
+
+	readsFiles bool
 }
+
+// ReadsFiles says that reading the spec took in local files besides its inputs, as Butane's
+// trees do. The same inputs may then give another Spec next time.
+func (s *Spec) ReadsFiles() bool { return s.readsFiles }
 
 func (s *Spec) check() error {
 	var problems []error

@@ -54,7 +54,7 @@ func (p *Parser) parseYAML(source *Source, data []byte) (documents []*Node, _ []
 }
 
 func (c *converter) convert(from *yaml.Node, depth int) *Node {
-	n := &Node{Source: c.source, Line: int32(from.Line), Column: int32(from.Column), Anchored: from.Anchor != ""} //nolint:gosec // MaxSize bounds both
+	n := &Node{Source: c.source, Line: int32(from.Line), Column: int32(from.Column), Anchored: from.Anchor != ""}
 	if c.values++; c.values > maxValues {
 		return c.stop(n, tooManyItems)
 	}
