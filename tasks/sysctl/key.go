@@ -1,0 +1,70 @@
+package sysctl
+
+import (
+	"errors"
+	"path"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// Key is a parameter's path below /proc/sys.
+type Key string
+
+// ParseKey reads a key as sysctl.d(5) does: with slashes, or with dots and a slash
+// for each dot in a name. An interface's name may also keep its dots.
+func ParseKey(text string) (Key, error) {
+	if strings.ContainsAny(text, "*?[") {
+		return "", errors.New("a pattern cannot be checked or put back; name each key, or write a file in /etc/sysctl.d")
+	}
+	parts := splitKey(text)
+	odd := func(r rune) bool { return r == '=' || unicode.IsSpace(r) || unicode.IsControl(r) }
+	bad := func(part string) bool { return strings.Trim(part, ".") == "" || strings.ContainsFunc(part, odd) }
+	if len(parts) < 2 || slices.ContainsFunc(parts, bad) || !unicode.IsLetter(rune(text[0])) {
+		return "", errors.New("it is not a key such as net.ipv4.ip_forward")
+	}
+	if name := parts[len(parts)-1]; name == "stable_secret" || name == "tcp_fastopen_key" {
+		return "", errors.New("its value is a secret, and the journal records values; write a secret file in /etc/sysctl.d")
+	}
+	return Key(strings.Join(parts, "/")), nil
+}
+
+func splitKey(text string) []string {
+	if i := strings.IndexAny(text, "./"); i >= 0 && text[i] == '/' {
+		return strings.Split(text, "/")
+	}
+	parts := strings.Split(text, ".")
+	if last := len(parts) - 1; perInterface(parts) {
+		parts = append(parts[:3:3], strings.Join(parts[3:last], "."), parts[last])
+	}
+	for i, part := range parts {
+		parts[i] = strings.ReplaceAll(part, "/", ".")
+	}
+	return parts
+}
+
+// perInterface reports whether parts are like net, ipv4, conf, INTERFACE, NAME.
+func perInterface(parts []string) bool {
+	return len(parts) >= 5 && parts[0] == "net" && (parts[2] == "conf" || parts[2] == "neigh")
+}
+
+// String is the key as sysctl(8) prints it and sysctl.d(5) reads it.
+func (k Key) String() string { return strings.NewReplacer("/", ".", ".", "/").Replace(string(k)) }
+
+// Sweeping reports whether writing k makes the kernel change keys of interfaces too, so that k must come first.
+func (k Key) Sweeping() bool {
+	switch k {
+	case "net/ipv4/ip_forward", "net/ipv4/conf/all/forwarding", "net/ipv6/conf/all/forwarding", "net/ipv6/conf/all/disable_ipv6":
+		return true
+	}
+	return false
+}
+
+// template returns, for a key of one interface, the key that new interfaces copy.
+func (k Key) template() (Key, bool) {
+	parts := strings.Split(string(k), "/")
+	if !perInterface(parts) {
+		return "", false
+	}
+	return Key(path.Join(path.Join(parts[:3]...), "default", parts[4])), true
+}
