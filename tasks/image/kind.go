@@ -1,0 +1,142 @@
+package image
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"golang.org/x/sync/errgroup"
+
+	"nodectl/internal/crash"
+	"nodectl/internal/host"
+	"nodectl/tasks"
+)
+
+const (
+	parallelPulls = 3
+	pullAttempts  = 3
+	pullTimeout   = 15 * time.Minute
+)
+
+// A store is a runtime's images.
+type store interface {
+	has(context.Context, Reference) (bool, error)
+	pull(context.Context, Reference) error
+	remove(context.Context, Reference) error
+}
+
+type kind struct {
+	tasks.Codec[*Desired, *state]
+	host *host.Host
+	// startUp is how long a runtime may take to answer after its unit has started; pause is the first between attempts.
+	startUp, pause time.Duration
+}
+
+// New returns the kind.
+func New(h *host.Host) tasks.Kind {
+	return &kind{host: h, startUp: 30 * time.Second, pause: 500 * time.Millisecond}
+}
+
+func (*kind) Name() string { return "image" }
+
+// stores returns clients that last for one call: a runtime may restart between two.
+func (k *kind) stores() (stores map[Runtime]store, hangUp func()) {
+	c, d := newContainerd(k.host.Root), newDocker(k.host.Root)
+	return map[Runtime]store{Containerd: c, Docker: d}, func() {
+		c.client.CloseIdleConnections()
+		d.client.CloseIdleConnections()
+	}
+}
+
+func (k *kind) Observe(ctx context.Context, subjects []tasks.Subject) []tasks.Observation {
+	stores, hangUp := k.stores()
+	defer hangUp()
+	observations := make([]tasks.Observation, len(subjects))
+	for i, subject := range subjects {
+		seen := &state{Runtime: runtimeOf(subject), Unknown: true}
+		reference, err := ParseReference(subject.ID.Name())
+		if images := stores[seen.Runtime]; err == nil && images != nil && !k.host.Offline {
+			seen.Present, err = images.has(ctx, reference)
+			if seen.Unknown = errors.Is(err, errDown); seen.Unknown {
+				// One that hangs would cost its deadline for every image.
+				delete(stores, seen.Runtime)
+				err = nil
+			}
+		}
+		observations[i] = tasks.Observation{State: seen, Err: err}
+	}
+	return observations
+}
+
+func runtimeOf(subject tasks.Subject) Runtime {
+	if want, declared := subject.Want.(*Desired); declared {
+		return want.Runtime
+	}
+	if found, known := subject.Past.Found().(*state); known {
+		return found.Runtime
+	}
+	return ""
+}
+
+func (k *kind) Apply(ctx context.Context, ops []tasks.Op) []error {
+	errs := make([]error, len(ops))
+	if k.host.Offline {
+		return errs
+	}
+	stores, hangUp := k.stores()
+	defer hangUp()
+	// The images of one call wait for their runtime together.
+	answerBy := time.Now().Add(k.startUp)
+	var group errgroup.Group
+	group.SetLimit(parallelPulls)
+	for i, op := range ops {
+		group.Go(func() error {
+			errs[i] = k.apply(ctx, stores, op, answerBy)
+			crash.Point("image-applied")
+			return nil
+		})
+	}
+	_ = group.Wait() // each error is in errs
+	return errs
+}
+
+func (k *kind) apply(ctx context.Context, stores map[Runtime]store, op tasks.Op, answerBy time.Time) error {
+	to := op.To.(*state)
+	reference, err := ParseReference(op.ID.Name())
+	images := stores[to.Runtime]
+	switch {
+	case err != nil || to.Unknown:
+		return err
+	case images == nil:
+		return fmt.Errorf("this version of nodectl knows no runtime %q", to.Runtime)
+	case !to.Present:
+		// An image left behind harms nothing, and must not stop an undo.
+		if err := images.remove(ctx, reference); err != nil {
+			k.host.Log.Warn().Msgf("%s stays in %s: %v", op.ID, to.Runtime, err)
+		}
+		return nil
+	}
+	present, err := backoff.Retry(ctx, func() (bool, error) { return images.has(ctx, reference) },
+		backoff.WithBackOff(backoff.NewConstantBackOff(k.pause)), backoff.WithMaxElapsedTime(max(time.Until(answerBy), 1)))
+	if err != nil {
+		return fmt.Errorf("cannot pull it: %w; start %s.service, or declare it under services", err, to.Runtime)
+	}
+	if present {
+		return nil
+	}
+	return k.pull(ctx, images, reference)
+}
+
+func (k *kind) pull(ctx context.Context, images store, reference Reference) error {
+	k.host.Log.Info().Msgf("pulling %s", reference)
+	pauses := backoff.NewExponentialBackOff()
+	pauses.InitialInterval, pauses.Multiplier = k.pause, 4
+	_, err := backoff.Retry(ctx, func() (struct{}, error) { return struct{}{}, images.pull(ctx, reference) },
+		backoff.WithBackOff(pauses), backoff.WithMaxTries(pullAttempts), backoff.WithMaxElapsedTime(pullTimeout))
+	if err != nil {
+		return fmt.Errorf("cannot pull it: %w", err)
+	}
+	return nil
+}
