@@ -36,7 +36,8 @@ var tools = map[string]installer{
 	"docker-registry": unpacked("docker-registry", "usr/bin"),
 	"promtool":        unpacked("prometheus", "usr/bin"),
 	"cni":             unpacked("containernetworking-plugins", "usr/lib"),
-	"busybox":         unpacked("busybox-static", "bin"),
+	"docker":          unpacked("docker.io", "usr/bin"),
+	"dockerd":         unpacked("docker.io", "usr/sbin"),
 
 	"git":                apt("git"),
 	"ip":                 apt("iproute2"),
