@@ -4,6 +4,7 @@ package awsclient
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -19,6 +20,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials/ec2rolecreds"
 	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
 	"github.com/aws/smithy-go/logging"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
 
 const (
@@ -51,17 +53,27 @@ func (c *Client) Config(ctx context.Context) (aws.Config, error) {
 	if err := c.load(ctx); err != nil {
 		return aws.Config{}, err
 	}
+	located := c.config.Copy()
+	if located.Region == "" {
+		var err error
+		if located.Region, err = c.instanceRegion(ctx); err != nil {
+			return aws.Config{}, fmt.Errorf("cannot tell the AWS region (set AWS_REGION): %w", err)
+		}
+	}
+	return located, nil
+}
+
+func (c *Client) instanceRegion(ctx context.Context) (string, error) {
 	c.locating.Do(func() {
-		if c.region = c.config.Region; c.region == "" {
-			c.region, c.regionErr = c.Metadata(ctx, "placement/region")
+		c.region, c.regionErr = c.Metadata(ctx, "placement/region")
+		// Stand-ins for the metadata service often have only the older identity document.
+		if refusal, ok := errors.AsType[*smithyhttp.ResponseError](c.regionErr); ok && refusal.HTTPStatusCode() == http.StatusNotFound {
+			if identity, err := c.metadata.GetRegion(ctx, nil); err == nil {
+				c.region, c.regionErr = identity.Region, nil
+			}
 		}
 	})
-	if c.regionErr != nil {
-		return aws.Config{}, fmt.Errorf("cannot tell the AWS region (set AWS_REGION): %w", c.regionErr)
-	}
-	located := c.config.Copy()
-	located.Region = c.region
-	return located, nil
+	return c.region, c.regionErr
 }
 
 // Metadata returns an item of the instance's metadata, such as security-groups, by IMDSv2.

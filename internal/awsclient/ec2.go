@@ -12,13 +12,17 @@ import (
 // SecurityGroup is one of a VPC's groups.
 type SecurityGroup struct{ ID, Name string }
 
-// SecurityGroups returns the groups of a VPC that match the names, from every page of the answer.
+// SecurityGroups returns the groups of this instance's VPC that match the names, from every page.
 func (c *Client) SecurityGroups(ctx context.Context, vpc string, names []string) ([]SecurityGroup, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	config, err := c.Config(ctx)
 	if err != nil {
 		return nil, err
+	}
+	// AWS_REGION may be set for the sake of a bucket elsewhere.
+	if region, err := c.instanceRegion(ctx); err == nil {
+		config.Region = region
 	}
 	client := ec2.NewFromConfig(config)
 	query := &ec2.DescribeSecurityGroupsInput{

@@ -26,7 +26,6 @@ type match struct {
 // offers it to the content store. Two different files of that name are an error.
 func (f *Fetcher) Asset(ctx context.Context, assets []spec.Asset, name string) (Entry, error) {
 	var matches []match
-	var searched []string
 	var unread error
 	for _, asset := range assets {
 		found, err := f.search(ctx, asset, name)
@@ -37,15 +36,12 @@ func (f *Fetcher) Asset(ctx context.Context, assets []spec.Asset, name string) (
 			return Entry{}, err
 		}
 		matches = append(matches, found...)
-		searched = append(searched, assetName(asset))
 	}
 	switch {
 	case len(matches) == 0 && unread != nil:
 		return Entry{}, unread
-	case len(assets) == 0:
-		return Entry{}, fmt.Errorf("%w %q: the spec lists no assets", ErrNoAsset, name)
 	case len(matches) == 0:
-		return Entry{}, fmt.Errorf("%w %q; searched %s", ErrNoAsset, name, strings.Join(searched, ", "))
+		return Entry{}, fmt.Errorf("%w %q; %s", ErrNoAsset, name, Searched(assets))
 	}
 	if slices.ContainsFunc(matches, func(m match) bool { return m.entry.Digest != matches[0].entry.Digest }) {
 		places := make([]string, len(matches))
@@ -64,8 +60,25 @@ func (f *Fetcher) Asset(ctx context.Context, assets []spec.Asset, name string) (
 
 // CheckAsset reports why an asset cannot be searched, if it cannot.
 func (f *Fetcher) CheckAsset(ctx context.Context, asset spec.Asset) error {
-	_, err := f.search(ctx, asset, "")
+	var err error
+	if source := (Source{Mirrors: asset.Source, SHA256: asset.SHA256}); namesArchive(assetName(asset)) {
+		_, err = f.archive(ctx, source)
+	} else {
+		_, err = f.locate(ctx, source)
+	}
 	return err
+}
+
+// Searched ends a message about a file that no asset has.
+func Searched(assets []spec.Asset) string {
+	if len(assets) == 0 {
+		return "the spec lists no assets"
+	}
+	names := make([]string, len(assets))
+	for i, asset := range assets {
+		names[i] = assetName(asset)
+	}
+	return "searched " + strings.Join(names, ", ")
 }
 
 func (f *Fetcher) search(ctx context.Context, asset spec.Asset, name string) ([]match, error) {

@@ -138,13 +138,11 @@ func (f *Fetcher) hashLocal(ctx context.Context, path string) (content.Digest, e
 	if err := context.Cause(ctx); err != nil {
 		return "", err
 	}
-	file, err := openRegular(path)
-	if err != nil {
+	if err := checkRegular(os.Stat(path)); err != nil {
 		return "", err
 	}
-	defer file.Close()
-	digest, _, err := content.SumReader(file)
-	return digest, err
+	digest, _, err := f.fs.HashLocal(path)
+	return digest, withoutPath(err)
 }
 
 var (

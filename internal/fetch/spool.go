@@ -14,8 +14,8 @@ import (
 // spool holds an archive's wanted members unpacked, one after another, so that
 // one pass through the archive serves them all, in any order.
 type spool struct {
-	file *os.File
-	size int64
+	file    *os.File
+	size    int64
 	offered map[content.Digest]bool
 	held    map[content.Digest]*io.SectionReader
 }
