@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"errors"
 	"path"
 	"strings"
 
@@ -94,17 +93,34 @@ func (c *Cluster) version() (semver.Version, error) {
 }
 
 func (c *Cluster) check() error {
-	var problems []error
-	if _, err := c.version(); err != nil && c.KubernetesVersion != "" {
-		problems = append(problems, c.At.Errorf("kubernetesVersion %q is not a version such as 1.34.3", c.KubernetesVersion))
+	list := checklist{at: c.At}
+	_, err := c.version()
+	list.refuse(err != nil && c.KubernetesVersion != "", "kubernetesVersion", "kubernetesVersion must be a version such as 1.34.3")
+	// Read as "no networking", a bare key would take the node's CNI binaries away.
+	list.refuse(c.Networking == nil && !c.At.Has("networking") && c.mentions("networking"), "networking",
+		"networking is empty; set one mode, as in `networking: {cni: {}}`, or remove the key")
+	return list.err()
+}
+
+// mentions is Position.Has, but for a key without a value too.
+func (c *Cluster) mentions(key string) bool {
+	if c.At.parts == nil {
+		return false
 	}
-	return errors.Join(problems...)
+	for _, part := range *c.At.parts {
+		for given := range part.Pairs() {
+			if given.Text == key {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (n *Networking) check() error {
 	switch set, all := n.modes(); len(set) {
 	case 0:
-		return n.At.Errorf("networking sets no mode; write one as in `cni: {}`, of %s", strings.Join(all, ", "))
+		return n.At.Errorf("networking sets no mode; write one with its braces, as in `cni: {}`; the modes are %s", strings.Join(all, ", "))
 	case 1:
 		return nil
 	default:
