@@ -57,7 +57,7 @@ func (p *Probe) Wait(ctx context.Context, alive func(context.Context) error) err
 		case <-time.After(pause):
 		}
 	}
-	return cmp.Or(context.Cause(ctx), fmt.Errorf("the probe %s did not pass within %s: %w", p, timeout, cmp.Or(last, errNoAnswer)))
+	return cmp.Or(context.Cause(ctx), fmt.Errorf("the probe of %s did not pass within %s: %w", p.Subject(), timeout, cmp.Or(last, errNoAnswer)))
 }
 
 var errNoAnswer = errors.New("there was no answer")
@@ -89,13 +89,13 @@ func plain(err error) error {
 	return err
 }
 
-// String leaves out what may hold a secret: a URL's user and query, and a command's arguments.
-func (p *Probe) String() string {
+// Subject names what is probed. It leaves out what may hold a secret: a URL's user and query, and a command's arguments.
+func (p *Probe) Subject() string {
 	switch {
 	case p.HTTP != nil:
-		return "of " + p.HTTP.shown()
+		return p.HTTP.shown()
 	case len(p.Exec) > 0:
 		return p.Exec[0]
 	}
-	return "of " + p.TCP
+	return p.TCP
 }

@@ -92,6 +92,13 @@ func (c *Catalog) Unit(name string, drafts []Draft) (Unit, error) {
 	return u, nil
 }
 
+// FileOf returns a unit's file as things are, without reading it.
+func (c *Catalog) FileOf(name string) (string, error) {
+	u := Unit{Name: name}
+	err := c.resolve(&u, nil)
+	return u.File, err
+}
+
 func draftAt(drafts []Draft, file string) *Draft {
 	if i := slices.IndexFunc(drafts, func(d Draft) bool { return d.Path == file }); i >= 0 {
 		return &drafts[i]

@@ -1,0 +1,57 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"slices"
+)
+
+// noteDependents remembers the running units that systemd takes down along with one.
+func (k *kind) noteDependents(ctx context.Context, unit string) error {
+	var found []string
+	for queue := []string{unit}; len(queue) > 0; queue = queue[1:] {
+		names, err := k.systemd.Dependents(ctx, queue[0])
+		if err != nil {
+			return err
+		}
+		statuses, err := k.systemd.Statuses(ctx, names)
+		if err != nil {
+			return err
+		}
+		for _, status := range statuses {
+			if status.Active == "active" && status.Name != unit && !slices.Contains(found, status.Name) {
+				found, queue = append(found, status.Name), append(queue, status.Name)
+			}
+		}
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.dependents[unit] = append(k.dependents[unit], found...)
+	return nil
+}
+
+// reviveDependents starts those that stayed down when the unit did. systemd does not.
+func (k *kind) reviveDependents(ctx context.Context, unit string) error {
+	k.mu.Lock()
+	dependents := slices.Clone(k.dependents[unit])
+	k.mu.Unlock()
+	for _, name := range dependents {
+		status, err := k.systemd.Status(ctx, name)
+		if err == nil && !status.Up() && status.Load == "loaded" {
+			err = k.systemd.Start(ctx, name)
+		}
+		if err != nil {
+			return fmt.Errorf("a unit that went down with it is still down: %w", err)
+		}
+	}
+	return nil
+}
+
+// noteStopped keeps a unit that was stopped on purpose from being revived.
+func (k *kind) noteStopped(unit string) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for other, dependents := range k.dependents {
+		k.dependents[other] = slices.DeleteFunc(dependents, func(name string) bool { return name == unit })
+	}
+}

@@ -1,0 +1,77 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"time"
+)
+
+const (
+	defaultSettle = 2 * time.Second
+	watchEvery    = 100 * time.Millisecond
+)
+
+// watch sees a unit stay up while it settles, and then pass its probe.
+func (k *kind) watch(ctx context.Context, unit string, health Health) error {
+	oneshot, err := k.systemd.IsOneshot(ctx, unit)
+	if err != nil {
+		return err
+	}
+	alive, err := k.aliveCheck(ctx, unit, oneshot)
+	if err != nil {
+		return err
+	}
+	var settle time.Duration
+	if health.Settle != nil {
+		settle = *health.Settle
+	} else if path.Ext(unit) == ".service" && !oneshot {
+		// Other units leave no process that could die.
+		settle = defaultSettle
+	}
+	for end := time.Now().Add(settle); ; {
+		if err := alive(ctx); err != nil {
+			return err
+		}
+		left := time.Until(end)
+		if left <= 0 {
+			break
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(min(left, watchEvery)):
+		}
+	}
+	if health.Probe == nil {
+		return nil
+	}
+	if err := health.Probe.Wait(ctx, alive); err != nil {
+		return err
+	}
+	return alive(ctx)
+}
+
+// aliveCheck returns a check that fails once the unit's present life is over,
+// even if systemd has started another since.
+func (k *kind) aliveCheck(ctx context.Context, unit string, oneshot bool) (func(context.Context) error, error) {
+	first, err := k.systemd.Life(ctx, unit)
+	return func(ctx context.Context) error {
+		status, err := k.systemd.Status(ctx, unit)
+		if err != nil {
+			return err
+		}
+		if oneshot && status.Active == "inactive" {
+			// Its job is done, and so is it.
+			return nil
+		}
+		if !status.Up() {
+			return fmt.Errorf("%s did not stay up: %s", unit, k.systemd.WhyDown(ctx, unit))
+		}
+		life, err := k.systemd.Life(ctx, unit)
+		if err == nil && life != first {
+			err = fmt.Errorf("%s did not stay up: it ended, and systemd started it again", unit)
+		}
+		return err
+	}, err
+}

@@ -1,0 +1,91 @@
+// Package service is the kind of task for systemd units.
+//
+// A unit's text and drop-ins are file tasks. This kind's own changes are links
+// and stops. All that brings a unit up is a debt, paid once the unit's inputs
+// have settled, so that it happens once a run and is never lost.
+package service
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"nodectl/internal/content"
+	"nodectl/internal/host"
+	"nodectl/internal/probe"
+	"nodectl/internal/rootfs"
+	"nodectl/internal/systemd"
+	"nodectl/tasks"
+)
+
+// Manager is the target of a tasks.Refresh, which is a daemon-reload.
+const Manager tasks.ID = "service:"
+
+// Mode says when a unit is to run. The empty one leaves it as it is.
+type Mode string
+
+// The modes.
+const (
+	Running   Mode = "running"
+	Stopped   Mode = "stopped"
+	Once      Mode = "once"
+	Triggered Mode = "triggered"
+)
+
+// Desired is what a spec asks of a unit. A nil Enabled or Masked leaves that as it is.
+type Desired struct {
+	Mode    Mode   `json:"mode,omitempty"`
+	Creates string `json:"creates,omitempty"`
+	Enabled *bool  `json:"enabled,omitempty"`
+	Masked  *bool  `json:"masked,omitempty"`
+	// Drafts are the files of the unit that other tasks of the spec write.
+	Drafts []systemd.Draft `json:"drafts,omitempty"`
+	// Awaits are the tasks that may bring or change its unit file in ways not known ahead.
+	Awaits []tasks.ID `json:"awaits,omitempty"`
+	// Own means that its unit file, or its template's, comes from the spec.
+	Own bool `json:"own,omitempty"`
+
+	Validate []string      `json:"validate,omitempty"`
+	Timeout  time.Duration `json:"timeout,omitempty"`
+	Secret   bool          `json:"secret,omitempty"`
+	Health   Health        `json:"health,omitzero"`
+}
+
+// Health says when a unit counts as up.
+type Health struct {
+	None bool `json:"none,omitempty"`
+	// Settle is nil for the default.
+	Settle *time.Duration `json:"settle,omitempty"`
+	Probe  *probe.Probe   `json:"probe,omitempty"`
+}
+
+// Content is none: the unit's texts belong to their own tasks.
+func (*Desired) Content() []content.Digest { return nil }
+
+type kind struct {
+	tasks.Codec[*Desired, *state]
+	host    *host.Host
+	fs      *rootfs.FS
+	systemd *systemd.Manager
+
+	// planned is set by the first Observe.
+	planned atomic.Bool
+	mu      sync.Mutex
+	// dependents are, for each unit that was stopped or restarted, those that went down with it.
+	dependents map[string][]string
+}
+
+// New returns the kind. It is a tasks.Payer.
+func New(h *host.Host, fs *rootfs.FS, manager *systemd.Manager) tasks.Kind {
+	return &kind{host: h, fs: fs, systemd: manager, dependents: map[string][]string{}}
+}
+
+func (*kind) Name() string { return "service" }
+
+// declared returns a Desired that may be nil as one that asks for nothing.
+func declared(want tasks.Desired) *Desired {
+	if d, ok := want.(*Desired); ok {
+		return d
+	}
+	return &Desired{}
+}
