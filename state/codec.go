@@ -78,6 +78,16 @@ func decodeRecord(stored []byte) (record Record, err error) {
 	return record, err
 }
 
+func decodeRecords(stored map[string][]byte) (records map[string]Record, err error) {
+	records = make(map[string]Record, len(stored))
+	for task, data := range stored {
+		if records[task], err = decodeRecord(data); err != nil {
+			return nil, fmt.Errorf("cannot read the record of %s: %w", task, err)
+		}
+	}
+	return records, nil
+}
+
 func checksum(key, value []byte) uint32 {
 	return crc32.Update(crc32.ChecksumIEEE(key), crc32.IEEETable, value)
 }

@@ -89,14 +89,14 @@ type WriteError struct{ Err error }
 func (e *WriteError) Error() string { return "cannot write the journal: " + e.Err.Error() }
 func (e *WriteError) Unwrap() error { return e.Err }
 
-// Append makes an event, and all that follows from it, durable in one
-// transaction. The content it names must be stored already.
-func (j *Journal) Append(e Event) error {
+// Append makes events, and all that follows from them, durable in one
+// transaction. The content they name must be stored already.
+func (j *Journal) Append(events ...Event) error {
 	if j.broken != nil {
 		return j.broken
 	}
 	crash.Point("before commit")
-	if err := j.append(&e); err != nil {
+	if err := j.append(events); err != nil {
 		j.broken = &WriteError{Err: err}
 		return j.broken
 	}
@@ -104,7 +104,7 @@ func (j *Journal) Append(e Event) error {
 	return nil
 }
 
-func (j *Journal) append(e *Event) error {
+func (j *Journal) append(events []Event) error {
 	if !j.written {
 		if err := j.db.view(writing, func(*bolt.Tx) error { return nil }); err != nil {
 			return err
@@ -112,7 +112,14 @@ func (j *Journal) append(e *Event) error {
 		j.written = true
 	}
 	err := j.db.with(false, func(db *bolt.DB, _ *os.File) error {
-		return db.Update(func(tx *bolt.Tx) error { return record(tx, j.fold, e) })
+		return db.Update(func(tx *bolt.Tx) error {
+			for _, e := range events {
+				if err := record(tx, j.fold, &e); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
 	})
 	if err == nil {
 		j.db.bearWitness(&j.fold.Head)

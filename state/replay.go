@@ -14,8 +14,12 @@ type Recovery struct {
 	Records map[string]Record `json:"records,omitempty"`
 }
 
-// recovery is empty until events can carry one.
-func (e *Event) recovery() Recovery { return Recovery{} }
+func (e *Event) recovery() Recovery {
+	if e.Note == nil || e.Note.Recovery == nil {
+		return Recovery{}
+	}
+	return *e.Note.Recovery
+}
 
 // replay folds events of which some may have been lost.
 type replay struct {
