@@ -47,7 +47,7 @@ func run(ctx context.Context, timeout time.Duration, args []string, stdout io.Wr
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("it did not finish within %s", timeout))
 	defer cancel()
-	cmd := exec.CommandContext(ctx, args[0], args[1:]...) //nolint:gosec // Running the spec's commands is the job.
+	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = stdout, stderr, pipeGrace
 	// The timer and an operator start in different folders, and must get the same result.
 	cmd.Dir = "/"

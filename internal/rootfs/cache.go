@@ -128,7 +128,6 @@ func cacheHeader() []byte {
 	return append([]byte("nodectl hashes 1 "), boot...)
 }
 
-//nolint:gosec // The conversions keep every bit.
 func encodeCache(known map[inode]fileHash) []byte {
 	data := append(make([]byte, 0, (len(known)+1)*recordSize), cacheHeader()...)
 	for id, hash := range known {
@@ -147,7 +146,6 @@ func encodeCache(known map[inode]fileHash) []byte {
 	return binary.LittleEndian.AppendUint32(data, crc32.ChecksumIEEE(data))
 }
 
-//nolint:gosec // The conversions keep every bit.
 func decodeCache(data []byte) map[inode]fileHash {
 	end := len(data) - crc32.Size
 	if end < 0 || crc32.ChecksumIEEE(data[:end]) != binary.LittleEndian.Uint32(data[end:]) {

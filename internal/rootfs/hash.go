@@ -108,7 +108,7 @@ func hasTrueCtime(place string) bool {
 	if unix.Statfs(place, &stat) != nil {
 		return false
 	}
-	switch uint32(stat.Type) { //nolint:gosec // Magic numbers have 32 bits.
+	switch uint32(stat.Type) {
 	case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC,
 		unix.TMPFS_MAGIC, unix.OVERLAYFS_SUPER_MAGIC, zfsMagic:
 		return true

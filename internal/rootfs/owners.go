@@ -50,7 +50,7 @@ func (o *Owners) Names(uid, gid uint32) (user, group string) {
 
 // Self returns the running user and group, which new paths get.
 func Self() (uid, gid uint32) {
-	return uint32(os.Geteuid()), uint32(os.Getegid()) //nolint:gosec // IDs have 32 bits.
+	return uint32(os.Geteuid()), uint32(os.Getegid())
 }
 
 // CanOwn reports whether this process can give a file of its own to a user and a group.

@@ -16,3 +16,9 @@ func PrivateKey(data []byte) bool {
 	}
 	return false
 }
+
+// Credentials is PrivateKey, and true too of what may be a kubeconfig with a token or a password.
+func Credentials(data []byte) bool {
+	has := func(word string) bool { return bytes.Contains(data, []byte(word)) }
+	return PrivateKey(data) || has("clusters") && has("users") && (has("token") || has("password"))
+}
