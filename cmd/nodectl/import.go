@@ -1,0 +1,31 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"nodectl/internal/engine"
+	"nodectl/internal/importer"
+	"nodectl/internal/spec"
+)
+
+func (a *app) importCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "import PATH|UNIT...",
+		Short: "Print a spec for files and units as they are on this node",
+		Long: `Print a spec for files, folders with all in them, and units, such that applying
+it changes and restarts nothing. An argument with a slash is a path.
+
+Secret, binary and large files are not printed: their source is the file itself.
+Every entry has onRemove: keep, so taking it out of the spec leaves the node alone.`,
+		Example: "  nodectl import /etc/ssh ssh.service > /etc/nodectl/ssh.yaml",
+		Args:    cobra.MinimumNArgs(1),
+		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, args []string) error {
+			s, err := importer.Import(cmd.Context(), e.Parts(), args)
+			if a.warn(e.Parts().Host.TakeWarnings()); err != nil {
+				return err
+			}
+			// The importer has left the secrets out, and a masked value could not be applied.
+			return spec.Render(a.stdout, s, spec.RenderOptions{ShowSecrets: true, JSON: a.json()})
+		}),
+	}
+}
