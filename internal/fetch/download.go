@@ -80,6 +80,9 @@ func (d *download) connectOnce() error {
 	if err != nil {
 		_ = d.Close()
 	}
+	if d.at.bucket != "" {
+		return backoff.Permanent(err) // The SDK has retried.
+	}
 	return err
 }
 

@@ -45,7 +45,7 @@ func newTransport() *http.Transport {
 func (f *Fetcher) request(ctx context.Context, at location, offset int64, checksummed bool) (answer, error) {
 	if at.web == nil {
 		body, size, err := f.aws.Object(ctx, at.bucket, at.path)
-		return answer{body: body, size: size}, backoff.Permanent(err) // The SDK has retried.
+		return answer{body: body, size: size}, err
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, at.web.String(), nil)
 	if err != nil {
