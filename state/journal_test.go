@@ -117,7 +117,7 @@ func TestANewerFormatIsRefusedAndNotRepaired(t *testing.T) {
 	before, how := n.tree(""), state.Inspection{Needs: n.needs}
 	_, headErr := n.reader().Head()
 	_, lockErr := n.reader().Lock(t.Context(), "the test", 0)
-	_, repairErr := n.reader().Repair(t.Context(), how, state.Actor{}, epoch)
+	_, _, repairErr := n.reader().Repair(t.Context(), how, state.Actor{}, epoch)
 	for _, err := range []error{headErr, lockErr, repairErr} {
 		require.ErrorContains(t, err, "install a newer nodectl")
 	}

@@ -1,6 +1,7 @@
 package state_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"io/fs"
 	"maps"
@@ -239,10 +240,10 @@ func (n *node) verify(head string) *state.Verdict {
 func (n *node) mend() *state.Repaired {
 	n.release()
 	actor := state.Actor{Command: "verify --repair", User: "root"}
-	done, err := n.reader().Repair(n.Context(), state.Inspection{Needs: n.needs}, actor, time.Now())
+	done, verdict, err := n.reader().Repair(n.Context(), state.Inspection{Needs: n.needs}, actor, time.Now())
 	require.NoError(n, err)
-	require.False(n, done.After.Damaged(), "%+v", done.After.Findings)
-	return done
+	require.False(n, verdict.Damaged(), messages(verdict))
+	return cmp.Or(done, &state.Repaired{})
 }
 
 func (n *node) path(names ...string) string { return filepath.Join(n.dir, filepath.Join(names...)) }

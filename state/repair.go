@@ -24,9 +24,8 @@ const (
 
 // Repaired is what Repair found and did.
 type Repaired struct {
-	// Before and After are the verdicts on either side of it.
-	Before *Verdict `json:"-"`
-	After  *Verdict `json:"-"`
+	// Found is the damage that called for it.
+	Found []Finding `json:"found"`
 	// KeptIn is the folder that holds the damaged files, if any were there to keep.
 	KeptIn string `json:"keptIn,omitempty"`
 
@@ -56,28 +55,30 @@ type repair struct {
 	done  Repaired
 }
 
-// Repair makes a damaged state folder sound again, and leaves a sound one
-// alone. It does not touch the node. It can be interrupted and run again.
-func (r *Reader) Repair(ctx context.Context, how Inspection, actor Actor, now time.Time) (*Repaired, error) {
+// Repair makes a damaged state folder sound again, and returns the verdict on the
+// result. Where there is nothing to repair, it changes nothing and the first
+// result is nil. It does not touch the node, and can be interrupted and run again.
+func (r *Reader) Repair(ctx context.Context, how Inspection, actor Actor, now time.Time) (*Repaired, *Verdict, error) {
 	lock, err := acquire(ctx, r.Dir(), how.Holder, how.Wait)
 	if err == nil {
 		defer lock.Close()
 	} else if !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
+		return nil, nil, err
+	}
+	verdict, err := r.verify(ctx, how)
+	if err != nil {
+		return nil, nil, err
 	}
 	x := &repair{Reader: r, needs: how.Needs, actor: actor, now: now}
-	if x.done.Before, err = r.verify(ctx, how); err != nil {
-		return nil, err
-	}
-	x.done.After = x.done.Before
-	if !slices.ContainsFunc(x.done.Before.Findings, func(f Finding) bool { return f.Next == repairCommand }) {
-		return &x.done, nil
+	x.done.Found = slices.DeleteFunc(slices.Clone(verdict.Findings), func(f Finding) bool { return f.Next != repairCommand })
+	if len(x.done.Found) == 0 {
+		return nil, verdict, nil
 	}
 	if err := x.run(ctx); err != nil {
-		return nil, fmt.Errorf("cannot repair %s: %w", r.Dir(), err)
+		return nil, nil, fmt.Errorf("cannot repair %s: %w", r.Dir(), err)
 	}
-	x.done.After, err = r.verify(ctx, how)
-	return &x.done, err
+	verdict, err = r.verify(ctx, how)
+	return &x.done, verdict, err
 }
 
 func (x *repair) run(ctx context.Context) error {

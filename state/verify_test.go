@@ -98,11 +98,11 @@ func TestVerifyHoldsTheChainAgainstAHashKeptElsewhere(t *testing.T) {
 func TestASoundOrAbsentJournalIsLeftAlone(t *testing.T) {
 	n := longLived(t)
 	before := n.tree("")
-	assert.False(t, n.mend().Rebuilt)
+	assert.Zero(t, *n.mend())
 	assert.True(t, maps.Equal(before, n.tree("")))
 
 	absent := &node{TB: t, dir: filepath.Join(t.TempDir(), "absent")}
-	assert.Empty(t, absent.mend().After.Findings)
+	assert.Zero(t, *absent.mend())
 	assert.NoDirExists(t, absent.dir)
 }
 
@@ -116,7 +116,7 @@ func TestALostEventCostsNoOwnership(t *testing.T) {
 
 	assert.Equal(t, 1, done.LostEvents)
 	assert.NoDirExists(t, n.path("cache"))
-	assert.Equal(t, "warning: event 5 could not be saved by an earlier repair -> ", messages(done.After))
+	assert.Equal(t, "warning: event 5 could not be saved by an earlier repair -> ", messages(n.verify("")))
 	assert.Equal(t, truth, records(t, n.open().Now()))
 	assert.Nil(t, n.Now().Pause)
 	runs, err := n.Runs(state.Query{})
@@ -221,7 +221,7 @@ func TestDamagedContentIsSetAsideAndStoredAgain(t *testing.T) {
 	done := n.mend()
 
 	assert.Equal(t, 2, done.LostContent)
-	assert.Contains(t, messages(done.After), "warning: lost 2 pieces")
+	assert.Contains(t, messages(n.verify("")), "warning: lost 2 pieces")
 	assert.Len(t, n.tree("damaged"), 2)
 	assert.True(t, n.stored("the original"), "it shared the damaged pack")
 
@@ -260,5 +260,6 @@ func TestADamagedHorizonStopsRetention(t *testing.T) {
 	require.ErrorContains(t, err, "verify --repair")
 	_, err = n.Retained(old)
 	require.ErrorContains(t, err, "verify --repair")
-	assert.Contains(t, messages(n.mend().After), "some earlier runs cannot be rolled back to")
+	n.mend()
+	assert.Contains(t, messages(n.verify("")), "some earlier runs cannot be rolled back to")
 }
