@@ -1,6 +1,8 @@
 package main
 
 import (
+	"errors"
+
 	"github.com/spf13/cobra"
 
 	"nodectl/internal/engine"
@@ -8,7 +10,7 @@ import (
 )
 
 func (a *app) renderCommand() *cobra.Command {
-	var showSecrets bool
+	var showSecrets, manifests bool
 	cmd := &cobra.Command{
 		Use:   "render",
 		Short: "Print a spec with its models, formats and variables expanded",
@@ -18,13 +20,24 @@ output gives the same plan as the input.`,
 		Example: "  nodectl render -f cluster.yaml -f node.yaml\n  nodectl render -f addons.yaml --manifests",
 		Args:    cobra.NoArgs,
 		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
+			if manifests && a.json() {
+				return errors.New("--manifests prints YAML: leave out -o json")
+			}
 			s, warnings, err := e.Expanded(cmd.Context())
 			if a.warn(warnings); err != nil {
 				return err
 			}
-			return spec.Render(a.stdout, s, spec.RenderOptions{ShowSecrets: showSecrets, JSON: a.json()})
+			if !manifests {
+				return spec.Render(a.stdout, s, spec.RenderOptions{ShowSecrets: showSecrets, JSON: a.json()})
+			}
+			objects, err := e.Manifests(cmd.Context(), s, showSecrets)
+			if err == nil {
+				_, err = a.stdout.Write(objects)
+			}
+			return err
 		}),
 	}
 	cmd.Flags().BoolVar(&showSecrets, "show-secrets", false, "print secrets too")
+	cmd.Flags().BoolVar(&manifests, "manifests", false, "print the Kubernetes objects alone")
 	return cmd
 }

@@ -10,8 +10,9 @@ func (a *app) rotateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "rotate cert:NAME...",
 		Short: "Issue a certificate anew, with a new key",
-		Long: `Issue certificates of the spec in force anew, with new keys. This is the only way
-that a CA's key changes; the certificates it signs are then issued again too.`,
+		Long: `Issue certificates anew, with new keys. This is the only way that a CA's key
+changes; the certificates it signs are then issued again too. It applies today's
+spec as it does so or, if that is held or unreadable, keeps to the one in force.`,
 		Example:     "  nodectl rotate cert:app -m 'the key was exposed'",
 		Args:        cobra.MinimumNArgs(1),
 		Annotations: runAnnotations(),

@@ -152,7 +152,7 @@ func (e *Engine) readDocuments(ctx context.Context, in *inputs) ([]spec.Input, e
 func (e *Engine) readSource(ctx context.Context, in *inputs, source string) ([]spec.Input, error) {
 	switch {
 	case source == stdinSource:
-		return []spec.Input{{Name: "stdin", Base: in.StdinBase, Data: in.Stdin}}, nil
+		return []spec.Input{{Name: "<stdin>", Base: in.StdinBase, Data: in.Stdin}}, nil
 	case !isURL(source):
 		return spec.ReadPath(source)
 	case e.options.NoNetwork:

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 
+	"nodectl/internal/compile"
 	"nodectl/internal/facts"
 	"nodectl/internal/spec"
 	"nodectl/state"
@@ -93,6 +94,9 @@ func (e *Engine) expand(ctx context.Context, in *inputs, documents []spec.Input,
 	for _, warning := range warnings {
 		e.parts.Host.Warn(warning)
 	}
+	if s.ReadsFiles() {
+		e.parts.Host.Volatile()
+	}
 	digest = s.Digest()
 	return s, digest, e.parts.Expand(ctx, s)
 }
@@ -150,6 +154,11 @@ func (e *Engine) Expanded(ctx context.Context) (s *spec.Spec, warnings []string,
 		s, _, err = e.expand(ctx, in, documents, map[string]string{})
 	}
 	return s, e.parts.Host.TakeWarnings(), err
+}
+
+// Manifests returns the Kubernetes objects of an expanded spec.
+func (e *Engine) Manifests(ctx context.Context, s *spec.Spec, showSecrets bool) ([]byte, error) {
+	return compile.Manifests(ctx, e.parts.Host, e.parts.Fetch, s, showSecrets)
 }
 
 func (e *Engine) documents(ctx context.Context) (*inputs, []spec.Input, error) {

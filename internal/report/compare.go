@@ -51,7 +51,11 @@ func (b Builder) Compare(ctx context.Context, change *Change, before, after task
 	}
 	for _, pair := range pairs(from.Texts, to.Texts, func(t tasks.Text) string { return t.Name }) {
 		if pair[0].Digest != pair[1].Digest {
-			diff := Diff{Name: cmp.Or(pair[0].Name, pair[1].Name, tasks.ID(change.ID).Name())}
+			diff := Diff{Name: cmp.Or(pair[0].Name, pair[1].Name)}
+			if diff.Name == "content" {
+				// The task is its content, so the task's name says more.
+				diff.Name = tasks.ID(change.ID).Name()
+			}
 			diff.Unified, diff.Omitted = b.diff(ctx, diff.Name, pair[0], pair[1])
 			change.Diffs = append(change.Diffs, diff)
 		}
