@@ -63,8 +63,7 @@ func (s *session) apply(ctx context.Context, options ApplyOptions) *report.Repor
 	}
 	request := requestFor(s.fold, s.loaded)
 	if trial := s.fold.Trial; trial != nil && request.Mode == state.Change {
-		return s.refused(fmt.Errorf("run %d is on trial until %s, and no new spec starts before then: run `nodectl confirm` or `nodectl rollback` first",
-			trial.Run, clock(trial.Deadline)))
+		return s.refused(errOnTrial(trial))
 	}
 	request.LiftsHolds, request.NoRollback = true, options.NoRollback
 	request.GuardRelease = guardsRelease(s.fold, s.loaded, options.AllowRelease)

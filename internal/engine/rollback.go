@@ -8,7 +8,6 @@ import (
 	"nodectl/executor"
 	"nodectl/internal/report"
 	"nodectl/state"
-	"nodectl/tasks"
 )
 
 // RollbackOptions are the flags of rollback.
@@ -122,23 +121,4 @@ func (e *Engine) backTo(seq uint64) (executor.Request, error) {
 	return executor.Request{Began: state.Began{
 		Mode: state.Rollback, Spec: earlier.InForce.Spec, Back: &state.Position{Seq: seq, InForce: earlier.InForce},
 	}}, nil
-}
-
-// Rotate issues certificates anew, with new keys.
-func (e *Engine) Rotate(ctx context.Context, ids []string) *report.Report {
-	return e.run(ctx, func(s *session) *report.Report {
-		if r := s.recoverOpen(ctx, nil); s.fold.Open != nil {
-			return r
-		}
-		for _, id := range ids {
-			if tasks.ID(id).Kind() != "cert" || !s.fold.Owns(id) {
-				return e.refused(fmt.Errorf("cannot rotate %s: the spec in force has no such certificate; name one as cert:NAME, as `nodectl status` does", id))
-			}
-		}
-		goal, err := e.inForce(ctx, s.fold)
-		if err != nil {
-			return e.refused(err)
-		}
-		return s.execute(ctx, executor.Request{Began: state.Began{Mode: state.Change, Spec: s.fold.InForce.Spec, Force: ids}, Goal: goal})
-	})
 }

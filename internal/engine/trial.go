@@ -77,3 +77,8 @@ func (e *Engine) Confirm(ctx context.Context) (run int, err error) {
 	})
 	return run, err
 }
+
+func errOnTrial(trial *state.Trial) error {
+	return fmt.Errorf("run %d is on trial until %s, and no new spec starts before then: run `nodectl confirm` or `nodectl rollback` first",
+		trial.Run, clock(trial.Deadline))
+}
