@@ -97,7 +97,7 @@ func (c *compiler) addParts(s spec.Service) (parts []unitFile) {
 			declared.Secret = &s.Secret
 		}
 		e := c.addFile(declared)
-		e.PartOf, e.Keep = unitID(s.Name), s.OnRemove == "keep"
+		e.PartOf = unitID(s.Name)
 		parts = append(parts, unitFile{entry: e, path: file, dropIn: dropIn, known: true, settings: systemd.Parse(text)})
 	}
 	if s.Unit != nil {
@@ -133,19 +133,19 @@ func (c *compiler) addService(s spec.Service, files []unitFile) {
 		}
 	}
 	want.Mode = c.modeOf(s, settings)
-	if s.Enabled == nil && s.Unit != nil && len(settings.Section("Install")) > 0 {
+	if s.Enabled == nil && s.Unit != nil && !s.Passive && len(settings.Section("Install")) > 0 {
 		want.Enabled = new(true)
 	}
 	if s.Masked != nil && *s.Masked {
 		e.writes = []string{path.Join(systemd.ConfigDir, s.Name)}
 	}
-	e.paysWith = needsOf(want, settings)
+	e.paysWith = needsOf(want)
 }
 
 // modeOf fills in the default, and never asks a unit that ends by design to be running.
 func (c *compiler) modeOf(s spec.Service, settings systemd.Settings) service.Mode {
 	mode := service.Mode(s.State)
-	if mode == "" && s.Unit != nil && !systemd.IsTemplate(s.Name) {
+	if mode == "" && s.Unit != nil && !s.Passive && !systemd.IsTemplate(s.Name) {
 		mode = service.Running
 	}
 	if mode != service.Running || s.Unit == nil || settings.Value("Service", "Type") != "oneshot" || settings.IsTrue("Service", "RemainAfterExit") {
@@ -171,19 +171,13 @@ func healthOf(declared *spec.Health) service.Health {
 	return service.Health{None: declared.None, Settle: (*time.Duration)(declared.Settle), Probe: probeOf(declared.Probe)}
 }
 
-// needsOf lists the paths that must be in place before a unit starts, whether or not they restart it.
-func needsOf(want *service.Desired, settings systemd.Settings) []string {
-	words := slices.Clone(want.Validate[:min(1, len(want.Validate))])
+// needsOf lists the programs and paths that a unit's `validate` and probe need.
+func needsOf(want *service.Desired) []string {
+	needs := slices.Clone(want.Validate[:min(1, len(want.Validate))])
 	if p := want.Health.Probe; p != nil {
-		if words = append(words, p.Exec[:min(1, len(p.Exec))]...); p.HTTP != nil {
-			words = append(words, p.HTTP.CA)
+		if needs = append(needs, p.Exec[:min(1, len(p.Exec))]...); p.HTTP != nil && p.HTTP.CA != "" {
+			needs = append(needs, p.HTTP.CA)
 		}
 	}
-	for _, setting := range settings.Section("Service") {
-		if strings.HasPrefix(setting.Key, "Exec") || setting.Key == "EnvironmentFile" || setting.Key == "WorkingDirectory" {
-			program, _, _ := strings.Cut(strings.TrimLeft(setting.Value, "@-:+!"), " ")
-			words = append(words, program)
-		}
-	}
-	return slices.DeleteFunc(words, func(word string) bool { return !path.IsAbs(word) })
+	return needs
 }

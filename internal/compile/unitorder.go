@@ -10,50 +10,67 @@ import (
 	"nodectl/tasks"
 )
 
-// orderUnits has declared units restart in the order that their texts give, and
-// nodectl's own last. These are preferences: one that would close a cycle is left
-// out, so all other links must be known by now.
+// orderer adds links that are only preferences: one that would close a cycle is left out.
+type orderer struct {
+	*compiler
+	// waiters are, for each task, those that cannot be done until it is. They are found when first needed.
+	waiters map[tasks.ID][]tasks.ID
+}
+
+// orderUnits has declared units start after the programs and units that their
+// texts name, and nodectl's own last. All other links must be known by now.
 func (c *compiler) orderUnits() {
-	if len(c.spec.Services) < 2 {
-		return
+	o := &orderer{compiler: c}
+	settings := make([]systemd.Settings, len(c.spec.Services))
+	for i, s := range c.spec.Services {
+		settings[i] = settingsOf(s)
+		o.followOrder(s.Name, settings[i])
 	}
-	var waiters map[tasks.ID][]tasks.ID
-	prefer := func(first, then string) {
-		e, before := c.byID[unitID(then)], unitID(first)
-		if e == nil || c.byID[before] == nil || slices.Contains(e.PayAfter, before) {
-			return
-		}
-		if waiters == nil {
-			waiters = c.waiters()
-		}
-		if !leadsTo(waiters, e.ID, before, map[tasks.ID]bool{}) {
-			e.PayAfter, waiters[before] = append(e.PayAfter, before), append(waiters[before], e.ID)
-		}
-	}
-	for _, s := range c.spec.Services {
-		settings := settingsOf(s)
-		for _, first := range settings.Units(s.Name, "Unit", "After") {
-			prefer(first, s.Name)
-		}
-		for _, then := range settings.Units(s.Name, "Unit", "Before") {
-			prefer(s.Name, then)
-		}
-		// systemd refuses to start a socket whose service is running.
-		if stem, isSocket := strings.CutSuffix(s.Name, ".socket"); isSocket {
-			prefer(s.Name, stem+".service")
-		}
-	}
-	for _, s := range c.spec.Services {
-		for _, first := range settingsOf(s).Units(s.Name, "Unit", "Requires", "Requisite", "BindsTo", "PartOf", "Wants") {
-			prefer(first, s.Name)
+	// These imply no order to systemd, so they give way to those that do.
+	for i, s := range c.spec.Services {
+		for _, first := range settings[i].Units(s.Name, "Unit", "Requires", "Requisite", "BindsTo", "PartOf", "Wants") {
+			o.prefer(unitID(first), s.Name)
 		}
 	}
 	for _, s := range c.spec.Services {
 		for i := 0; isOurs(s.Name) && i < len(c.spec.Services); i++ {
 			if other := c.spec.Services[i].Name; !isOurs(other) {
-				prefer(other, s.Name)
+				o.prefer(unitID(other), s.Name)
 			}
 		}
+	}
+}
+
+func (o *orderer) followOrder(unit string, settings systemd.Settings) {
+	for _, setting := range settings.Section("Service") {
+		if strings.HasPrefix(setting.Key, "Exec") || setting.Key == "EnvironmentFile" {
+			program, _, _ := strings.Cut(strings.TrimLeft(setting.Value, "@-:+!"), " ")
+			o.prefer(tasks.NewID("file", program), unit)
+		}
+	}
+	for _, first := range settings.Units(unit, "Unit", "After") {
+		o.prefer(unitID(first), unit)
+	}
+	for _, then := range settings.Units(unit, "Unit", "Before") {
+		o.prefer(unitID(unit), then)
+	}
+	// systemd refuses to start a socket whose service is running.
+	if stem, isSocket := strings.CutSuffix(unit, ".socket"); isSocket {
+		o.prefer(unitID(unit), stem+".service")
+	}
+}
+
+// prefer has a unit wait for a task, if both are declared.
+func (o *orderer) prefer(first tasks.ID, unit string) {
+	e := o.byID[unitID(unit)]
+	if e == nil || o.byID[first] == nil || slices.Contains(e.PayAfter, first) {
+		return
+	}
+	if o.waiters == nil {
+		o.waiters = waitersOf(o.entries)
+	}
+	if !leadsTo(o.waiters, e.ID, first, map[tasks.ID]bool{}) {
+		e.PayAfter, o.waiters[first] = append(e.PayAfter, first), append(o.waiters[first], e.ID)
 	}
 }
 
@@ -71,10 +88,9 @@ func settingsOf(s spec.Service) (settings systemd.Settings) {
 	return settings
 }
 
-// waiters returns, for each task, those that cannot be done until it is.
-func (c *compiler) waiters() map[tasks.ID][]tasks.ID {
+func waitersOf(entries []*entry) map[tasks.ID][]tasks.ID {
 	waiters := map[tasks.ID][]tasks.ID{}
-	for _, e := range c.entries {
+	for _, e := range entries {
 		for _, first := range slices.Concat(e.After, e.PayAfter) {
 			waiters[first] = append(waiters[first], e.ID)
 		}

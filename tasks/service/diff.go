@@ -79,7 +79,7 @@ func (d *Desired) diffMissing(s *step) error {
 	switch {
 	case s.to.Exists || s.to.Mask != "" || d.Mode == Stopped || d.Enabled != nil && !*d.Enabled:
 	case !d.needsUnit():
-		s.change.Warnings = append(s.change.Warnings, "there is no such unit on this node")
+		s.warnOnce("there is no such unit on this node")
 	case s.Offline:
 		s.skip(tasks.Update, "there is no such unit under this root")
 	default:
@@ -104,7 +104,7 @@ func (d *Desired) diffLinks(s *step) {
 		}
 	case len(links.Wanted) == 0:
 		if !d.Own {
-			s.change.Warnings = append(s.change.Warnings, "it cannot be enabled: its [Install] section asks for nothing")
+			s.warnOnce("there is nothing to enable: its [Install] section asks for nothing")
 		}
 	default:
 		s.to.Links = s.to.Links.With(links.Wanted...)

@@ -80,6 +80,13 @@ func (s *step) skip(action tasks.Action, reason string) {
 	s.change.Skipped = append(s.change.Skipped, tasks.Skip{Action: action, Reason: reason})
 }
 
+// warnOnce speaks only when a task is first declared, and not on every run after.
+func (s *step) warnOnce(warning string) {
+	if s.Previous == nil {
+		s.change.Warnings = append(s.change.Warnings, warning)
+	}
+}
+
 func (s *step) finish() tasks.Change {
 	if s.change.Action == "" {
 		return tasks.Change{Skipped: s.change.Skipped, Warnings: s.change.Warnings}
