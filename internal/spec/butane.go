@@ -138,7 +138,7 @@ func (d *decoder) addButane(s *Spec, n *tree.Node) {
 		files = append(files, link)
 	}
 	for _, file := range d.addTrees(files, config.Storage.Trees) {
-		if file.Type == "symlink" && file.Target == "" && !file.At.Has("target") {
+		if file.Type == "symlink" && file.Target == "" {
 			d.fail(file.At, "links: target is missing")
 		}
 		if file.Path == "/" {

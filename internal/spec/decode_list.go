@@ -24,9 +24,10 @@ func (d *decoder) decodeList(nodes []*tree.Node, into reflect.Value, s scope) {
 		case t == reflect.TypeFor[Command]() && isFlat(n):
 			items = append(items, n)
 		case n.Kind != tree.Map || len(n.Items) > 0:
-			items = append(items, present(itemsOf(n))...)
+			items = append(items, itemsOf(n)...)
 		}
 	}
+	items = slices.DeleteFunc(items, func(n *tree.Node) bool { return n.Kind == tree.Null })
 	if t == reflect.TypeFor[File]() || t == reflect.TypeFor[Named]() || t == reflect.TypeFor[Service]() {
 		if d.entries += len(items); d.entries > MaxTasks {
 			return

@@ -84,6 +84,9 @@ func parseBool(text string) (bool, error) {
 	return false, errors.New("expected true or false")
 }
 
+// invisible are the characters that come along with text copied from a web page.
+const invisible = "\u00a0\u200b\u2003\u202f\ufeff"
+
 // text returns a single value, expanded and checked as its field's tags say.
 func (d *decoder) text(n *tree.Node, s scope) (string, bool) {
 	switch {
@@ -94,6 +97,9 @@ func (d *decoder) text(n *tree.Node, s scope) (string, bool) {
 		return "", false
 	case n.Kind != tree.Scalar:
 		d.problems.at(n, "%s: expected a single value, found %s", s.key, n.Kind)
+		return "", false
+	case n.Bare && strings.Trim(n.Text, invisible) != n.Text:
+		d.problems.at(n, "%s: starts or ends with a no-break or invisible space; remove it, or use quotes if it is meant", s.key)
 		return "", false
 	}
 	text, err := d.substitute(n, s)

@@ -153,7 +153,7 @@ func holdsAnchors(key, value *tree.Node) bool {
 
 func adviseOnKey(key *tree.Node, meant string, l *layout) string {
 	switch {
-	case strings.ContainsAny(key.Text, "\u00a0\u200b\u2003\ufeff"):
+	case strings.ContainsAny(key.Text, invisible):
 		return "it holds a no-break or invisible space, so type the line again"
 	case meant != "" && strings.EqualFold(meant, key.Text):
 		return `keys are case-sensitive: did you mean "` + meant + `"?`

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"nodectl/internal/sniff"
 )
 
 // secretive is an entry that may say that its text is secret.
@@ -38,8 +40,7 @@ func isSecret(text string, f *field) bool {
 // looksSecret recognises private keys and kubeconfigs with credentials.
 func looksSecret(text string) bool {
 	has := func(part string) bool { return strings.Contains(text, part) }
-	return has("PRIVATE KEY-----") || has("PRIVATE KEY BLOCK-----") || has("client-key-data") ||
-		has("clusters") && has("users") && (has("token") || has("password"))
+	return sniff.PrivateKey([]byte(text)) || has("clusters") && has("users") && (has("token") || has("password"))
 }
 
 // hasCredentials recognises a URL with a password, a token or a signature.

@@ -37,8 +37,9 @@ func (s *Service) check() error {
 	c := s.begin()
 	s.Expand = false
 	if s.Unit != nil {
-		c.refuse(strings.TrimSpace(*s.Unit) == "", "unit", "unit: is empty, which systemd takes for a mask; write `masked: true` if that is meant")
-		c.refuse(!hasSection(*s.Unit), "unit", "unit: expected a unit file's text with a line such as [Service]; write it under `unit: |`")
+		empty := strings.TrimSpace(*s.Unit) == ""
+		c.refuse(empty, "unit", "unit: is empty, which systemd takes for a mask; write `masked: true` if that is meant")
+		c.refuse(!empty && !hasSection(*s.Unit), "unit", "unit: expected a unit file's text with a line such as [Service]; write it under `unit: |`")
 		c.refuse(strings.ContainsRune(*s.Unit, 0), "unit", "unit: cannot hold a NUL byte")
 	}
 	s.checkDropIns(&c)

@@ -2,9 +2,7 @@ package tree
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"sort"
 	"strconv"
 	"strings"
@@ -65,7 +63,7 @@ func firstFailingLine(data []byte, failure error) int {
 		decoder := yaml.NewDecoder(bytes.NewReader(data[:ends[i]]))
 		for {
 			if err := decoder.Decode(new(yaml.Node)); err != nil {
-				return !errors.Is(err, io.EOF) && err.Error() == failure.Error()
+				return err.Error() == failure.Error()
 			}
 		}
 	})
@@ -86,6 +84,8 @@ func advise(message, line string) string {
 		advice = "this line holds curly quotes, so type straight ones"
 	case has("expected ','") && strings.Contains(line, "${"):
 		advice = "inside [ ] or { }, put text with ${name} in quotes"
+	case has("expected ','") && strings.Contains(line, "?"):
+		advice = "inside [ ] or { }, put text with ? in quotes"
 	case has("expected ','") || has("node content"):
 		advice = "look for a missing comma or an unclosed bracket"
 	case has("end of stream") || has("document indicator"):

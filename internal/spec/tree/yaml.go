@@ -33,7 +33,12 @@ type anchor struct {
 
 func (p *Parser) parseYAML(source *Source, data []byte) (documents []*Node, _ []Problem) {
 	c := &converter{Parser: p, source: source, anchors: map[*yaml.Node]anchor{}}
+	data = asYAML11(data)
 	guard := &heapGuard{Reader: bytes.NewReader(data)}
+	if !bytes.HasSuffix(data, []byte("\n")) && !bytes.HasSuffix(data, []byte("\r")) {
+		// A block of text at the end must not lose its last newline to an editor that saves none.
+		guard.Reader = io.MultiReader(guard.Reader, strings.NewReader("\n"))
+	}
 	decoder := yaml.NewDecoder(guard)
 	for {
 		var document yaml.Node
@@ -51,6 +56,20 @@ func (p *Parser) parseYAML(source *Source, data []byte) (documents []*Node, _ []
 		}
 		documents = append(documents, root)
 	}
+}
+
+// asYAML11 rewrites a leading %YAML 1.2, which the library refuses. The versions
+// differ in what a scalar means, and the library is not asked that.
+func asYAML11(data []byte) []byte {
+	for line := range bytes.Lines(data) {
+		if bytes.HasPrefix(line, []byte("%YAML 1.2")) {
+			return bytes.Replace(data, line, []byte("%YAML 1.1\n"), 1)
+		}
+		if line = bytes.TrimSpace(line); len(line) > 0 && line[0] != '#' {
+			break
+		}
+	}
+	return data
 }
 
 func (c *converter) convert(from *yaml.Node, depth int) *Node {
