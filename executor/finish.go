@@ -44,7 +44,7 @@ func (r *run) conclude(ctx context.Context, stopped error) (state.Result, error)
 		return state.Failed, nil
 	case r.request.Mode == state.Repair || r.request.Persevere || r.record.Committed:
 		// A repair is never undone. What it has not got to is for the next one.
-		r.next.Committed = !r.record.Committed
+		r.putInForce()
 		return state.Failed, nil
 	case r.request.NoRollback && !r.undoing():
 		return state.Failed, nil
@@ -58,7 +58,7 @@ func (r *run) conclude(ctx context.Context, stopped error) (state.Result, error)
 
 // succeed puts the spec in force, and then does the cluster's part.
 func (r *run) succeed(ctx context.Context) (state.Result, error) {
-	r.next.Committed = r.record == nil || !r.record.Committed
+	r.putInForce()
 	if r.request.Cluster {
 		if r.record != nil && len(r.in.Declared(planner.Cluster))+len(r.in.Leaving(planner.Cluster)) > 0 {
 			if err := r.commit(); err != nil {
@@ -86,6 +86,23 @@ func (r *run) succeed(ctx context.Context) (state.Result, error) {
 		return state.Unchanged, nil
 	}
 	return state.Applied, nil
+}
+
+// putInForce ends the node's part with the next commit, unless it has ended.
+func (r *run) putInForce() {
+	if r.record != nil && r.record.Committed {
+		return
+	}
+	r.next.Committed = true
+	left := &state.Left{Spec: r.fold.InForce.Tasks}
+	for i := range r.in.InForce.Tasks {
+		if id := r.in.InForce.Tasks[i].ID; r.in.Goal.Task(id) == nil {
+			left.Tasks = append(left.Tasks, string(id))
+		}
+	}
+	if len(left.Tasks) > 0 {
+		r.next.Left = left
+	}
 }
 
 func (r *run) end(result state.Result) error {

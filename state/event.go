@@ -26,6 +26,7 @@ type Event struct {
 	Undoing  *Failure   `json:"undoing,omitempty"`
 	Adopted  []Adoption `json:"adopted,omitempty"`
 	Released []Release  `json:"released,omitempty"`
+	Left     *Left      `json:"left,omitempty"`
 	// Committed ends the node's part of a run, and puts its spec in force.
 	Committed bool     `json:"committed,omitempty"`
 	Intents   []Intent `json:"intents,omitempty"`
@@ -128,6 +129,13 @@ type Release struct {
 	Task string `json:"task"`
 	// Keep leaves it on the node, where a rollback can still undo it.
 	Keep bool `json:"keep,omitempty"`
+}
+
+// Left names the tasks that the spec in force has and the run's has not. Those
+// that stay on the node, or cannot be released yet, still need their declaration.
+type Left struct {
+	Spec  content.Digest `json:"spec"`
+	Tasks []string       `json:"tasks"`
 }
 
 // Intent is a change about to be made.

@@ -16,7 +16,7 @@ type Record struct {
 	Tenures []Tenure `json:"tenures"`
 	// Last is the state in which nodectl left it.
 	Last Payload `json:"last"`
-	// DeclaredIn is a resolved spec that has the task, for when the one in force does not.
+	// DeclaredIn is a resolved spec that has the task, where the one in force may not.
 	DeclaredIn content.Digest `json:"declaredIn,omitempty"`
 	// Kept means that the task has left the spec and stayed on the node.
 	Kept bool `json:"kept,omitempty"`
@@ -55,7 +55,7 @@ func (f *Fold) Record(task string) (Record, error) {
 		}
 	}
 	if t := f.openTrail(task); t != nil {
-		record = f.Open.affect(record, t, f.InForce.Tasks)
+		record = f.Open.affect(record, t)
 	}
 	return record, nil
 }
@@ -91,13 +91,16 @@ func (f *Fold) openTrail(task string) *trail {
 }
 
 // affect returns a record as the run leaves it so far.
-func (r *Run) affect(record Record, t *trail, inForce content.Digest) Record {
+func (r *Run) affect(record Record, t *trail) Record {
 	take := func(found Payload) {
 		if !record.Owned() {
 			record.Tenures = append(record.Tenures, Tenure{Since: r.First, Found: found})
 			record.Last, record.Kept = found, false
 		}
-		record.DeclaredIn = r.Spec.Tasks
+		// The spec in force is kept anyway, and a record must not keep it once it is superseded.
+		if record.DeclaredIn = r.Spec.Tasks; r.Committed {
+			record.DeclaredIn = ""
+		}
 	}
 	if t.adopted != nil {
 		take(*t.adopted)
@@ -120,22 +123,22 @@ func (r *Run) affect(record Record, t *trail, inForce content.Digest) Record {
 			record.Last = step.After
 		}
 	}
+	if t.left != nil {
+		record.DeclaredIn = t.left.Spec
+	}
 	if t.released != nil && settled && r.Undoing == nil {
-		return r.release(record, t.released.Keep, inForce)
+		return r.release(record, t.released.Keep)
 	}
 	return record
 }
 
-func (r *Run) release(record Record, keep bool, inForce content.Digest) Record {
+func (r *Run) release(record Record, keep bool) Record {
 	switch {
 	case keep:
 	case r.Back != nil:
 		record.Tenures = record.Tenures[:record.After(r.Back.Seq)]
 	case record.Owned():
 		record.Tenures = record.Tenures[:len(record.Tenures)-1]
-	}
-	if record.DeclaredIn == "" {
-		record.DeclaredIn = inForce
 	}
 	record.Kept = true
 	return record

@@ -68,6 +68,7 @@ type trail struct {
 	adopted  *Payload
 	steps    []int
 	released *Release
+	left     *Left
 }
 
 func newRun(e *Event) *Run {
@@ -132,6 +133,11 @@ func (r *Run) add(e *Event) error {
 	}
 	for i := range e.Released {
 		r.trail(e.Released[i].Task).released = &e.Released[i]
+	}
+	if e.Left != nil {
+		for _, task := range e.Left.Tasks {
+			r.trail(task).left = e.Left
+		}
 	}
 	r.Committed = r.Committed || e.Committed
 	for _, intent := range e.Intents {
