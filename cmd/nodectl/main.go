@@ -51,12 +51,12 @@ cut off, and keeps a history that can be audited and rolled back.
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Write a spec:", []*cobra.Command{a.validateCommand(), a.renderCommand(), a.schemaCommand()}},
+		{"Write a spec:", []*cobra.Command{a.validateCommand(), a.renderCommand(), a.importCommand(), a.schemaCommand()}},
 		{"Change the node:", []*cobra.Command{
 			a.planCommand(), a.applyCommand(), a.confirmCommand(), a.rollbackCommand(), a.resumeCommand(), a.rotateCommand(), a.forgetCommand(),
 		}},
 		{"Run unattended:", []*cobra.Command{a.installCommand(), a.uninstallCommand(), a.reconcileCommand(), a.pauseCommand(), a.unpauseCommand()}},
-		{"Look and audit:", []*cobra.Command{a.statusCommand(), a.historyCommand(), a.diffCommand()}},
+		{"Look and audit:", []*cobra.Command{a.statusCommand(), a.historyCommand(), a.diffCommand(), a.verifyCommand(), a.gcCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, cmd := range group.commands {
