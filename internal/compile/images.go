@@ -32,7 +32,9 @@ func (c *compiler) images(context.Context) {
 			continue
 		}
 		seen[reference] = true
-		c.add(declared.At, tasks.NewID("image", declared.Name), &image.Desired{Runtime: runtime}).After = slices.Clone(inputs)
+		e := c.add(declared.At, tasks.NewID("image", declared.Name), &image.Desired{Runtime: runtime})
+		// An image that leaves the spec is left to the kubelet's collector, so that a rollback needs no registry.
+		e.After, e.Keep = slices.Clone(inputs), true
 	}
 }
 

@@ -49,15 +49,14 @@ func (d *Desired) Diff(s tasks.Situation) (tasks.Change, error) {
 	return change, nil
 }
 
-// Release leaves the image to the kubelet's collector, so that a rollback finds
-// it with no network. A rollback itself removes what was pulled since.
+// Release removes an image that nodectl pulled.
 func (*kind) Release(s tasks.Situation) (tasks.Change, error) {
 	seen := s.Observed.(*state)
 	found, known := s.Past.Found().(*state)
-	if !s.Rollback || !known || found.Present || found.Unknown || found.Runtime != seen.Runtime || !seen.Present {
+	if !known || found.Present || found.Unknown || found.Runtime != seen.Runtime || !seen.Present {
 		return tasks.Change{}, nil
 	}
-	return tasks.Change{Action: tasks.Delete, Reason: "it was pulled since", To: found}, nil
+	return tasks.Change{Action: tasks.Delete, Reason: "it was not there before", To: found}, nil
 }
 
 // Same takes no silence of the runtime for a difference, so that it is not reported as drift.
