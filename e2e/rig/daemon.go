@@ -73,7 +73,12 @@ func (b *buffer) String() string {
 	return b.data.String()
 }
 
+// tail returns the last n lines, with very long ones cut short.
 func tail(text string, n int) string {
 	lines := strings.Split(strings.TrimSpace(text), "\n")
-	return strings.Join(lines[max(0, len(lines)-n):], "\n")
+	lines = lines[max(0, len(lines)-n):]
+	for i, line := range lines {
+		lines[i] = line[:min(len(line), 400)]
+	}
+	return strings.Join(lines, "\n")
 }

@@ -153,7 +153,7 @@ func (n *Node) output(args ...string) (string, error) {
 func (n *Node) remove() {
 	if n.t.Failed() {
 		if journal, err := n.output("journalctl", "--no-pager", "--no-hostname", "--lines=60"); err == nil {
-			n.t.Logf("journal of %s:\n%s", n.Name, journal)
+			n.t.Logf("journal of %s:\n%s", n.Name, tail(journal, 60))
 		} else {
 			n.t.Logf("console of %s:\n%s", n.Name, tail(n.power.Log(), 30))
 		}

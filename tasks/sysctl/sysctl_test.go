@@ -1,0 +1,115 @@
+package sysctl
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"nodectl/internal/conformance"
+	"nodectl/internal/host"
+	"nodectl/tasks"
+)
+
+// hostWith returns a live host whose /proc/sys is plain files.
+func hostWith(t *testing.T, values map[string]string) *host.Host {
+	t.Helper()
+	h := conformance.NewHost(t)
+	h.Offline = false
+	for key, value := range values {
+		path := filepath.Join(h.Root, "proc/sys", key)
+		require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))
+		require.NoError(t, os.WriteFile(path, []byte(value+"\n"), 0o644))
+	}
+	return h
+}
+
+func TestConformance(t *testing.T) {
+	conformance.Run(t, func(t *testing.T) conformance.Case {
+		h := hostWith(t, map[string]string{"vm/swappiness": "60"})
+		return conformance.Case{Kind: New(h), Host: h, ID: "sysctl:vm.swappiness", Want: &Desired{Value: "7"}, Snapshot: conformance.Tree(h.Root)}
+	})
+}
+
+func TestKeySpellings(t *testing.T) {
+	for _, text := range []string{
+		"net.ipv4.conf.flannel.1.rp_filter", "net.ipv4.conf.flannel/1.rp_filter", "net/ipv4/conf/flannel.1/rp_filter",
+	} {
+		key, err := ParseKey(text)
+		require.NoError(t, err)
+		assert.Equal(t, Key("net/ipv4/conf/flannel.1/rp_filter"), key)
+		assert.Equal(t, "net.ipv4.conf.flannel/1.rp_filter", key.String())
+	}
+}
+
+func TestBadKeys(t *testing.T) {
+	for _, text := range []string{
+		"", "vm", "vm.", ".vm.x", "vm..x", "-vm.x", "#vm.x", "/etc/shadow", "vm/../../x", "vm.//.x", "net.ipv4.conf....x",
+		"vm.a b", "vm.a=1", "vm.a\nb", "net.ipv4.conf.lxc*.rp_filter", "net.ipv6.conf.eth0.stable_secret",
+	} {
+		_, err := ParseKey(text)
+		assert.Error(t, err, "%q", text)
+	}
+}
+
+func TestDiffOfValues(t *testing.T) {
+	for _, c := range []struct{ seen, want, to string }{
+		{seen: "4096 87380", want: " 4096\t 87380 "},
+		{seen: "16", want: "0x10"},
+		{seen: "18446744073709551615", want: "0xffffffffffffffff"},
+		{seen: "4 4 1 7", want: "4"},
+		{seen: "4 4 1 7", want: "3 3", to: "3 3 1 7"},
+		{seen: "reno cubic", want: "reno", to: "reno"},
+		{seen: "", want: "30000-32767", to: "30000-32767"},
+	} {
+		change, err := (&Desired{Value: c.want}).Diff(tasks.Situation{ID: "sysctl:a.b", Observed: &state{Value: c.seen}, Past: conformance.Past{}})
+		require.NoError(t, err)
+		if c.to == "" {
+			assert.Empty(t, change.Action, "%+v", c)
+		} else {
+			assert.Equal(t, &state{Value: c.to}, change.To)
+		}
+	}
+}
+
+func TestMissingKeyWaitsOnlyForAModuleOfThisRun(t *testing.T) {
+	want := &Desired{Value: "1"}
+	s := tasks.Situation{ID: "sysctl:net.bridge.x", Observed: &state{Absent: true}, Past: conformance.Past{}}
+	_, err := want.Diff(s)
+	require.ErrorContains(t, err, "no such key")
+
+	s.Upstream = []tasks.Upstream{{ID: "module:br_netfilter", Action: tasks.Create}}
+	change, err := want.Diff(s)
+	require.NoError(t, err)
+	assert.True(t, change.Deferred)
+
+	s.Final = true
+	_, err = want.Diff(s)
+	require.ErrorContains(t, err, "no such key")
+
+	s.Observed, s.Past = &state{Value: "0"}, conformance.Past{AsFound: &state{Absent: true}}
+	change, err = want.Diff(s)
+	require.NoError(t, err)
+	assert.Equal(t, &state{Value: "0"}, change.Found, "the value to put back is the first that the key showed")
+}
+
+func TestOnlyAKeyOfAMissingInterfaceIsAwaited(t *testing.T) {
+	k := New(hostWith(t, map[string]string{"net/ipv4/conf/default/rp_filter": "0", "net/ipv4/conf/lo/tag": "0"}))
+	for key, awaited := range map[string]bool{
+		"net.ipv4.conf.cni0.rp_filter": true, "net.ipv4.conf.cni0.typo": false, "net.ipv4.conf.lo.rp_filter": false, "net.ipv4.typo": false,
+	} {
+		seen := k.Observe(t.Context(), []tasks.Subject{{ID: tasks.NewID("sysctl", key)}})[0]
+		assert.Equal(t, tasks.Observation{State: &state{Absent: true, Awaited: awaited}}, seen, key)
+	}
+}
+
+func TestResumingUnderRootWritesNothing(t *testing.T) {
+	h := hostWith(t, map[string]string{"vm/swappiness": "60"})
+	h.Offline = true
+	before := conformance.Tree(h.Root)(t)
+	errs := New(h).Apply(t.Context(), []tasks.Op{{ID: "sysctl:vm.swappiness", To: &state{Value: "7"}, Want: &Desired{Value: "7"}}})
+	require.NoError(t, errs[0])
+	assert.Equal(t, before, conformance.Tree(h.Root)(t))
+}
