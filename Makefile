@@ -33,7 +33,7 @@ $(LINT):
 
 # The targets from here to bench need root on Debian, and install what they lack.
 e2e:
-	go test -tags e2e -count=1 -timeout=25m $(TESTFLAGS) ./e2e/...
+	go test -tags e2e -count=1 -parallel=4 -timeout=25m $(TESTFLAGS) ./e2e/...
 
 e2e-vm:
 	go test -tags vm -count=1 -timeout=40m $(TESTFLAGS) ./e2e/vm
