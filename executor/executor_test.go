@@ -187,3 +187,13 @@ func TestReleasingMostTasksIsRefused(t *testing.T) {
 	_, err = b.try(guard, "a=1", "b=1")
 	require.NoError(t, err)
 }
+
+func TestAnUndoneSpecLeavesNothingOwned(t *testing.T) {
+	b := newBench(t)
+	b.apply("a=1")
+	b.node["a"], b.node["theirs"], b.faults["b=1"] = "x", "1", []string{"fail"}
+	assert.Equal(t, state.RolledBack, b.apply("a=1", "theirs=1", "b=1").Result)
+	b.node["theirs"] = "edited"
+	b.apply("a=1")
+	assert.Equal(t, "a=1 theirs=edited", b.shows())
+}

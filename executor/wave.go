@@ -120,7 +120,7 @@ func (r *run) describe(event *state.Event, step *planner.Step) (err error) {
 		return payload
 	}
 	if step.Release && !step.Retain {
-		event.Released = append(event.Released, state.Release{Task: task, Keep: r.in.Kept(step.Task)})
+		event.Released = append(event.Released, state.Release{Task: task, Keep: r.in.Kept(step.Task) || step.Remains && r.request.Back == nil})
 	}
 	if !changes(step) {
 		if step.Adopt {

@@ -2,6 +2,7 @@ package state
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 )
@@ -126,10 +127,12 @@ func (f *Fold) end(run *Run, ended *Ended) error {
 	} else {
 		f.refuse(run)
 	}
-	if run.Committed || slices.ContainsFunc(run.Steps, func(s Step) bool { return s.Stands() }) {
-		if err := f.keepTrails(); err != nil {
-			return err
-		}
+	if !run.Committed && !slices.ContainsFunc(run.Steps, func(s Step) bool { return s.Stands() && !s.Repair }) {
+		// Nothing of the spec is left, so nothing that it took on is nodectl's. Only repairs stand.
+		maps.DeleteFunc(run.trails, func(task string, _ *trail) bool { return run.LastStep(task) == nil || !run.LastStep(task).Stands() })
+	}
+	if err := f.keepTrails(); err != nil {
+		return err
 	}
 	f.carryDebts()
 	f.Open, f.OpenAt = nil, 0

@@ -68,6 +68,8 @@ type Change struct {
 	Deferred bool
 	// Retain, in the answer of Release, keeps the task owned for now.
 	Retain bool
+	// Remains, in the answer of Release, means that something is left which only a rollback takes back.
+	Remains bool
 
 	// Skipped is work that needs a running system or a privilege.
 	Skipped  []Skip
