@@ -29,6 +29,8 @@ func TestRigNodeIsSealedOff(t *testing.T) {
 	assert.Equal(t, "ro", node.Sh("findmnt -no OPTIONS -T /proc/sys/vm/swappiness | tail -1 | cut -d, -f1"))
 	assert.Equal(t, "rw", node.Sh("findmnt -no OPTIONS -T /proc/sys/net/ipv4/ip_forward | tail -1 | cut -d, -f1"))
 
+	assert.Equal(t, "bpf_fs", node.Sh("! mountpoint -q /sys/fs/bpf && mount -t bpf bpf /sys/fs/bpf && stat -fc %T /sys/fs/bpf"))
+
 	node.Network.Serve("127.0.0.1:80", http.NotFoundHandler())
 	assert.Equal(t, "404 page not found", node.Sh("curl -s http://127.0.0.1/"))
 }

@@ -9,7 +9,8 @@ for cgroup in $cgroups; do
   echo $$ >"$cgroup/cgroup.procs"
 done
 
-mkdir -p "$dir"/{changes,work,root}
+# The container's /sys lacks the mount point for bpffs, so its /sys/fs comes from here.
+mkdir -p "$dir"/{changes,work,root,sys-fs/bpf,sys-fs/cgroup}
 mount -t overlay -o "lowerdir=$image,upperdir=$dir/changes,workdir=$dir/work" overlay "$dir/root"
 # systemd-nspawn keeps state under /run by machine name, and nodes of different tests may have the same.
 mount -t tmpfs tmpfs /run
@@ -17,5 +18,5 @@ mount -t tmpfs tmpfs /run
 # "network" leaves /proc/sys read-only but for net.*, which belongs to the node's own namespace.
 export SYSTEMD_NSPAWN_API_VFS_WRITABLE=network SYSTEMD_NSPAWN_UNIFIED_HIERARCHY=1 SYSTEMD_SECCOMP=0
 exec systemd-nspawn --boot --quiet --directory="$dir/root" --machine="$name" --kill-signal=SIGKILL \
-  --keep-unit --register=no --link-journal=no --resolv-conf=off --timezone=off --console=pipe \
+  --keep-unit --register=no --link-journal=no --resolv-conf=off --timezone=off --console=pipe --bind-ro="$dir/sys-fs:/sys/fs" \
   --network-namespace-path=/proc/self/ns/net --capability=all --drop-capability=CAP_SYS_MODULE,CAP_SYS_TIME "$@"
