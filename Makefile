@@ -9,7 +9,7 @@ export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 TESTFLAGS ?=
 
 LINT_VERSION = v2.15.0
-LINT ?= .cache/golangci-lint-$(LINT_VERSION)/golangci-lint
+GOLANGCI_LINT ?= .cache/golangci-lint-$(LINT_VERSION)/golangci-lint
 
 .PHONY: build test test-race lint e2e e2e-vm e2e-prepare torture bench clean
 
@@ -24,11 +24,11 @@ test-race:
 	CGO_ENABLED=1 go test -race $(TESTFLAGS) ./...
 
 # Some files are built only without the tags, and .golangci.yml has them on.
-lint: $(LINT)
+lint: $(GOLANGCI_LINT)
 	go vet ./...
-	$(LINT) run --allow-serial-runners
+	$(GOLANGCI_LINT) run --allow-serial-runners
 
-$(LINT):
+$(GOLANGCI_LINT):
 	GOBIN=$(abspath $(@D)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 
 # The targets from here to bench need root on Debian, and install what they lack.
