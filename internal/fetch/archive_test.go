@@ -164,6 +164,11 @@ func TestBadArchivesAreRefused(t *testing.T) {
 		{"many tar members", bytes.Repeat(tartest.Gzip(t, bytes.Repeat(tarOf(tartest.Other(tar.TypeDir, "a", ""))[:512], 1000)), 201), 0, "limit of 200000 entries"},
 		{"understated size", understated, 0, "not a valid zip"},
 		{"cut short", whole[:len(whole)-4], 0, "unexpected EOF"},
+		{"far too many zip members", declaring(maxEntries*5/4, 0), 0, "limit of 200000 entries"},
+		{"huge xz dictionary", []byte("\xfd7zXZ\x00\x00\x04\xe6\xd6\xb4\x46\x02\x00\x21\x01\x28\x00\x00\x00"), 0, "limit of 128 MiB"},
+		{"huge zstd window", []byte("\x28\xb5\x2f\xfd\x00\xa8\x01\x00\x00"), 0, "window size exceeded"},
+		{"nothing", nil, 0, "it is empty"},
+		{"only zeros", bytes.Repeat(tartest.Gzip(t, make([]byte, 1<<20)), 1000), 0, "it is empty"},
 		{"web page", []byte("<html>"), 0, "not a zip or tar"},
 	} {
 		_, err := newCommand(t, t.TempDir()).Extract(t.Context(), local(t, "a", row.data), row.strip)

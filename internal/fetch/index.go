@@ -22,6 +22,9 @@ func buildIndex(ctx context.Context, file *io.SectionReader) (index, error) {
 	if err := unpack(ctx, file, b.add); err != nil {
 		return nil, err
 	}
+	if len(b.entries) == 0 { // Taken as a tree, a file cut to nothing would release everything in it.
+		return nil, errors.New("it is empty")
+	}
 	return slices.SortedFunc(maps.Values(b.entries), byPath), nil
 }
 
@@ -190,7 +193,7 @@ func (x index) tree(strip int) (index, error) {
 		}
 	}
 	tree := index(slices.SortedFunc(maps.Values(b.entries), byPath))
-	if len(tree) == 0 && len(x) > 0 {
+	if len(tree) == 0 {
 		return nil, fmt.Errorf("stripComponents: %d leaves nothing; %s", strip, x.hint(""))
 	}
 	for _, entry := range tree {

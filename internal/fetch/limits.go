@@ -11,6 +11,8 @@ const (
 	maxExpansion = 100
 	// maxNames bounds all the paths and link targets of an archive together.
 	maxNames = 64 << 20
+	// maxWindow bounds the memory that a compressed stream may ask for. The presets of xz and zstd stay within it.
+	maxWindow = 128 << 20
 	// maxPath and maxLinks are the kernel's limits on one path.
 	maxPath  = 4096
 	maxLinks = 40

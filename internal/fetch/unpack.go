@@ -3,18 +3,12 @@ package fetch
 import (
 	"archive/tar"
 	"archive/zip"
-	"bufio"
 	"bytes"
-	"compress/bzip2"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"path"
-
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
-	"github.com/ulikunitz/xz"
 )
 
 // record is one item of an archive, as the archive has it.
@@ -31,13 +25,13 @@ var errNotArchive = errors.New("it is not a zip or tar archive (plain, gzip, bzi
 
 // unpack visits the records of an archive in order, within the limits. It tells formats by content, not by name.
 func unpack(ctx context.Context, file *io.SectionReader, visit func(record) error) error {
-	magic := make([]byte, 6)
+	magic := make([]byte, 4)
 	_, _ = file.ReadAt(magic, 0) // A shorter file matches nothing.
 	left := &allowance{bytes: maxFileSize + maxExpansion*file.Size(), entries: maxEntries}
 	if bytes.HasPrefix(magic, []byte("PK\x03\x04")) || bytes.HasPrefix(magic, []byte("PK\x05\x06")) {
 		return unpackZip(ctx, file, left, visit)
 	}
-	stream, err := decompress(magic, bufio.NewReaderSize(io.NewSectionReader(file, 0, file.Size()), 64<<10))
+	stream, err := decompress(io.NewSectionReader(file, 0, file.Size()))
 	if err != nil {
 		return err
 	}
@@ -47,33 +41,14 @@ func unpack(ctx context.Context, file *io.SectionReader, visit func(record) erro
 	return unpackTar(bounded(ctx, stream, left.bytes+maxEntries*headerSize), left, visit)
 }
 
-func decompress(magic []byte, r io.Reader) (io.ReadCloser, error) {
-	switch {
-	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
-		return gzip.NewReader(r)
-	case bytes.HasPrefix(magic, []byte("BZh")):
-		return io.NopCloser(bzip2.NewReader(r)), nil
-	case bytes.HasPrefix(magic, []byte("\xfd7zXZ\x00")):
-		stream, err := xz.NewReader(r)
-		return io.NopCloser(stream), err
-	case bytes.HasPrefix(magic, []byte("\x28\xb5\x2f\xfd")):
-		stream, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
-		if err != nil {
-			return nil, err
-		}
-		return stream.IOReadCloser(), nil
-	}
-	return io.NopCloser(r), nil
-}
-
 func unpackTar(stream io.Reader, left *allowance, visit func(record) error) error {
 	archive := tar.NewReader(stream)
 	for first := true; ; first = false {
 		header, err := archive.Next()
 		switch {
 		case errors.Is(err, io.EOF):
-			// A compressed stream's own checksum comes after the last record.
-			_, err = io.Copy(io.Discard, stream)
+			// A compressed stream's own checksum comes after the last record and some padding.
+			_, err = io.Copy(io.Discard, io.LimitReader(stream, 1<<20))
 			return err
 		case first && (errors.Is(err, tar.ErrHeader) || errors.Is(err, io.ErrUnexpectedEOF)):
 			return errNotArchive
@@ -100,10 +75,12 @@ func unpackTar(stream io.Reader, left *allowance, visit func(record) error) erro
 }
 
 func unpackZip(ctx context.Context, file *io.SectionReader, left *allowance, visit func(record) error) error {
-	archive, err := zip.NewReader(file, file.Size())
+	guard := &directoryGuard{ReaderAt: file}
+	archive, err := zip.NewReader(guard, file.Size())
 	if err != nil {
 		return err
 	}
+	guard.passed = true
 	// The reader refuses a member that outgrows the size declared here.
 	for _, member := range archive.File {
 		if err := left.take(member.Name, member.UncompressedSize64); err != nil {
@@ -116,6 +93,24 @@ func unpackZip(ctx context.Context, file *io.SectionReader, left *allowance, vis
 		}
 	}
 	return nil
+}
+
+// directoryGuard stops zip.NewReader, which holds the whole directory in memory, well before millions of entries.
+type directoryGuard struct {
+	io.ReaderAt
+	entries int
+	passed  bool
+}
+
+func (g *directoryGuard) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := g.ReaderAt.ReadAt(p, offset)
+	if !g.passed {
+		// The end of the directory is read twice, so the count is only rough.
+		if g.entries += bytes.Count(p[:n], []byte("PK\x01\x02")); g.entries > maxEntries+maxEntries/10 {
+			return 0, errTooManyEntries
+		}
+	}
+	return n, err
 }
 
 func visitZipped(ctx context.Context, member *zip.File, visit func(record) error) error {

@@ -58,7 +58,7 @@ func TestLyftConfigHasTheBytesThatKopsWrote(t *testing.T) {
 		`"subnetTags":{"KubernetesCluster":"example.com"},"type":"cni-ipvlan-vpc-k8s-ipam"},` +
 		`{"cniVersion":"0.3.1","mode":"l2","type":"cni-ipvlan-vpc-k8s-ipvlan"},` +
 		`{"cniVersion":"0.3.1","containerInterface":"veth0","hostInterface":"eth0","ipMasq":true,"type":"cni-ipvlan-vpc-k8s-unnumbered-ptp"}]}`
-	assert.Equal(t, want, b.read(conflist))
+	assert.Equal(t, want, b.read(conflist)) //nolint:testifylint // The order of the keys and the spacing count.
 
 	onInstance(t, "nodes db", "gone")
 	r := b.apply(lyftSpec("1.18.0", ""))
