@@ -67,5 +67,9 @@ func (j *judge) misfit(s *state) string {
 }
 
 func (j *judge) refuseCA(why string) error {
-	return fmt.Errorf("the CA at %s does not match its entry: %s; correct the entry, or replace the CA and its key with `nodectl rotate %s`", j.want.Cert.Path, why, j.ID)
+	remedy := "move its two files away"
+	if j.last.hasKey() {
+		remedy += fmt.Sprintf(" and run `nodectl forget %s`", j.ID)
+	}
+	return fmt.Errorf("the CA at %s does not match its entry: %s; correct the entry or, to replace the CA, %s", j.want.Cert.Path, why, remedy)
 }

@@ -19,6 +19,8 @@ type surroundings struct {
 	signerCerts []*x509.Certificate
 	signerErr   error
 	owner       ownership
+	// inherited is what nodectl found at the paths that another task is leaving to this one.
+	inherited []file
 }
 
 // order is the work that Diff leaves to Prepare.
@@ -63,7 +65,7 @@ func (d *Desired) Diff(s tasks.Situation) (tasks.Change, error) {
 		return tasks.Change{}, err
 	}
 	to.order.signerChanges = coming != nil
-	return j.change(to, around.owner), nil
+	return j.change(to, around), nil
 }
 
 func (j *judge) action() tasks.Action {
@@ -139,8 +141,9 @@ func (j *judge) forecast(keyFrom *state, node string) certFacts {
 }
 
 // change adds paths, modes and owners to a goal, and compares it with the node.
-func (j *judge) change(to *state, owner ownership) tasks.Change {
-	change := tasks.Change{Skipped: owner.skipped}
+func (j *judge) change(to *state, around *surroundings) tasks.Change {
+	owner := around.owner
+	change := tasks.Change{Skipped: owner.skipped, Found: j.found(around.inherited)}
 	if warning := to.order.warning; warning != "" {
 		change.Warnings = []string{warning}
 	}
@@ -148,35 +151,13 @@ func (j *judge) change(to *state, owner ownership) tasks.Change {
 	if !j.want.isCopy() {
 		to.Key = owner.place(j.want.Key, to.Key.Digest, j.seen.Key)
 	}
-	moved := j.move(to, &change)
+	moved := j.move(to)
 	reasons := slices.DeleteFunc([]string{cmp.Or(moved, to.order.reason), attributes(j.seen.Cert, to.Cert), attributes(j.seen.Key, to.Key)},
 		func(reason string) bool { return reason == "" })
 	if len(reasons) > 0 {
 		change.Action, change.Reason, change.To = j.action(), strings.Join(reasons, "; "), to
 	}
 	return change
-}
-
-// move gives up the paths that are no longer declared, and takes note of what is at the new ones.
-func (j *judge) move(to *state, change *tasks.Change) (reason string) {
-	if len(j.seen.Former) == 0 {
-		return ""
-	}
-	found := asState(j.Past.Found())
-	var paths []string
-	for _, former := range j.seen.Former {
-		original, _ := found.at(former.Path)
-		to.Former, paths = append(to.Former, original), append(paths, former.Path)
-	}
-	next := &state{Cert: j.seen.Cert, Key: j.seen.Key, CertFacts: j.seen.CertFacts}
-	if original, known := found.at(next.Cert.Path); known {
-		next.Cert, next.CertFacts = original, found.CertFacts
-	}
-	if original, known := found.at(next.Key.Path); known {
-		next.Key = original
-	}
-	change.Found = next
-	return "moved from " + strings.Join(paths, " and ")
 }
 
 func attributes(has, want file) string {

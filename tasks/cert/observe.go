@@ -25,7 +25,26 @@ func (k *Kind) Observe(ctx context.Context, subjects []tasks.Subject) []tasks.Ob
 			observations[i].State = seen
 		}
 	}
+	handOver(subjects, observations)
 	return observations
+}
+
+// handOver tells a task that takes a path from another what was there before both.
+func handOver(subjects []tasks.Subject, observations []tasks.Observation) {
+	originals := map[string]file{}
+	for i, seen := range observations {
+		for _, former := range asState(seen.State).Former {
+			originals[former.Path], _ = asState(subjects[i].Past.Found()).at(former.Path)
+		}
+	}
+	for _, observation := range observations {
+		seen := asState(observation.State)
+		for _, f := range seen.pair() {
+			if original, leaving := originals[f.Path]; leaving && seen.around != nil {
+				seen.around.inherited = append(seen.around.inherited, original)
+			}
+		}
+	}
 }
 
 // observer shares look-ups across one batch.

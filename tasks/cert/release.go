@@ -1,6 +1,10 @@
 package cert
 
-import "nodectl/tasks"
+import (
+	"strings"
+
+	"nodectl/tasks"
+)
 
 // Release puts back what was found, unless that is a certificate which has expired.
 func (*Kind) Release(s tasks.Situation) (tasks.Change, error) {
@@ -22,4 +26,34 @@ func (*Kind) Release(s tasks.Situation) (tasks.Change, error) {
 		return tasks.Change{Action: tasks.Delete, Reason: "no longer in the spec", To: to}, nil
 	}
 	return tasks.Change{Action: tasks.Update, Reason: "no longer in the spec; put back as found", To: to}, nil
+}
+
+// move adds to a goal the release of the paths that are no longer declared.
+func (j *judge) move(to *state) (reason string) {
+	if len(j.seen.Former) == 0 {
+		return ""
+	}
+	var paths []string
+	for _, former := range j.seen.Former {
+		original, _ := asState(j.Past.Found()).at(former.Path)
+		to.Former, paths = append(to.Former, original), append(paths, former.Path)
+	}
+	return "moved from " + strings.Join(paths, " and ")
+}
+
+// found is what a release is to put back from now on, or nil if that stays as it is.
+func (j *judge) found(inherited []file) tasks.State {
+	if len(j.seen.Former)+len(inherited) == 0 {
+		return nil
+	}
+	next := &state{Cert: j.seen.Cert, Key: j.seen.Key, CertFacts: j.seen.CertFacts}
+	for _, known := range []*state{asState(j.Past.Found()), {Former: inherited}} {
+		if original, covered := known.at(next.Cert.Path); covered {
+			next.Cert, next.CertFacts = original, known.CertFacts
+		}
+		if original, covered := known.at(next.Key.Path); covered {
+			next.Key = original
+		}
+	}
+	return next
 }
