@@ -1,16 +1,14 @@
 #!/bin/sh
 # A connection to a Service that was opened before kube-proxy's rules existed is
 # tracked without NAT, and retries in vain. This drops such entries, once.
-set -uf
+set -f
 
-sleeper=
-trap 'kill $sleeper 2>/dev/null; exit 0' TERM INT
+trap 'kill $! 2>/dev/null; exit 0' TERM INT
 
 # A shell handles signals during `wait`, but not during a command in the foreground.
 pause() {
 	sleep "$1" &
-	sleeper=$!
-	wait "$sleeper"
+	wait $!
 }
 
 # Takes the words of one entry, whose tuples are the original and then the reply.
