@@ -21,6 +21,9 @@ func (r *run) changeNode(ctx context.Context, plan *planner.Plan) error {
 	if err := r.converge(ctx, plan); err != nil {
 		return err
 	}
+	if err := r.releaseRetained(ctx, plan); err != nil {
+		return err
+	}
 	if err := r.payTheRest(ctx); err != nil {
 		return err
 	}
@@ -57,6 +60,22 @@ func (r *run) releaseAll(ctx context.Context, plan *planner.Plan) (changed bool,
 		}
 	}
 	return changed, nil
+}
+
+// releaseRetained tries again what had to stay, such as a folder that this run has since emptied.
+// Otherwise that would be left for the next run, which is to have nothing to do.
+func (r *run) releaseRetained(ctx context.Context, plan *planner.Plan) error {
+	for _, wave := range plan.Releases {
+		retained := slices.DeleteFunc(slices.Clone(wave), func(s *planner.Step) bool { return !s.Retain || changes(s) || r.failed[s.Task.ID] })
+		if r.record == nil || len(retained) == 0 {
+			continue
+		}
+		r.revise(ctx, plan, retained, true)
+		if err := r.wave(ctx, retained); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // converge takes the declared tasks through the schedule. Every change that is
