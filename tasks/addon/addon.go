@@ -80,7 +80,7 @@ func (*Kind) Name() string { return kindName }
 // Remote marks addons as cluster work.
 func (*Kind) Remote() {}
 
-// manifest reads stored objects.
+// manifest reads stored objects, in the form in which they are applied.
 func (k *Kind) manifest(ctx context.Context, digest content.Digest) ([]*kube.Object, error) {
 	data, err := k.host.Content.Read(ctx, digest, channel.MaxManifest)
 	if err != nil {
@@ -89,6 +89,9 @@ func (k *Kind) manifest(ctx context.Context, digest content.Digest) ([]*kube.Obj
 	objects, problems := channel.ParseManifest(data)
 	if len(problems) > 0 {
 		return nil, fmt.Errorf("cannot read the stored manifest: %w", problems[0])
+	}
+	for _, object := range objects {
+		channel.Normalize(object)
 	}
 	return objects, nil
 }

@@ -33,7 +33,6 @@ type job struct {
 
 	// inventory is nil if the job could not begin.
 	inventory *inventory
-	revision  string
 	// pending are the objects not yet applied, in order.
 	pending  []*attempt
 	failures []error
@@ -122,7 +121,7 @@ func (j *job) begin(ctx context.Context) (err error) {
 		}
 		objects = without(objects, j.to.Ceded)
 		if j.inventory, err = j.readInventory(ctx, j.name, j.to.Inherited); err == nil {
-			j.revision, j.pending = channel.Revision(objects), inOrder(objects)
+			j.inventory.Begun, j.pending = channel.Revision(objects), inOrder(objects)
 		}
 		return err
 	}
@@ -154,12 +153,12 @@ func (j *job) complete(ctx context.Context) {
 	j.fail(err)
 	replaces := j.Entry.Replaces(installed)
 	// With no hash, kops' record cannot tell one manifest from the next.
-	updated := replaces || j.Entry.ManifestHash == "" && j.inventory.Revision != "" && j.inventory.Revision != j.revision
+	updated := replaces || j.Entry.ManifestHash == "" && j.inventory.Revision != "" && j.inventory.Revision != j.inventory.Begun
 	if j.result() == nil && installed != nil && updated {
 		j.fail(j.markNodes(ctx, j.Entry.NeedsRollingUpdate))
 	}
 	if j.result() == nil {
-		j.inventory.Revision = j.revision
+		j.inventory.Revision = j.inventory.Begun
 	}
 	j.saveInventory(ctx)
 	if j.result() == nil && replaces {

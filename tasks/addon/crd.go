@@ -35,6 +35,10 @@ type condition struct {
 	Message string `json:"message"`
 }
 
+func (d *definition) kind() schema.GroupKind {
+	return schema.GroupKind{Group: d.Spec.Group, Kind: d.Spec.Names.Kind}
+}
+
 func definitionOf(object *kube.Object) (*definition, error) {
 	crd := &definition{}
 	return crd, kube.Decode(object, crd)
@@ -71,7 +75,7 @@ func (k *Kind) discovered(ctx context.Context, crd *definition) (bool, error) {
 		if !version.Served {
 			continue
 		}
-		_, err := k.client.Find(ctx, schema.GroupVersionKind{Group: crd.Spec.Group, Version: version.Name, Kind: crd.Spec.Names.Kind})
+		_, err := k.client.Find(ctx, crd.kind().WithVersion(version.Name))
 		if unknownKind(err) {
 			k.client.Rediscover()
 			return false, nil

@@ -8,7 +8,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"nodectl/internal/channel"
 	"nodectl/internal/kube"
@@ -22,7 +21,7 @@ func (k *Kind) noteProvider(addon string, object *kube.Object) {
 	switch stageOf(object) {
 	case definitions:
 		if crd, err := definitionOf(object); err == nil {
-			k.providers.Store(schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}, addon)
+			k.providers.Store(crd.kind(), addon)
 		}
 	case hooks:
 		var configuration struct {
@@ -100,9 +99,9 @@ func immutableFields(err error) []string {
 	}
 	var fields []string
 	for _, cause := range detailsOf(err).Causes {
-		// An invalid value is quoted first, and may itself hold one of the phrases.
+		// The value is quoted first, and may itself hold one of the phrases.
 		verdict := cause.Message
-		if i := strings.LastIndex(verdict, ": "); cause.Type == metav1.CauseTypeFieldValueInvalid && i >= 0 {
+		if i := strings.LastIndex(verdict, ": "); cause.Type != metav1.CauseTypeForbidden && i >= 0 {
 			verdict = verdict[i:]
 		}
 		if !slices.ContainsFunc(immutablePhrases, func(phrase string) bool { return strings.Contains(verdict, phrase) }) {

@@ -25,7 +25,8 @@ const (
 // inventory lists what nodectl has applied of an addon. It is kept in a
 // ConfigMap, since the next version may be applied by another node.
 type inventory struct {
-	// Revision is that of the last manifest to be applied in full.
+	// Begun is the revision of the last manifest to be tried, and Revision that of the last to be applied in full.
+	Begun    string `json:"begun,omitempty"`
 	Revision string `json:"revision,omitempty"`
 	Objects  []item `json:"objects"`
 

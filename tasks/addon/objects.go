@@ -123,7 +123,7 @@ func (j *job) applyObject(ctx context.Context, want *kube.Object, withholdNew bo
 		err = j.awaitDeletion(ctx, resource, live)
 	case j.inventory.sealed(want, live):
 		return nil
-	case j.inventory.Revision != j.revision:
+	case j.inventory.Revision != j.inventory.Begun:
 		err = j.takeOverFields(ctx, resource, live)
 	}
 	if err != nil {

@@ -34,6 +34,21 @@ func (l *look) mayDelete(ref channel.Ref) bool {
 	return !holdsData(ref) || slices.Contains(l.ahead.settings.AllowDelete, ref.Kind)
 }
 
+// housesDeclared reports whether an object is the Namespace or the CRD of one that is to stay.
+func (l *look) housesDeclared(live *kube.Object) bool {
+	stage := stageOf(live)
+	if stage != namespaces && stage != definitions {
+		return false
+	}
+	crd, _ := definitionOf(live)
+	for ref := range l.claims {
+		if stage == namespaces && ref.Namespace == live.GetName() || stage == definitions && ref.GroupKind() == crd.kind() {
+			return true
+		}
+	}
+	return false
+}
+
 // pruneInventory finds what nodectl applied before and no addon declares now.
 func (l *look) pruneInventory(ctx context.Context, inv *inventory) error {
 	// What was applied last, such as a webhook, goes first.
@@ -120,6 +135,10 @@ func (l *look) condemn(ctx context.Context, live *kube.Object) error {
 	case !l.mayDelete(it.Ref):
 		l.ahead.kept++
 		l.warn("%s is no longer declared and is kept: list %s in addons.allowDelete to delete it", it.Ref, it.Kind)
+		return nil
+	case l.housesDeclared(live):
+		l.ahead.kept++
+		l.warn("%s is no longer declared and is kept, since declared objects would go with it", it.Ref)
 		return nil
 	case l.addon.KeepWhileUsed && mountable(it.Ref):
 		l.ahead.Superseded = append(l.ahead.Superseded, it)

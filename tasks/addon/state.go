@@ -8,8 +8,11 @@ import (
 
 // state is an addon in a cluster.
 type state struct {
-	// Unseen means that the cluster was not asked. It differs from no state.
+	// Unseen means that the cluster was not asked. It is the Same as any state.
 	Unseen bool `json:"unseen,omitempty"`
+	// Midway means that a change was begun and not finished. What it did is no
+	// drift, so this too is the Same as any state.
+	Midway bool `json:"midway,omitempty"`
 	// Exists means that the cluster has some of the addon.
 	Exists bool `json:"exists,omitempty"`
 	// Record is the version annotation, and Namespace the object that carries it.
@@ -76,7 +79,7 @@ type outlook struct {
 // Same leaves out what only serves to show or to make a change.
 func (s *state) Same(other tasks.State) bool {
 	o, ok := other.(*state)
-	if !ok || s.Unseen || o.Unseen {
+	if !ok || s.Unseen || o.Unseen || s.Midway || o.Midway {
 		return ok
 	}
 	return s.version() == o.version() && s.Manifest == o.Manifest && s.PKI == o.PKI && s.Tracked == o.Tracked
