@@ -1,0 +1,143 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"nodectl/e2e/rig"
+	"nodectl/internal/channel"
+	"nodectl/internal/conformance"
+	"nodectl/internal/host"
+	"nodectl/internal/kube"
+	"nodectl/tasks"
+	"nodectl/tasks/addon"
+)
+
+func addonUpgradeResumesFromEveryPoint(t *testing.T, s *addonSite) {
+	release := func(n int) {
+		s.channel(fmt.Sprintf("id: v%d", n), addonConfigMap("same", fmt.Sprintf("v: v%d", n)), addonConfigMap(fmt.Sprint(n), ""))
+	}
+	release(0)
+	s.apply()
+	var points string
+	for n := 1; ; n++ {
+		release(n)
+		killed := s.node.Try(fmt.Sprintf("NODECTL_CRASH_AT=%d %s", n, s.command("apply")))
+		if killed.Code == 0 {
+			break
+		}
+		require.Contains(t, killed.Stderr, "crash point: ")
+		points += killed.Stderr
+		if strings.Contains(killed.Stderr, "crash point: addon-") {
+			s.node.Sh("rm " + s.path("channel.yaml"))
+			assert.Equal(t, "applied", s.run(0, "resume").Result)
+			release(n)
+			s.requireSettled()
+		} else {
+			s.apply()
+		}
+		assert.Equal(t, fmt.Sprintf("kill-%d kill-same v%[1]d", n), s.kube.Kubectl("get", "-A", "configmaps", "-l", "site=kill", "-o", "jsonpath={.items[*].metadata.name} {.items[*].data.v}"))
+	}
+	for _, point := range []string{"addon-object", "addon-deleted", "addon-inventory", "addon-recorded"} {
+		assert.Contains(t, points, point)
+	}
+}
+
+func addonLeaseIsWaitedFor(t *testing.T, s *addonSite) {
+	lock := kube.Lock{Namespace: "kube-system", Name: "nodectl-addons", Holder: "other-node", Duration: 4 * time.Second, Patience: time.Second}
+	client := kube.New(&host.Host{Kubeconfig: s.kube.Admin.File()})
+	s.inline("", addonConfigMap("a", ""))
+
+	var waiter *rig.Process
+	require.NoError(t, client.WithLock(t.Context(), lock, func(held context.Context) {
+		waiter = s.node.Start("sh", "-c", s.command("apply"))
+		rig.Eventually(t, time.Minute, func() error {
+			if !strings.Contains(waiter.Output(), "waiting for another node") {
+				return fmt.Errorf("it said only %q", waiter.Output())
+			}
+			return nil
+		})
+		// This outlasts the Lease unless it is renewed.
+		rival := lock
+		rival.Holder, rival.Patience = "third-node", 5*time.Second
+		assert.ErrorContains(t, client.WithLock(t.Context(), rival, func(context.Context) {}), "other-node holds it")
+		assert.NoError(t, held.Err())
+		assert.Empty(t, s.writes())
+	}))
+	require.NoError(t, waiter.Wait().Err())
+	assert.Empty(t, s.get("lease/nodectl-addons", ".spec.holderIdentity"))
+
+	// A holder whose Lease is taken stops, and one that has died is outwaited whatever its clock said.
+	require.NoError(t, client.WithLock(t.Context(), lock, func(held context.Context) {
+		s.kubectl(`patch lease nodectl-addons -p {"spec":{"holderIdentity":"dead","leaseDurationSeconds":1,"renewTime":"2999-01-01T00:00:00.000000Z"}}`)
+		<-held.Done()
+		assert.ErrorContains(t, context.Cause(held), "the Lease was lost")
+	}))
+	s.inline("", addonConfigMap("b", ""))
+	assert.Contains(t, s.says(0, "apply"), "dead")
+}
+
+// forwardOnly undoes as nodectl does for cluster work: it finishes the change,
+// and then releases the addon as `rollback --cluster` would.
+type forwardOnly struct {
+	*addon.Kind
+	want tasks.Desired
+}
+
+func (k forwardOnly) Apply(ctx context.Context, ops []tasks.Op) []error {
+	op := ops[0]
+	if to, _ := json.Marshal(op.To); strings.Contains(string(to), `"work"`) {
+		return k.Kind.Apply(ctx, ops)
+	}
+	if errs := k.Kind.Apply(ctx, []tasks.Op{{ID: op.ID, From: op.To, To: op.From}}); errs[0] != nil {
+		return errs
+	}
+	past := conformance.Past{AsFound: op.To, AsLeft: op.From}
+	seen := k.Observe(ctx, []tasks.Subject{{ID: op.ID, Former: k.want, Past: past}})[0]
+	change, err := k.Release(tasks.Situation{ID: op.ID, Observed: seen.State, Past: past, Previous: k.want, Rollback: true})
+	if err != nil {
+		return []error{err}
+	}
+	return k.Kind.Apply(ctx, []tasks.Op{{ID: op.ID, From: seen.State, To: change.To}})
+}
+
+func addonKindConforms(t *testing.T, s *addonSite) {
+	kubeconfig, cases := s.kube.Admin.File(), 0
+	conformance.Run(t, func(t *testing.T) conformance.Case {
+		cases++
+		site := &addonSite{t: t, kube: s.kube.For(t), name: fmt.Sprint("conformance", cases)}
+		h := conformance.NewHost(t)
+		h.Offline, h.Kubeconfig = false, kubeconfig
+		first := site.expand(addonConfigMap("a", "v: x"))
+		manifest := h.Content.Add([]byte(manifestOf(first, site.expand(addonDaemonSet("a", "")))))
+		want := &addon.Addon{Entries: []channel.Entry{{ID: "v1", Manifest: manifest}}}
+		client := kube.New(h)
+		return conformance.Case{
+			Kind: forwardOnly{Kind: addon.New(h), want: want}, Host: h, ID: addon.ID(site.name), Want: want,
+			Interrupt: func(*testing.T, tasks.Op) { site.kube.Apply(first, "--server-side", "--field-manager=kops") },
+			Snapshot: func(t *testing.T) string {
+				var lists []string
+				for _, path := range []string{"/api/v1/configmaps", "/apis/apps/v1/daemonsets", "/api/v1/namespaces"} {
+					var list struct {
+						Items []struct {
+							Metadata struct{ Name, UID, Annotations any }
+							Data     any
+						}
+					}
+					require.NoError(t, client.GetJSON(t.Context(), path, &list))
+					lists = append(lists, fmt.Sprint(list))
+				}
+				return strings.Join(lists, "\n")
+			},
+		}
+	})
+}
