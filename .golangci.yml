@@ -51,6 +51,8 @@ linters:
             - {pkg: nodectl/e2e, desc: the rig is for tests}
         migrations:
           files: ["**/migrations/*.go", "!$test"]
+          list-mode: lax
+          allow: [nodectl/internal/durable]
           deny:
             - {pkg: nodectl/, desc: a format step must not change when the rest of the program does}
         state:
@@ -78,6 +80,10 @@ linters:
           files: ["**/executor/*.go", "!$test"]
           deny:
             - {pkg: nodectl/tasks/, desc: the executor knows no kind by name}
+  exclusions:
+    rules:
+      # A deferred Close is for what was only read. Code that writes checks the Close that ends it.
+      - {linters: [errcheck], source: '^\s*defer [\w.]+\.Close\(\)( //.*)?$'}
 
 formatters:
   enable: [gofmt, goimports]
