@@ -8,9 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"testing"
 
-	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 )
 
@@ -60,17 +58,6 @@ func cached(name string, build func(path string) error) (string, error) {
 		}
 		return os.WriteFile(path+".done", nil, 0o644)
 	})
-}
-
-// scratch returns a folder that lasts as long as the test. Its path is short enough for a socket.
-func scratch(t testing.TB, prefix string) string {
-	t.Helper()
-	parent := filepath.Join(cacheDir(), "run")
-	require.NoError(t, os.MkdirAll(parent, 0o700))
-	dir, err := os.MkdirTemp(parent, prefix)
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, os.RemoveAll(dir)) })
-	return dir
 }
 
 func exists(path string) bool {

@@ -4,11 +4,8 @@ import (
 	_ "embed" // for the boot script
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -36,15 +33,13 @@ func newContainer(t testing.TB, name string, network *Network, binds []string) *
 	Tool(t, "systemd-nspawn")
 	image, err := rootImage()
 	require.NoError(t, err)
-	c := &container{t: t, network: network, name: name, image: image, dir: scratch(t, "nodectl-"), binds: binds}
-	t.Cleanup(func() { Eventually(t, time.Minute, c.removeCgroups) })
-	return c
+	return &container{t: t, network: network, name: name, image: image, dir: scratch(t, "nodectl-"), binds: binds}
 }
 
 func (c *container) powerOn() *Daemon {
-	Eventually(c.t, time.Minute, c.removeCgroups)
+	Eventually(c.t, time.Minute, func() error { return removeCgroups(c.dir) })
 	args := []string{"--mount", "--propagation=private", "bash", "-c", containerScript, "container.sh",
-		c.image, c.dir, c.name, strings.Join(c.cgroups(), " ")}
+		c.image, c.dir, c.name, strings.Join(cgroupsOf(c.dir), " ")}
 	for _, bind := range c.binds {
 		args = append(args, "--bind="+bind)
 	}
@@ -74,34 +69,4 @@ func (c *container) initPID() (string, error) {
 		}
 	}
 	return "", errors.New(c.name + " is not up")
-}
-
-// cgroups returns the container's own folder in each hierarchy that systemd uses.
-func (c *container) cgroups() []string {
-	name := filepath.Base(c.dir)
-	if exists("/sys/fs/cgroup/cgroup.controllers") {
-		return []string{"/sys/fs/cgroup/" + name}
-	}
-	return []string{"/sys/fs/cgroup/unified/" + name, "/sys/fs/cgroup/systemd/" + name}
-}
-
-func (c *container) removeCgroups() error {
-	var folders []string
-	for _, top := range c.cgroups() {
-		err := filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
-			if err == nil && entry.IsDir() {
-				folders = append(folders, path)
-			}
-			return err
-		})
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	for _, folder := range slices.Backward(folders) {
-		if err := os.Remove(folder); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -58,7 +58,8 @@ func (v *vm) powerOn() *Daemon {
 		"systemd.hostname=" + v.name, "systemd.wants=systemd-networkd.service", "systemd.wants=ssh.service",
 	}
 	return startDaemon(v.t, v.network.Command("qemu-system-x86_64",
-		"-accel", "tcg", "-cpu", "max", "-smp", "2", "-m", "3G",
+		// A newer model makes the guest copy memory with string and vector instructions that are slow to emulate.
+		"-accel", "tcg", "-cpu", "Westmere", "-smp", "2", "-m", "3G",
 		"-nodefaults", "-no-reboot", "-display", "none", "-serial", "stdio",
 		"-kernel", only(v.t, v.image+"/boot/vmlinuz-*"), "-initrd", only(v.t, v.image+"/boot/initrd.img-*"),
 		"-append", strings.Join(kernelArgs, " "),
