@@ -22,13 +22,27 @@ func (c *compiler) kernel(context.Context) {
 	if len(all) == 0 {
 		return
 	}
-	var services []tasks.ID
-	for _, service := range c.spec.Services {
-		services = append(services, unitID(service.Name))
-	}
+	units := c.startableUnits()
 	for _, e := range all {
-		e.Precedes = services
+		e.Precedes = units
 	}
+}
+
+// startableUnits returns the units that are declared, or that a task restarts or reloads.
+func (c *compiler) startableUnits() []tasks.ID {
+	var units []tasks.ID
+	for _, service := range c.spec.Services {
+		units = append(units, unitID(service.Name))
+	}
+	for _, e := range c.entries {
+		for _, notice := range e.Notify {
+			if notice.Target.Name() != "" && notice.Target == unitID(notice.Target.Name()) {
+				units = append(units, notice.Target)
+			}
+		}
+	}
+	slices.Sort(units)
+	return slices.Clip(slices.Compact(units))
 }
 
 func (c *compiler) modules() (modules []*entry) {

@@ -26,7 +26,7 @@ func compileKernelSpec(t *testing.T, s *spec.Spec) (*planner.Catalog, error) {
 func TestKernelTasksComeInOrder(t *testing.T) {
 	catalog, err := compileKernelSpec(t, &spec.Spec{
 		Files: []spec.File{
-			{Path: "/etc/modprobe.d/early.conf", Content: new("")},
+			{Path: "/etc/modprobe.d/early.conf", Content: new(""), Triggers: spec.Triggers{Restarts: []string{"other.service"}}},
 			{Path: "/etc/modprobe.d/late.conf", Content: new(""), Entry: spec.Entry{After: []string{"service:docker.service"}}},
 		},
 		Services:      []spec.Service{{Name: "docker.service", State: "running"}},
@@ -44,7 +44,7 @@ func TestKernelTasksComeInOrder(t *testing.T) {
 		"swap":                         nil,
 	} {
 		assert.ElementsMatch(t, after, catalog.Task(id).After, id)
-		assert.Equal(t, []tasks.ID{"service:docker.service"}, catalog.Task(id).Precedes, id)
+		assert.Equal(t, []tasks.ID{"service:docker.service", "service:other.service"}, catalog.Task(id).Precedes, id)
 	}
 	assert.Equal(t, tasks.ID("sysctl:net.ipv4.conf.a.1.tag"), catalog.Task("file:/etc/sysctl.d/zz-nodectl-net.ipv4.conf.a%2F1.tag.conf").PartOf)
 	assert.Equal(t, []tasks.ID{"service:docker.service"}, catalog.Task("image:alpine").After)

@@ -53,6 +53,9 @@ func (d *Desired) Diff(s tasks.Situation) (tasks.Change, error) {
 	// A key that was taken on before it existed is given back with the first value it showed.
 	if found, ok := s.Past.Found().(*state); ok && found.Absent {
 		change.Found = seen
+		if last, ok := s.Past.Last().(*state); ok && !last.Absent {
+			change.Found = last
+		}
 	}
 	return change, err
 }

@@ -93,6 +93,11 @@ func TestMissingKeyWaitsOnlyForAModuleOfThisRun(t *testing.T) {
 	change, err = want.Diff(s)
 	require.NoError(t, err)
 	assert.Equal(t, &state{Value: "0"}, change.Found, "the value to put back is the first that the key showed")
+
+	s.Past = conformance.Past{AsFound: &state{Absent: true}, AsLeft: &state{Value: "1"}}
+	change, err = want.Diff(s)
+	require.NoError(t, err)
+	assert.Equal(t, &state{Value: "1"}, change.Found, "and not a later edit by hand")
 }
 
 func TestOnlyAKeyOfAMissingInterfaceIsAwaited(t *testing.T) {
