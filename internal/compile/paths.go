@@ -33,11 +33,17 @@ func (c *compiler) linkPaths() {
 	}
 	// The list grows as parents are added, and they need parents too.
 	for i := 0; i < len(c.entries); i++ {
-		for _, name := range c.entries[i].writes {
-			l.linkParent(c.entries[i], name)
+		if e := c.entries[i]; typeWritten(e) != rootfs.Absent {
+			for _, name := range e.writes {
+				l.linkParent(e, name)
+			}
 		}
 	}
 	for _, e := range c.entries {
+		// An absent path needs no parents, and comes after those that others need.
+		if typeWritten(e) == rootfs.Absent && len(e.writes) > 0 {
+			l.linkParent(e, e.writes[0])
+		}
 		e.After, e.PayAfter = l.withProviders(e, e.After, e.reads), l.withProviders(e, e.PayAfter, e.paysWith)
 	}
 }

@@ -28,7 +28,7 @@ func (c *compiler) addTree(ctx context.Context, t *tree) {
 	}
 	members, err := c.listTree(ctx, f)
 	c.failSource(f, err)
-	c.settleGuard(f, root)
+	c.settleGuard(ctx, f, root)
 
 	whole := c.add(f.At, file.TreeID(f.Path), &file.Desired{OnChange: root.OnChange, Secrecy: root.Secrecy})
 	whole.PartOf, whole.Keep, whole.After = t.root.ID, t.root.Keep, []tasks.ID{t.root.ID}
@@ -66,12 +66,12 @@ func (c *compiler) listTree(ctx context.Context, f *spec.File) (members []fetch.
 
 // settleGuard decides an ifMissing or creates that the tree itself fulfils. Left to
 // each member, it would stop the tree halfway, as soon as that path had been made.
-func (c *compiler) settleGuard(f *spec.File, root *file.Desired) {
+func (c *compiler) settleGuard(ctx context.Context, f *spec.File, root *file.Desired) {
 	if root.Unless == "" || !within(root.Unless, f.Path) {
 		return
 	}
 	c.host.Volatile()
-	guard := c.fs.ObserveAll(context.Background(), []rootfs.Query{{Path: root.Unless, Shallow: true}})[0]
+	guard := c.fs.ObserveAll(ctx, []rootfs.Query{{Path: root.Unless, Shallow: true}})[0]
 	if guard.Err == nil && !guard.Exists() {
 		root.Unless = ""
 	}

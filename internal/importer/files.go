@@ -115,11 +115,7 @@ func (im *importer) addContent(ctx context.Context, f *spec.File, place string) 
 
 // isShielded reports whether a folder above a path keeps other users out of it.
 func (im *importer) isShielded(ctx context.Context, name string) bool {
-	var folders []rootfs.Query
-	for dir := path.Dir(name); dir != "/"; dir = path.Dir(dir) {
-		folders = append(folders, rootfs.Query{Path: dir, Shallow: true})
-	}
-	for _, folder := range im.FS.ObserveAll(ctx, folders) {
+	for _, folder := range im.FS.ObserveAbove(ctx, name) {
 		if folder.Type == rootfs.Directory && folder.Mode&0o001 == 0 {
 			return true
 		}

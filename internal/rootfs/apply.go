@@ -36,6 +36,8 @@ type Write struct {
 type job struct {
 	Write
 	place string
+	// device is that of its folder.
+	device uint64
 	// now is what was there.
 	now  Entry
 	stat unix.Stat_t
@@ -156,7 +158,8 @@ func (f *FS) prepare(ctx context.Context, j *job, bulk bool) error {
 	case j.To.Type == Special:
 		return errors.New("a device, pipe or socket cannot be made or changed")
 	case sameType && j.To.Type != Symlink && (j.InPlace || j.To.Digest == "" || j.To.Digest == j.now.Digest):
-		return f.adjust(ctx, j)
+		// It may be a mount of its own, which syncing its folder's filesystem would miss.
+		return f.adjust(ctx, j, !bulk || j.stat.Dev != j.device)
 	}
 	return f.stage(ctx, j, !bulk)
 }

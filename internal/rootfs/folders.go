@@ -56,6 +56,9 @@ func (d *folder) open() (exists bool, err error) {
 		return false, err
 	}
 	d.device = stat.Dev
+	for _, j := range d.jobs {
+		j.device = d.device
+	}
 	// Root writes in a read-only folder as it is. Its owner must open it up for a moment.
 	if user := os.Geteuid(); user != 0 && int(stat.Uid) == user && stat.Mode&0o700 != 0o700 && unix.Chmod(d.place, stat.Mode|0o700) == nil {
 		d.lockedMode = stat.Mode

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
 	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
@@ -54,6 +55,15 @@ func (f *FS) ObserveAll(ctx context.Context, queries []Query) []Sighting {
 		}
 	})
 	return sightings
+}
+
+// ObserveAbove looks at what should be the folders above a path, nearest first, without the root.
+func (f *FS) ObserveAbove(ctx context.Context, path string) []Sighting {
+	var queries []Query
+	for dir := filepath.Dir(path); len(dir) > 1; dir = filepath.Dir(dir) {
+		queries = append(queries, Query{Path: dir, Shallow: true})
+	}
+	return f.ObserveAll(ctx, queries)
 }
 
 func (f *FS) offer(digest content.Digest, path, place string) {

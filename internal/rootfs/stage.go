@@ -118,7 +118,7 @@ func (f *FS) copyContent(ctx context.Context, to io.Writer, digest content.Diges
 }
 
 // adjust brings a file or folder to its entry in the inode that it has.
-func (f *FS) adjust(ctx context.Context, j *job) error {
+func (f *FS) adjust(ctx context.Context, j *job, sync bool) error {
 	rewrite, flags := j.To.Digest != "" && j.To.Digest != j.now.Digest, unix.O_RDONLY
 	if rewrite {
 		flags = unix.O_WRONLY
@@ -140,7 +140,9 @@ func (f *FS) adjust(ctx context.Context, j *job) error {
 			return err
 		}
 	}
-	// It may be a mount of its own, which syncing its folder's filesystem would miss.
+	if !sync {
+		return nil
+	}
 	return flush(int(file.Fd()), false)
 }
 

@@ -2,6 +2,7 @@ package file
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"nodectl/internal/rootfs"
@@ -41,13 +42,12 @@ func describe(s tasks.Situation, d *Desired, now, to *state, change *tasks.Chang
 // keepDisplaced hands on what others had put at the path and no state of the
 // task's names, so that a rollback or a release can put it back.
 func keepDisplaced(s tasks.Situation, from, to, last *state, change *tasks.Change) {
-	switch {
-	case len(from.Tree) > 0:
-		to.Tree = from.Tree
-	case from.Type == rootfs.Directory && to.Type == rootfs.Directory:
-		to.Tree = nil
-	case last.Type != rootfs.Directory && len(last.Tree) > 0 && (to.Type != rootfs.Directory || s.Rollback):
-		to.Tree = last.Tree
+	if len(to.Tree) == 0 {
+		to.Removed = last.Removed
+	}
+	// A folder that keeps coming back by itself is part of no run's result, and would pile up.
+	if len(from.Tree) > 0 && (last.Type == rootfs.Directory || s.Past.Last() == nil) {
+		to.Removed = append(slices.Clip(to.Removed), from.Tree)
 	}
 	to.Displaced = last.Displaced
 	if previous := desiredOf(s.Previous); previous != nil && previous.leavesContent() && from.Digest != "" {
@@ -100,6 +100,9 @@ func difference(from, to *state) string {
 	}
 	switch last := len(differing) - 1; last {
 	case -1:
+		if len(to.Tree) > 0 {
+			return "what it held was removed"
+		}
 		return ""
 	case 0:
 		return differing[0] + " differs"

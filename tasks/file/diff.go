@@ -28,7 +28,10 @@ func (d *Desired) Diff(s tasks.Situation) (tasks.Change, error) {
 			}
 		}
 	}
-	if now.Same(to) && !change.Deferred {
+	if earlier, last := earlierAndLast(s); last != nil && to.Type == rootfs.Directory {
+		to.Tree, to.Removed = last.removedSince(earlier)
+	}
+	if now.Same(to) && len(to.Tree) == 0 && !change.Deferred {
 		return change, nil
 	}
 	if err := d.mayTakePlace(s, now, to, &change); err != nil {
@@ -39,6 +42,14 @@ func (d *Desired) Diff(s tasks.Situation) (tasks.Change, error) {
 	}
 	describe(s, d, now, to, &change)
 	return change, nil
+}
+
+// earlierAndLast returns nothing outside a rollback, and then decodes nothing.
+func earlierAndLast(s tasks.Situation) (earlier, last *state) {
+	if earlier = stateOf(s.Past.Earlier()); earlier == nil {
+		return nil, nil
+	}
+	return earlier, stateOf(s.Past.Last())
 }
 
 // goal is the declared state, but for the owner, with what the spec leaves out filled in.
@@ -104,9 +115,11 @@ func (d *Desired) goesBackTo(s tasks.Situation, now *state) *state {
 	}
 	// The path has left the spec and is still needed as a parent, so this is its release.
 	found := stateOf(s.Past.Found())
-	if onlyParent && earlier == nil && (s.Rollback || !previous.Keep) && found != nil && !last.Same(found) &&
+	if onlyParent && earlier == nil && (s.Rollback || !previous.Keep) && found != nil &&
 		(found.Type == rootfs.Directory || found.Type == rootfs.Symlink) {
-		return found.recorded()
+		if to := asFound(found, last); !last.Same(found) || len(to.Tree) > 0 {
+			return to
+		}
 	}
 	return nil
 }
@@ -114,6 +127,7 @@ func (d *Desired) goesBackTo(s tasks.Situation, now *state) *state {
 // withOthersContent returns an earlier state with what the file held when a later spec took it over.
 func withOthersContent(s tasks.Situation, earlier *state) *state {
 	to := earlier.recorded()
+	to.Tree = nil
 	if last := stateOf(s.Past.Last()); last != nil && to.Type == rootfs.File {
 		to.Digest = cmp.Or(last.Displaced, to.Digest)
 	}

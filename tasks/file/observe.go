@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 
 	"nodectl/internal/content"
 	"nodectl/internal/rootfs"
@@ -22,7 +23,7 @@ func (k *kind) Observe(ctx context.Context, subjects []tasks.Subject) []tasks.Ob
 		}
 		query, want := rootfs.Query{Path: subject.ID.Name()}, desiredOf(subject.Want)
 		if want != nil && want.leavesContent() {
-			if states[i].around.excused, observations[i].Err = k.exists(want.Unless, excuses); observations[i].Err != nil {
+			if states[i].around.excused, observations[i].Err = k.exists(ctx, want.Unless, excuses); observations[i].Err != nil {
 				continue
 			}
 			// Such a file may be a log or a database: large, and never still.
@@ -39,6 +40,9 @@ func (k *kind) Observe(ctx context.Context, subjects []tasks.Subject) []tasks.Ob
 		if err == nil {
 			err = k.surround(ctx, queries[n].Path, want, now)
 		}
+		if err == nil && want == nil && subjects[i].Past.Last() == nil {
+			now.around.uprooted = k.isUprooted(ctx, queries[n].Path)
+		}
 		if err == nil && want != nil {
 			now.around.owner = lookUp(ctx, owners, want)
 			err = claim(claims, seen.Place, subjects[i].ID, want)
@@ -49,16 +53,21 @@ func (k *kind) Observe(ctx context.Context, subjects []tasks.Subject) []tasks.Ob
 }
 
 // exists counts a dangling symlink too. It asks once for all the members of a tree.
-func (k *kind) exists(path string, known map[string]bool) (bool, error) {
+func (k *kind) exists(ctx context.Context, path string, known map[string]bool) (bool, error) {
 	exists, asked := known[path]
 	if asked || path == "" {
 		return exists, nil
 	}
-	seen := k.fs.ObserveAll(context.Background(), []rootfs.Query{{Path: path, Shallow: true}})[0]
+	seen := k.fs.ObserveAll(ctx, []rootfs.Query{{Path: path, Shallow: true}})[0]
 	if seen.Err == nil {
 		known[path] = seen.Exists()
 	}
 	return seen.Exists(), seen.Err
+}
+
+func (k *kind) isUprooted(ctx context.Context, name string) bool {
+	above := k.fs.ObserveAbove(ctx, name)
+	return slices.ContainsFunc(above, func(dir rootfs.Sighting) bool { return dir.Type != rootfs.Directory })
 }
 
 // claim refuses two tasks that a symlink, such as /lib, makes one: each run would undo the last.
@@ -75,8 +84,7 @@ func claim(claims map[string]tasks.ID, place string, id tasks.ID, want *Desired)
 
 // surround looks further only where a change is in sight, so that a path that is right costs one lstat.
 func (k *kind) surround(ctx context.Context, path string, want *Desired, now *state) (err error) {
-	leaving := want == nil
-	if leaving {
+	if want == nil {
 		want = &Desired{}
 	}
 	if want.Secrecy == tasks.Secret {

@@ -15,7 +15,13 @@ func (*kind) Release(s tasks.Situation) (tasks.Change, error) {
 	var change tasks.Change
 	now, found, last := stateOf(s.Observed), stateOf(s.Past.Found()), stateOf(s.Past.Last())
 	d := cmp.Or(desiredOf(s.Previous), &Desired{})
-	if found == nil || now.Same(found) || d.neverChanged(found, last) {
+	// A rollback also looks at tasks that were released long ago. If the folder above
+	// has been replaced since, putting that back is what puts this path back.
+	if found == nil || last == nil && now.around.uprooted {
+		return change, nil
+	}
+	to := asFound(found, last)
+	if len(to.Tree) == 0 && (now.Same(found) || d.neverChanged(found, last)) {
 		return change, nil
 	}
 	if now.Type == rootfs.Special || found.Type == rootfs.Special || last != nil && now.Exists() && now.Type != last.Type {
@@ -28,20 +34,29 @@ func (*kind) Release(s tasks.Situation) (tasks.Change, error) {
 			return leave(d, obstacle), nil
 		}
 	}
-	to := found.recorded()
 	if d.Secrecy == tasks.Secret {
 		now = now.recorded()
 		now.Secrecy = tasks.Secret
 	}
 	describe(s, d, now, to, &change)
-	if found.Type == rootfs.Directory && now.Type != rootfs.Directory && len(found.Tree) > 0 {
-		to.Tree = found.Tree
-	}
 	change.Found, change.Reason = nil, "it left the spec, and is put back as it was found"
 	if !found.Exists() {
 		change.Reason = "it left the spec, and nodectl created it"
 	}
 	return change, nil
+}
+
+// asFound returns the state to go back to, with what a folder held if that has not been put back already.
+func asFound(found, last *state) *state {
+	to := found.recorded()
+	switch {
+	case last == nil || found.Type != rootfs.Directory:
+	case len(last.Removed) > 0:
+		to.Tree = last.Removed[0]
+	case last.Type == rootfs.Directory && len(last.Tree) > 0:
+		to.Tree = nil
+	}
+	return to
 }
 
 // neverChanged reports whether nodectl only looked on, so that whatever moved since is others' doing.

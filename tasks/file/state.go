@@ -2,6 +2,7 @@ package file
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 
 	"nodectl/internal/content"
@@ -15,8 +16,10 @@ type state struct {
 	// Secrecy is what the spec or the content says. Where they say nothing, the mode decides.
 	Secrecy tasks.Secrecy `json:"secrecy,omitempty"`
 	InPlace bool          `json:"inPlace,omitempty"`
-	// Tree is what the folder at this path holds or, if it is no folder, held when it was removed.
-	Tree []member `json:"tree,omitempty"`
+	// Tree is what a folder holds, where that is to be removed or brought back.
+	Tree tree `json:"tree,omitempty"`
+	// Removed are the trees that specs have taken away from this path, oldest first.
+	Removed []tree `json:"removed,omitempty"`
 	// Displaced is what others had put in the file when a spec took its content over.
 	Displaced content.Digest `json:"displaced,omitempty"`
 
@@ -24,7 +27,9 @@ type state struct {
 	around surroundings
 }
 
-// member is something in a folder, at any depth. Parents come before what they hold.
+// tree is all that is in a folder, in order of depth.
+type tree []member
+
 type member struct {
 	Path string `json:"path"`
 	rootfs.Entry
@@ -36,6 +41,8 @@ type surroundings struct {
 	excused       bool
 	leadsToFolder bool
 	mountPoint    bool
+	// uprooted means that a folder above the path is missing, or is no folder itself.
+	uprooted bool
 	// children are the names in a folder that may have to go.
 	children []string
 	// wantsKey means that the wanted content is a private key.
@@ -66,7 +73,7 @@ func (s *state) Content() []content.Digest {
 	if s.Displaced != "" {
 		digests = append(digests, s.Displaced)
 	}
-	for _, m := range s.Tree {
+	for _, m := range slices.Concat(s.Tree, slices.Concat(s.Removed...)) {
 		digests = append(digests, m.Content()...)
 	}
 	return digests

@@ -17,21 +17,21 @@ import (
 const treeLimit = 10_000
 
 // recordTree returns all that is in a folder, or says why it could not be brought back.
-func (k *kind) recordTree(ctx context.Context, root string) ([]member, error) {
+func (k *kind) recordTree(ctx context.Context, root string) (tree, error) {
 	if place, err := k.fs.Follow(root); err != nil || strings.HasPrefix(k.host.CacheDir+"/", strings.TrimSuffix(place, "/")+"/") {
 		return nil, cmp.Or(err, errors.New("cannot remove the folder: it holds nodectl's own state"))
 	}
-	var tree []member
+	var members tree
 	// Breadth first, so that members are in order of depth.
 	for folders := []string{""}; len(folders) > 0; folders = folders[1:] {
 		names, err := k.fs.List(path.Join(root, folders[0]))
 		if err != nil {
 			return nil, err
 		}
-		if len(tree)+len(names) > treeLimit {
+		if len(members)+len(names) > treeLimit {
 			return nil, fmt.Errorf("cannot record the folder for a rollback: it holds more than %d entries; remove it by hand", treeLimit)
 		}
-		children := make([]member, len(names))
+		children := make(tree, len(names))
 		for i, name := range names {
 			children[i].Path = path.Join(folders[0], name)
 		}
@@ -40,12 +40,12 @@ func (k *kind) recordTree(ctx context.Context, root string) ([]member, error) {
 			if err := cmp.Or(seen.Err, k.restorable(path.Join(root, child.Path), seen.Type)); err != nil {
 				return nil, err
 			}
-			if tree = append(tree, child); child.Type == rootfs.Directory {
+			if members = append(members, child); child.Type == rootfs.Directory {
 				folders = append(folders, child.Path)
 			}
 		}
 	}
-	return tree, nil
+	return members, nil
 }
 
 func (k *kind) restorable(name string, of rootfs.Type) error {
@@ -63,32 +63,32 @@ func (k *kind) restorable(name string, of rootfs.Type) error {
 	return fmt.Errorf("cannot record the folder for a rollback: %q %s; remove that by hand", name, flaw)
 }
 
-func (k *kind) observeTree(ctx context.Context, root string, tree []member) []rootfs.Sighting {
-	queries := make([]rootfs.Query, len(tree))
-	for i, m := range tree {
+func (k *kind) observeTree(ctx context.Context, root string, members tree) []rootfs.Sighting {
+	queries := make([]rootfs.Query, len(members))
+	for i, m := range members {
 		queries[i].Path = path.Join(root, m.Path)
 	}
 	return k.fs.ObserveAll(ctx, queries)
 }
 
 // emptyFolder removes a recorded tree, unless any of it has changed: that would be lost for good.
-func (k *kind) emptyFolder(ctx context.Context, root string, tree []member) error {
-	if len(tree) == 0 {
+func (k *kind) emptyFolder(ctx context.Context, root string, members tree) error {
+	if len(members) == 0 {
 		return nil
 	}
 	// If the symlink that replaces the folder is there already, the members' paths lead elsewhere.
 	if now, err := k.fs.Observe(root); err != nil || now.Type != rootfs.Directory {
 		return err
 	}
-	for i, seen := range k.observeTree(ctx, root, tree) {
+	for i, seen := range k.observeTree(ctx, root, members) {
 		if seen.Err != nil {
 			return seen.Err
 		}
-		if seen.Exists() && !seen.Same(tree[i].Entry) {
-			return fmt.Errorf("cannot remove %s: %w: %q has changed since it was recorded", root, rootfs.ErrNotEmpty, tree[i].Path)
+		if seen.Exists() && !seen.Same(members[i].Entry) {
+			return fmt.Errorf("cannot remove %s: %w: %q has changed since it was recorded", root, rootfs.ErrNotEmpty, members[i].Path)
 		}
 	}
-	for _, level := range slices.Backward(byDepth(root, tree)) {
+	for _, level := range slices.Backward(byDepth(root, members)) {
 		for i := range level {
 			level[i].To = rootfs.Entry{}
 		}
@@ -100,21 +100,21 @@ func (k *kind) emptyFolder(ctx context.Context, root string, tree []member) erro
 }
 
 // fillFolder brings back what is missing of a recorded tree. What is there may be newer, and is only synced.
-func (k *kind) fillFolder(ctx context.Context, root string, tree []member) error {
-	if len(tree) == 0 {
+func (k *kind) fillFolder(ctx context.Context, root string, members tree) error {
+	if len(members) == 0 {
 		return nil
 	}
-	tree = slices.Clone(tree)
-	for i, seen := range k.observeTree(ctx, root, tree) {
+	members = slices.Clone(members)
+	for i, seen := range k.observeTree(ctx, root, members) {
 		if seen.Err != nil {
 			return seen.Err
 		}
 		if seen.Exists() {
-			tree[i].Entry = seen.Entry
-			tree[i].Digest = ""
+			members[i].Entry = seen.Entry
+			members[i].Digest = ""
 		}
 	}
-	for _, level := range byDepth(root, tree) {
+	for _, level := range byDepth(root, members) {
 		if err := cmp.Or(k.fs.Apply(ctx, level)...); err != nil {
 			return err
 		}
@@ -122,9 +122,9 @@ func (k *kind) fillFolder(ctx context.Context, root string, tree []member) error
 	return nil
 }
 
-func byDepth(root string, tree []member) [][]rootfs.Write {
+func byDepth(root string, members tree) [][]rootfs.Write {
 	var levels [][]rootfs.Write
-	for _, m := range tree {
+	for _, m := range members {
 		depth := strings.Count(m.Path, "/")
 		for len(levels) <= depth {
 			levels = append(levels, nil)
@@ -132,4 +132,14 @@ func byDepth(root string, tree []member) [][]rootfs.Write {
 		levels[depth] = append(levels[depth], rootfs.Write{Path: path.Join(root, m.Path), To: m.Entry})
 	}
 	return levels
+}
+
+// removedSince returns the first tree that was taken away after an earlier state, and those before it.
+func (s *state) removedSince(earlier *state) (first tree, before []tree) {
+	for i, removed := range s.Removed {
+		if !slices.ContainsFunc(earlier.Removed, func(known tree) bool { return slices.Equal(known, removed) }) {
+			return removed, s.Removed[:i]
+		}
+	}
+	return nil, s.Removed
 }

@@ -1,0 +1,65 @@
+package file_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"nodectl/internal/report"
+)
+
+func randomFiles(random *rand.Rand) []string {
+	shapes := []string{
+		"content: one", "content: two, mode: 600", "mode: 640", "content: seed, ifMissing: true", "content: three, inPlace: true",
+		"type: directory", "type: directory, mode: 700", "type: symlink, target: nowhere", "type: absent",
+	}
+	var files, leaves []string
+	for _, path := range []string{"/a", "/a/b", "/a/b/c", "/a/d", "/n", "/n/o", "/n/o/p"} {
+		if random.IntN(5) < 3 || slices.ContainsFunc(leaves, func(leaf string) bool { return strings.HasPrefix(path, leaf+"/") }) {
+			continue
+		}
+		shape := shapes[random.IntN(len(shapes))]
+		if !strings.Contains(shape, "directory") {
+			leaves = append(leaves, path)
+		}
+		files = append(files, fmt.Sprintf("path: %s, %s, replace: %t, onRemove: release", path, shape, random.IntN(3) > 0))
+	}
+	return files
+}
+
+// Whatever specs came between, a run is all or nothing, and a rollback brings back the node as a run left it.
+func TestRandomSpecsAndRollbacks(t *testing.T) {
+	for seed := range uint64(40) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
+			n, random := newNode(t), rand.New(rand.NewPCG(seed, 0))
+			n.put("/a/b/c", "found", 0o640)
+			n.put("/a/theirs", "theirs", 0o644)
+			n.link("/a/d", "theirs")
+			runs, left := []int{0}, map[int]string{0: n.snapshot()}
+			for range 6 {
+				files, before := randomFiles(random), n.snapshot()
+				r := n.try(files...)
+				t.Log(r.Result, r.Error, files)
+				if r.Error != nil {
+					require.True(t, r.Harmless || r.Result == report.RolledBack)
+					require.Equal(t, before, n.snapshot())
+					continue
+				}
+				require.Empty(t, actions(n.plan(files...)))
+				if r.Run != nil {
+					runs, left[*r.Run] = append(runs, *r.Run), n.snapshot()
+				}
+			}
+			for _, run := range []int{runs[random.IntN(len(runs))], 0} {
+				t.Log("rollback to", run, "of", runs)
+				n.rollBackTo(run)
+				require.Equal(t, left[run], n.snapshot())
+			}
+		})
+	}
+}
