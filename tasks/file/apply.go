@@ -12,11 +12,7 @@ func (k *kind) Apply(ctx context.Context, ops []tasks.Op) []error {
 	errs := make([]error, len(ops))
 	writes, writing := make([]rootfs.Write, 0, len(ops)), make([]int, 0, len(ops))
 	for i, op := range ops {
-		from, to := stateOf(op.From), stateOf(op.To)
-		if to.Type != rootfs.Directory {
-			errs[i] = k.emptyFolder(ctx, op.ID.Name(), from.Tree)
-		}
-		if errs[i] == nil {
+		if errs[i] = k.emptyFolder(ctx, op.ID.Name(), stateOf(op.From).Tree); errs[i] == nil {
 			writes, writing = append(writes, writeOf(op)), append(writing, i)
 		}
 	}

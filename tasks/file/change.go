@@ -1,6 +1,7 @@
 package file
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -42,7 +43,7 @@ func describe(s tasks.Situation, d *Desired, now, to *state, change *tasks.Chang
 // keepDisplaced hands on what others had put at the path and no state of the
 // task's names, so that a rollback or a release can put it back.
 func keepDisplaced(s tasks.Situation, from, to, last *state, change *tasks.Change) {
-	if len(to.Tree) == 0 {
+	if to.Type != rootfs.Directory || !s.Rollback {
 		to.Removed = last.Removed
 	}
 	// A folder that keeps coming back by itself is part of no run's result, and would pile up.
@@ -52,6 +53,8 @@ func keepDisplaced(s tasks.Situation, from, to, last *state, change *tasks.Chang
 	to.Displaced = last.Displaced
 	if previous := desiredOf(s.Previous); previous != nil && previous.leavesContent() && from.Digest != "" {
 		to.Displaced = from.Digest
+	} else if to.Type == rootfs.File && to.Digest == "" {
+		to.Displaced = cmp.Or(last.Digest, last.Displaced)
 	}
 	found := stateOf(s.Past.Found())
 	if found == nil || found.Type != from.Type {

@@ -1,7 +1,6 @@
 package file
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 
@@ -31,6 +30,7 @@ func (d *Desired) Diff(s tasks.Situation) (tasks.Change, error) {
 	if earlier, last := earlierAndLast(s); last != nil && to.Type == rootfs.Directory {
 		to.Tree, to.Removed = last.removedSince(earlier)
 	}
+	to.Tree = to.Tree.missingFrom(now)
 	if now.Same(to) && len(to.Tree) == 0 && !change.Deferred {
 		return change, nil
 	}
@@ -42,14 +42,6 @@ func (d *Desired) Diff(s tasks.Situation) (tasks.Change, error) {
 	}
 	describe(s, d, now, to, &change)
 	return change, nil
-}
-
-// earlierAndLast returns nothing outside a rollback, and then decodes nothing.
-func earlierAndLast(s tasks.Situation) (earlier, last *state) {
-	if earlier = stateOf(s.Past.Earlier()); earlier == nil {
-		return nil, nil
-	}
-	return earlier, stateOf(s.Past.Last())
 }
 
 // goal is the declared state, but for the owner, with what the spec leaves out filled in.
@@ -98,52 +90,16 @@ func (d *Desired) defaults(s tasks.Situation, now *state) rootfs.Entry {
 	return fresh
 }
 
-// goesBackTo returns a recorded state where d itself would accept what another
-// declaration of the path has made of it.
-func (d *Desired) goesBackTo(s tasks.Situation, now *state) *state {
-	previous := desiredOf(s.Previous)
-	onlyParent := d.Parent && d.Mode == nil
-	if previous == nil || !(onlyParent && !previous.Parent || now.around.excused && previous.Unless == "") {
-		return nil
-	}
-	earlier, last := stateOf(s.Past.Earlier()), stateOf(s.Past.Last())
-	if last == nil {
-		return nil
-	}
-	if earlier != nil && !last.Same(earlier) {
-		return withOthersContent(s, earlier)
-	}
-	// The path has left the spec and is still needed as a parent, so this is its release.
-	found := stateOf(s.Past.Found())
-	if onlyParent && earlier == nil && (s.Rollback || !previous.Keep) && found != nil &&
-		(found.Type == rootfs.Directory || found.Type == rootfs.Symlink) {
-		if to := asFound(found, last); !last.Same(found) || len(to.Tree) > 0 {
-			return to
-		}
-	}
-	return nil
-}
-
-// withOthersContent returns an earlier state with what the file held when a later spec took it over.
-func withOthersContent(s tasks.Situation, earlier *state) *state {
-	to := earlier.recorded()
-	to.Tree = nil
-	if last := stateOf(s.Past.Last()); last != nil && to.Type == rootfs.File {
-		to.Digest = cmp.Or(last.Displaced, to.Digest)
-	}
-	return to
-}
-
 // succeedsOwn reports whether a parent takes over from a path of nodectl's making that is to be released.
 func (d *Desired) succeedsOwn(s tasks.Situation, now *state) bool {
 	previous := desiredOf(s.Previous)
-	return previous != nil && !previous.Parent && !previous.Keep && isOwn(s, now)
+	return previous != nil && !previous.Parent && (!previous.Keep || s.Rollback) && isOwn(s, now)
 }
 
 // isOwn reports whether the path has the type that nodectl gave it.
 func isOwn(s tasks.Situation, now *state) bool {
 	found, last := stateOf(s.Past.Found()), stateOf(s.Past.Last())
-	return found != nil && last != nil && last.Type == now.Type && (found.Type != now.Type || s.Rollback)
+	return found != nil && last != nil && last.Type == now.Type && found.Type != now.Type
 }
 
 // mayTakePlace refuses to destroy what the spec has not given up, or what could not be brought back.
@@ -157,7 +113,7 @@ func (d *Desired) mayTakePlace(s tasks.Situation, now, to *state, change *tasks.
 		return errors.New("it is a mount point, which a rename cannot replace; set `inPlace: true` to write into it")
 	case now.Type == to.Type:
 		return nil
-	case to.Exists() && !d.Replace && !isOwn(s, now):
+	case to.Exists() && !d.Replace && !s.Rollback && !isOwn(s, now):
 		if d.Parent {
 			return fmt.Errorf("it is %s, and a folder is needed there; declare it with `type: directory` and `replace: true`, or use another path", nounOf(now))
 		}

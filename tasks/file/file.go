@@ -68,6 +68,10 @@ type kind struct {
 }
 
 // New returns the kind.
-func New(h *host.Host, fs *rootfs.FS) tasks.Kind { return &kind{host: h, fs: fs} }
+func New(h *host.Host, fs *rootfs.FS) tasks.Kind {
+	// A rollback may have to empty a file, and no spec need have named that content.
+	h.Content.Add(nil)
+	return &kind{host: h, fs: fs}
+}
 
 func (*kind) Name() string { return kindName }

@@ -38,10 +38,10 @@ func (k *kind) Observe(ctx context.Context, subjects []tasks.Subject) []tasks.Ob
 		want, now, err := desiredOf(subjects[i].Want), &states[i], seen.Err
 		now.Entry = seen.Entry
 		if err == nil {
-			err = k.surround(ctx, queries[n].Path, want, now)
+			err = k.surround(ctx, subjects[i], now)
 		}
-		if err == nil && want == nil && subjects[i].Past.Last() == nil {
-			now.around.uprooted = k.isUprooted(ctx, queries[n].Path)
+		if err == nil && (want == nil || subjects[i].Past.Earlier() != nil) {
+			err = k.lookBack(ctx, subjects[i], now)
 		}
 		if err == nil && want != nil {
 			now.around.owner = lookUp(ctx, owners, want)
@@ -65,9 +65,16 @@ func (k *kind) exists(ctx context.Context, path string, known map[string]bool) (
 	return seen.Exists(), seen.Err
 }
 
-func (k *kind) isUprooted(ctx context.Context, name string) bool {
-	above := k.fs.ObserveAbove(ctx, name)
-	return slices.ContainsFunc(above, func(dir rootfs.Sighting) bool { return dir.Type != rootfs.Directory })
+// lookBack adds what only a release or a rollback needs to know.
+func (k *kind) lookBack(ctx context.Context, subject tasks.Subject, now *state) (err error) {
+	if subject.Want == nil && subject.Past.Last() == nil {
+		above := k.fs.ObserveAbove(ctx, subject.ID.Name())
+		now.around.uprooted = slices.ContainsFunc(above, func(dir rootfs.Sighting) bool { return dir.Type != rootfs.Directory })
+	}
+	if now.Type == rootfs.Directory {
+		now.around.present, err = k.observeRemoved(ctx, subject.ID.Name(), subject.Past)
+	}
+	return err
 }
 
 // claim refuses two tasks that a symlink, such as /lib, makes one: each run would undo the last.
@@ -83,14 +90,15 @@ func claim(claims map[string]tasks.ID, place string, id tasks.ID, want *Desired)
 }
 
 // surround looks further only where a change is in sight, so that a path that is right costs one lstat.
-func (k *kind) surround(ctx context.Context, path string, want *Desired, now *state) (err error) {
+func (k *kind) surround(ctx context.Context, subject tasks.Subject, now *state) (err error) {
+	path, want := subject.ID.Name(), desiredOf(subject.Want)
 	if want == nil {
 		want = &Desired{}
 	}
 	if want.Secrecy == tasks.Secret {
 		now.Secrecy = tasks.Secret
 	}
-	if now.around.excused {
+	if now.around.excused && subject.Past.Earlier() == nil {
 		return nil
 	}
 	rewrite := want.Digest != "" && want.Digest != now.Digest
@@ -108,12 +116,18 @@ func (k *kind) surround(ctx context.Context, path string, want *Desired, now *st
 		var behind rootfs.Type
 		behind, err = k.fs.TypeBehind(path)
 		now.around.leadsToFolder = behind == rootfs.Directory
-	case now.Type == rootfs.Directory && want.Replace && !now.around.mountPoint:
+	case now.Type == rootfs.Directory && !now.around.mountPoint && (want.Replace || removedOne(subject)):
 		now.Tree, err = k.recordTree(ctx, path)
 	case now.Type == rootfs.Directory:
 		now.around.children, err = k.fs.List(path)
 	}
 	return err
+}
+
+// removedOne reports whether the run that a rollback returns to had been allowed to remove a full folder here.
+func removedOne(subject tasks.Subject) bool {
+	earlier := stateOf(subject.Past.Earlier())
+	return subject.Want != nil && earlier != nil && len(earlier.Removed) > 0
 }
 
 // holdsKey is false of content that is not at hand, such as a download yet to be made.

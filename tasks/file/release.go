@@ -20,7 +20,8 @@ func (*kind) Release(s tasks.Situation) (tasks.Change, error) {
 	if found == nil || last == nil && now.around.uprooted {
 		return change, nil
 	}
-	to := asFound(found, last)
+	to := asFound(s, found, last)
+	to.Tree = to.Tree.missingFrom(now)
 	if len(to.Tree) == 0 && (now.Same(found) || d.neverChanged(found, last)) {
 		return change, nil
 	}
@@ -47,13 +48,13 @@ func (*kind) Release(s tasks.Situation) (tasks.Change, error) {
 }
 
 // asFound returns the state to go back to, with what a folder held if that has not been put back already.
-func asFound(found, last *state) *state {
+func asFound(s tasks.Situation, found, last *state) *state {
 	to := found.recorded()
 	switch {
 	case last == nil || found.Type != rootfs.Directory:
-	case len(last.Removed) > 0:
+	case len(last.Removed) > 0 && len(found.Tree) == 0:
 		to.Tree = last.Removed[0]
-	case last.Type == rootfs.Directory && len(last.Tree) > 0:
+	case !s.Rollback && len(last.Removed) == 0 && last.Type == rootfs.Directory && len(last.Tree) > 0:
 		to.Tree = nil
 	}
 	return to

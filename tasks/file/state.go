@@ -20,7 +20,7 @@ type state struct {
 	Tree tree `json:"tree,omitempty"`
 	// Removed are the trees that specs have taken away from this path, oldest first.
 	Removed []tree `json:"removed,omitempty"`
-	// Displaced is what others had put in the file when a spec took its content over.
+	// Displaced is what the file held when its content last passed between a spec and others.
 	Displaced content.Digest `json:"displaced,omitempty"`
 
 	// around is known of an observed state only.
@@ -45,6 +45,8 @@ type surroundings struct {
 	uprooted bool
 	// children are the names in a folder that may have to go.
 	children []string
+	// present has the types now at the paths of the trees that were once removed from a folder.
+	present map[string]rootfs.Type
 	// wantsKey means that the wanted content is a private key.
 	wantsKey bool
 	owner    ownership

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"nodectl/internal/rootfs"
+	"nodectl/tasks"
 )
 
 // treeLimit bounds what one journal event holds.
@@ -134,10 +135,36 @@ func byDepth(root string, members tree) [][]rootfs.Write {
 	return levels
 }
 
+// observeRemoved finds out how much of what was once removed from a folder is there again.
+func (k *kind) observeRemoved(ctx context.Context, root string, past tasks.Past) (map[string]rootfs.Type, error) {
+	found, last := cmp.Or(stateOf(past.Found()), &state{}), cmp.Or(stateOf(past.Last()), &state{})
+	members := slices.Concat(found.Tree, slices.Concat(last.Removed...))
+	present := make(map[string]rootfs.Type, len(members))
+	for i, seen := range k.observeTree(ctx, root, members) {
+		if seen.Err != nil {
+			return nil, seen.Err
+		}
+		present[members[i].Path] = seen.Type
+	}
+	return present, nil
+}
+
+// missingFrom returns the members whose places are free, so that an undo can take just those away again.
+func (members tree) missingFrom(now *state) tree {
+	return slices.DeleteFunc(slices.Clone(members), func(m member) bool {
+		for dir := path.Dir(m.Path); dir != "."; dir = path.Dir(dir) {
+			if there := now.around.present[dir]; there != rootfs.Absent && there != rootfs.Directory {
+				return true
+			}
+		}
+		return now.around.present[m.Path] != rootfs.Absent
+	})
+}
+
 // removedSince returns the first tree that was taken away after an earlier state, and those before it.
 func (s *state) removedSince(earlier *state) (first tree, before []tree) {
 	for i, removed := range s.Removed {
-		if !slices.ContainsFunc(earlier.Removed, func(known tree) bool { return slices.Equal(known, removed) }) {
+		if i >= len(earlier.Removed) || !slices.Equal(earlier.Removed[i], removed) {
 			return removed, s.Removed[:i]
 		}
 	}
