@@ -197,3 +197,13 @@ func TestAnUndoneSpecLeavesNothingOwned(t *testing.T) {
 	b.apply("a=1")
 	assert.Equal(t, "a=1 theirs=edited", b.shows())
 }
+
+func TestAResumeDoesNotTakeItsOwnWorkForWhatWasFound(t *testing.T) {
+	b := newBench(t)
+	b.faults["b=1"] = []string{"crash"}
+	require.Nil(t, b.apply("a=any", "b=1 after:a"))
+	b.node["a"] = "moved"
+	b.resume()
+	b.apply()
+	assert.Empty(t, b.shows())
+}

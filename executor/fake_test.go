@@ -32,7 +32,7 @@ func (v *value) Diff(s tasks.Situation) (tasks.Change, error) {
 	if v.V == "impossible" {
 		return tasks.Change{}, errors.New("it cannot be done")
 	}
-	if v.Same(s.Observed) && !s.Force {
+	if (v.Same(s.Observed) || v.V == "any" && s.Observed.(*value).V != "") && !s.Force {
 		return tasks.Change{}, nil
 	}
 	return tasks.Change{Action: tasks.Update, To: v}, nil

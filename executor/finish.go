@@ -114,11 +114,13 @@ func (r *run) end(result state.Result) error {
 	for _, failure := range r.report.Failures {
 		r.next.Ended.Failures = append(r.next.Ended.Failures, failure.Failure)
 	}
+	committed := r.next.Committed
 	if err := r.commit(); err != nil {
 		return err
 	}
 	if r.record == nil && len(r.report.Failures) > 0 {
-		r.record = &state.Run{Summary: *r.fold.Latest}
+		// The run began and ended in that one event.
+		r.record = &state.Run{Summary: *r.fold.Latest, Committed: committed}
 	}
 	if r.record != nil {
 		latest := r.fold.Latest

@@ -127,7 +127,8 @@ func (r *Run) add(e *Event) error {
 		r.Undoing = e.Undoing
 	}
 	for i := range e.Adopted {
-		if t := r.trail(e.Adopted[i].Task); t.adopted == nil {
+		// Only what was seen ahead of the run's own change counts as found.
+		if t := r.trail(e.Adopted[i].Task); t.adopted == nil && len(t.steps) == 0 {
 			t.adopted = &e.Adopted[i].Seen
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/aymanbagabas/go-udiff"
 	"github.com/stretchr/testify/require"
 
 	"nodectl/e2e/rig"
@@ -131,7 +132,8 @@ func (s *stage) whole() (version int, err error) {
 		}
 	}
 	if version == 0 {
-		return 0, fmt.Errorf("the node is neither old nor new:\n%s\n\nversion 1 is:\n%s", seen, s.portraits[1])
+		return 0, fmt.Errorf("the node is neither old nor new:\n%s\n%s\n%s", udiff.Unified("version 1", "seen", s.portraits[1], seen),
+			udiff.Unified("version 2", "seen", s.portraits[2], seen), s.Sh("nodectl history -n 2 -p | grep -v '^    [-+@ ]'"))
 	}
 	// The plan is of the sources last applied, so the journal must agree with the node on which those are.
 	return version, s.Try(`nodectl verify; nodectl plan --exit-code; nodectl status -o json | jq -e '.owed == [] and .open == null and .stray == null'`).Err()
