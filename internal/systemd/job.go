@@ -139,6 +139,10 @@ func (m *Manager) WhyDown(ctx context.Context, unit string) string {
 		if met, err := property[bool](ctx, m, unit, "Unit", "ConditionResult"); err == nil && checked != 0 && !met {
 			return "one of its Condition settings does not hold"
 		}
+		// systemd forgets a unit at rest that nothing refers to, and with it how its conditions fared.
+		if conditions, _ := property[[][]any](ctx, m, unit, "Unit", "Conditions"); checked == 0 && len(conditions) > 0 {
+			return "one of its Condition settings does not hold, or it ended"
+		}
 		return "it ended"
 	}
 	status, _ := property[int32](ctx, m, unit, "Service", "ExecMainStatus")
