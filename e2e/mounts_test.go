@@ -99,17 +99,9 @@ func TestMounts(t *testing.T) {
 	})
 }
 
-// addBPFMountPoint gives a container the empty folder that a whole sysfs has, now and at boot.
-func addBPFMountPoint(node *rig.Node) {
-	addVendorUnit(node, "bpf-folder.service", "[Unit]\nDefaultDependencies=no\nBefore=nodectl-mount-bpf.service\nConditionPathExists=!/sys/fs/bpf\n"+
-		"[Service]\nType=oneshot\nExecStart=/bin/sh -ec 'mount -o remount,bind,rw /sys; mkdir /sys/fs/bpf; mount -o remount,bind,ro /sys'\n"+atBoot)
-	node.Sh("systemctl enable --now bpf-folder")
-}
-
 func TestBPFAndCgroupMounts(t *testing.T) {
 	t.Parallel()
 	node := rig.NewNode(t)
-	addBPFMountPoint(node)
 	const bpf = "/sys/fs/bpf"
 	// The unit fails unless both are mounted by the time it starts.
 	spec := unitSpec(loggingService("agent", "ExecStartPre=/bin/mountpoint /sys/fs/bpf", "ExecStartPre=/bin/mountpoint /run/cilium/cgroupv2", atBoot)) + `mounts:

@@ -149,7 +149,9 @@ func TestServiceLife(t *testing.T) {
 		}},
 		{"a unit may be installed by an earlier one", func(t *testing.T, node *rig.Node) {
 			node.Write("/opt/late.service", loggingUnit(atBoot))
-			spec := unitSpec(`{name: setup, state: once, unit: "[Service]\nType=oneshot\nExecStart=/bin/cp /opt/late.service /lib/systemd/system"}`,
+			const setup = `{name: setup, state: once, unit: "[Service]\nType=oneshot\nExecStart=%s"}`
+			node.Apply(unitSpec(fmt.Sprintf(setup, "/bin/true")))
+			spec := unitSpec(fmt.Sprintf(setup, "/bin/cp /opt/late.service /lib/systemd/system"),
 				`{name: late, state: running, enabled: true, after: ["service:setup.service"], `+noSettle+`}`)
 			node.Apply(spec)
 			require.Equal(t, "active enabled", unitIs(node, "late"))
@@ -160,6 +162,17 @@ func TestServiceLife(t *testing.T) {
 			node.Apply(spec)
 			require.Equal(t, "inactive enabled", unitIs(node, "tune"))
 			require.Equal(t, "unchanged", node.Apply(spec).Result)
+		}},
+		{"a socket moves while its service runs", func(t *testing.T, node *rig.Node) {
+			spec := func(address string) string {
+				return unitSpec(loggingService("door"), `{name: door.socket, unit: "[Socket]\nListenStream=`+address+`"}`)
+			}
+			node.Apply(spec("127.0.0.1:7001"))
+			node.Apply(spec("127.0.0.1:7002"))
+			broken := node.TryApply(spec("nonsense"))
+			require.Equal(t, 4, broken.Exit.Code)
+			require.Contains(t, broken.Exit.Stdout+broken.Exit.Stderr, "Failed to parse address")
+			require.Regexp(t, `^[^\n]*:7002 .*"sleep"[^\n]*$`, node.Sh("ss -Hltnp"))
 		}},
 		{"the instances of a template follow it", func(t *testing.T, node *rig.Node) {
 			spec := func(line string) string {

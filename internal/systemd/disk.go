@@ -51,7 +51,7 @@ func (c *Catalog) readlink(file string) (string, error) {
 // read returns nothing for a link that leads nowhere, as one to /dev/null does under --root.
 func (c *Catalog) read(file string) ([]byte, error) {
 	text, err := c.fs.ReadFile(file)
-	if isMissing(err) {
+	if isMissing(err) || errors.Is(err, syscall.EISDIR) {
 		return nil, nil
 	}
 	return text, err

@@ -134,6 +134,11 @@ func (m *Manager) Dependents(ctx context.Context, unit string) ([]string, error)
 	return all, nil
 }
 
+// Triggers returns the units that a socket, timer or path starts.
+func (m *Manager) Triggers(ctx context.Context, unit string) ([]string, error) {
+	return property[[]string](ctx, m, unit, "Unit", "Triggers")
+}
+
 // Timer reports whether a timer is armed, and when it fires next. That is the
 // zero time where it is not known, as while the unit that it starts is running.
 func (m *Manager) Timer(ctx context.Context, unit string) (active bool, next time.Time, err error) {

@@ -86,7 +86,7 @@ func (d *Desired) replacesOwn(s tasks.Situation, now *state) bool {
 	found, last := stateOf(s.Past.Found()), stateOf(s.Past.Last())
 	previous, _ := s.Previous.(*Desired)
 	moved := previous == nil || previous.filesystem().String() != d.filesystem().String() || s.Rollback
-	return found != nil && !found.mounted() && last != nil && now.hasType(last.Type) && moved
+	return found != nil && !found.mounted() && last != nil && (!last.mounted() || now.hasType(last.Type)) && moved
 }
 
 // Release puts the unit back, and unmounts only what nodectl mounted.
@@ -112,15 +112,16 @@ func (*kind) Release(s tasks.Situation) (tasks.Change, error) {
 	case last != nil && last.mounted() && !now.hasType(last.Type):
 		change.Warnings = []string{"it stays mounted: it is not the filesystem that nodectl mounted"}
 	case now.seen.pinned:
-		change.Warnings = []string{"it stays mounted: it holds pinned BPF objects"}
-	case isSystemds(s.ID.Name()):
+		change.Warnings, change.Remains = []string{"it stays mounted: it holds pinned BPF objects"}, !s.Rollback
+	case isSystemds(s.ID.Name()), s.ID.Name() == bpfPath && (last == nil || !last.mounted()):
+		// systemd mounted it, as on the first boot of an image that was made under --root.
 	default:
 		to.filesystem = filesystem{}
 	}
 	change.Quiet = now.agrees(to.filesystem)
 	switch {
 	case change.Quiet && now.File.Same(to.File) && slices.Equal(now.Links, to.Links):
-		return tasks.Change{Warnings: change.Warnings}, nil
+		return tasks.Change{Warnings: change.Warnings, Remains: change.Remains}, nil
 	case !change.Quiet && now.seen.private != nil:
 		return tasks.Change{}, now.seen.private
 	case !to.mounted() && !to.File.Exists():

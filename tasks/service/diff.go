@@ -44,8 +44,13 @@ func (d *Desired) Diff(situation tasks.Situation) (tasks.Change, error) {
 
 // mustWait reports whether earlier work of this run may change what the unit is.
 func (d *Desired) mustWait(s *step) bool {
-	return !s.Final && slices.ContainsFunc(s.Upstream, func(up tasks.Upstream) bool {
-		return slices.Contains(d.Awaits, up.ID) && (s.now.seen.unit.File == "" || up.ID.Kind() == "file")
+	missing := !s.now.Exists && s.now.seen.unit.File == ""
+	if s.Final {
+		return false
+	}
+	// A `once` unit that is run for a change of its inputs is not among the changes upstream.
+	return missing && len(d.Awaits) > 0 && d.needsUnit() && !s.Offline || slices.ContainsFunc(s.Upstream, func(up tasks.Upstream) bool {
+		return slices.Contains(d.Awaits, up.ID) && (missing || up.ID.Kind() == "file")
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path"
 	"time"
 
 	"nodectl/internal/command"
@@ -37,7 +38,7 @@ func (k *kind) Pay(ctx context.Context, p tasks.Payment, action tasks.Action) er
 		// The probe may have tested what has just been taken away.
 		want.Health.Probe = nil
 	}
-	unit, began := cmp.Or(stateOf(p.Observed).Unit, p.Target.Name()), time.Now()
+	unit := cmp.Or(stateOf(p.Observed).Unit, p.Target.Name())
 	err := k.bringUp(ctx, unit, &want, p, action)
 	if goal := stateOf(p.Goal); goal != nil && goal.Activity == looping && ctx.Err() == nil && (p.Undoing || p.Rollback) {
 		// It was failing before too, so it is as it was.
@@ -50,7 +51,7 @@ func (k *kind) Pay(ctx context.Context, p tasks.Payment, action tasks.Action) er
 		// A log line may quote the unit's text.
 		return err
 	}
-	return k.systemd.WithLog(ctx, err, unit, began)
+	return k.systemd.WithLog(ctx, err, unit, k.began)
 }
 
 func (k *kind) bringUp(ctx context.Context, unit string, want *Desired, p tasks.Payment, action tasks.Action) error {
@@ -93,10 +94,14 @@ func (k *kind) runJob(ctx context.Context, unit string, p tasks.Payment, action 
 	if err := k.noteDependents(ctx, unit); err != nil {
 		return err
 	}
-	switch idle := !status.Up() && !status.Looping(); {
+	switch idle := !status.Up() && !status.Looping() && status.Job == 0; {
+	case action != tasks.Ran && status.Up() && !p.Has(tasks.Restart) && !p.Has(tasks.Reload):
+		return k.systemd.Start(ctx, unit)
+	case path.Ext(unit) == ".socket":
+		return k.restartSocket(ctx, unit)
 	case action == tasks.Reloaded:
 		return k.systemd.Reload(ctx, unit)
-	case idle && status.Job == 0, action != tasks.Ran && status.Up() && !p.Has(tasks.Restart) && !p.Has(tasks.Reload):
+	case idle:
 		return k.systemd.Start(ctx, unit)
 	}
 	return k.systemd.Restart(ctx, unit)

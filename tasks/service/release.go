@@ -25,7 +25,9 @@ func (*kind) Release(situation tasks.Situation) (tasks.Change, error) {
 	if s.compare(); len(s.reasons) > 0 {
 		s.change.Action, s.reasons = tasks.Update, []string{"goes back to how it was found"}
 	}
-	return s.finish(), nil
+	change := s.finish()
+	change.Remains = !s.Rollback && last != nil && !last.Same(found) && !s.to.Same(found)
+	return change, nil
 }
 
 // created reports whether the unit is nodectl's own. An instance of the spec's

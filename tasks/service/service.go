@@ -68,6 +68,8 @@ type kind struct {
 	fs      *rootfs.FS
 	systemd *systemd.Manager
 
+	// began is from when log lines are shown. A unit that does not parse says so before it is started.
+	began time.Time
 	// planned is set by the first Observe.
 	planned atomic.Bool
 	mu      sync.Mutex
@@ -77,7 +79,7 @@ type kind struct {
 
 // New returns the kind. It is a tasks.Payer.
 func New(h *host.Host, fs *rootfs.FS, manager *systemd.Manager) tasks.Kind {
-	return &kind{host: h, fs: fs, systemd: manager, dependents: map[string][]string{}}
+	return &kind{host: h, fs: fs, systemd: manager, began: time.Now(), dependents: map[string][]string{}}
 }
 
 func (*kind) Name() string { return "service" }
