@@ -19,7 +19,7 @@ func (f *File) holdsSecret() bool {
 	if f.Secret != nil {
 		return *f.Secret
 	}
-	return f.Mode != nil && *f.Mode&0o004 == 0 || f.Content != nil && looksSecret(*f.Content)
+	return f.Mode != nil && *f.Mode&0o004 == 0 || f.Content != nil && sniff.Credentials([]byte(*f.Content))
 }
 
 func (s *Service) holdsSecret() bool { return s.Secret }
@@ -34,13 +34,7 @@ func isSecret(text string, f *field) bool {
 	case f.is(manifest) && holdsSecretObject(text):
 		return true
 	}
-	return looksSecret(text) || hasCredentials(text)
-}
-
-// looksSecret recognises private keys and kubeconfigs with credentials.
-func looksSecret(text string) bool {
-	has := func(part string) bool { return strings.Contains(text, part) }
-	return sniff.PrivateKey([]byte(text)) || has("clusters") && has("users") && (has("token") || has("password"))
+	return sniff.Credentials([]byte(text)) || hasCredentials(text)
 }
 
 // hasCredentials recognises a URL with a password, a token or a signature.
