@@ -113,7 +113,9 @@ type butaneText struct {
 	ContentsLocal string  `yaml:"contents_local" spec:"line"`
 }
 
-func isButane(n *tree.Node) bool { return n.Get("variant") != nil && n.Get("apiVersion") == nil }
+func isButane(n *tree.Node) bool {
+	return n.Get("apiVersion") == nil && (n.Get("variant") != nil || n.Get("version") != nil && cmp.Or(n.Get("storage"), n.Get("systemd")) != nil)
+}
 
 // addButane declares what Ignition would leave on the node after its first boot.
 func (d *decoder) addButane(s *Spec, n *tree.Node) {

@@ -7,7 +7,7 @@ import (
 
 // Certificate is a CA or a leaf, with its key.
 type Certificate struct {
-	Name          string   `yaml:"name" spec:"required,expand,id" doc:"The name in the task's ID, and for signer."`
+	Name          string   `yaml:"name" spec:"required,expand,line,id" doc:"The name in the task's ID, and for signer."`
 	Type          string   `yaml:"type" spec:"required" enum:"ca,client,server,clientServer" doc:"What the certificate is for."`
 	Signer        *Signer  `yaml:"signer" spec:"expand" alias:"issuer,signedBy" doc:"Another certificate's name, a name in cluster.keyStore, {cert, key} paths, or {bootstrap, name}."`
 	CommonName    string   `yaml:"commonName" spec:"expand,line" alias:"cn,CN,subject" doc:"The subject's common name."`
@@ -33,7 +33,7 @@ type Certificate struct {
 func (t *Certificate) check() error {
 	c := t.begin()
 	c.ownership(t.Owner, t.Group)
-	c.refuse(t.Name != "" && !madeOf(t.Name, "._-:@"), "name", "name: may have letters, digits and ._-:@")
+	c.refuse(strings.Contains(t.Name, "/"), "name", "name: cannot hold a slash; cert and key take the paths")
 	leaf := t.Type == "client" || t.Type == "server" || t.Type == "clientServer"
 	c.refuse(leaf && t.Signer == nil, "", "a certificate that is no CA needs a signer")
 	c.refuse(t.Validity > 0 && t.RenewBefore >= t.Validity, "renewBefore", "renewBefore: must be shorter than validity, or every run would renew")

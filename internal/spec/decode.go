@@ -35,7 +35,7 @@ type scope struct {
 }
 
 func (d *decoder) decode(nodes []*tree.Node, into reflect.Value, s scope) {
-	if nodes = present(nodes); len(nodes) == 0 {
+	if nodes = present(nodes); len(nodes) == 0 || d.problems.overflow {
 		return
 	}
 	switch kind := into.Kind(); {

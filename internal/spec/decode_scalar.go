@@ -57,7 +57,7 @@ func parseInto(text string, into reflect.Value) error {
 		into.SetBool(value)
 		return err
 	case into.CanInt() || into.CanUint():
-		number, err := strconv.ParseInt(text, 10, 64)
+		number, err := strconv.ParseInt(strings.TrimSuffix(text, ".0"), 10, 64)
 		switch {
 		case err != nil:
 			return errors.New("expected a whole number")
@@ -123,6 +123,9 @@ func conform(text, base string, f *field) (string, error) {
 	case len(f.enum) > 0 && !slices.Contains(f.enum, text):
 		if meant := nearest(text, f.enum); meant != "" {
 			return "", fmt.Errorf("expected %s; did you mean %q?", either(f.enum), meant)
+		}
+		if len(text) != utf8.RuneCountInString(text) {
+			return "", fmt.Errorf("holds characters that are not ASCII; expected %s", either(f.enum))
 		}
 		return "", fmt.Errorf("expected %s", either(f.enum))
 	case f.is(nodePath):

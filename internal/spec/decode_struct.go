@@ -43,8 +43,15 @@ func (d *decoder) decodeStruct(nodes []*tree.Node, into reflect.Value, s scope) 
 	l, before := layoutOf(into.Type()), d.problems.count
 	if len(nodes) > 1 {
 		// Positions should lead to the value that counts.
-		own := d.overriding(nodes)
-		nodes = append(slices.Clone(own), slices.DeleteFunc(slices.Clone(nodes), func(n *tree.Node) bool { return slices.Contains(own, n) })...)
+		var own, kops []*tree.Node
+		for _, n := range nodes {
+			if d.fromKops[n] {
+				kops = append(kops, n)
+			} else {
+				own = append(own, n)
+			}
+		}
+		nodes = slices.Concat(own, kops)
 	}
 	at := positionOfAll(nodes)
 	if l.at != nil {

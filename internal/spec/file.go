@@ -85,7 +85,8 @@ func (f *File) checkContent(c *checklist) {
 
 func (f *File) checkSource(c *checklist) {
 	if len(f.Source) == 0 {
-		c.refuse(f.At.Has("source"), "source", "source: lists nothing")
+		bare := c.given("content", "contentBase64", "asset") == nil
+		c.refuse(f.At.mentions("source") && bare, "source", "source: lists nothing; give a path or a URL, or remove the key")
 		c.forbid("needs a source", "sha256", "member")
 		if f.Type != "" {
 			c.forbid("needs a source", "extract")

@@ -35,7 +35,9 @@ func TestLimits(t *testing.T) {
 		"nesting without end": {"files: " + strings.Repeat("[", 1<<20), "nested more than 64 deep"},
 		"nesting in JSON":     {`{"files": ` + deep(64) + "}", "nested more than 64 deep"},
 		"size":                {strings.Repeat("#", spec.MaxSize+1), "larger than 64 MiB"},
-		"tasks":               {"x-f: &f {path: /a}\nfiles: [" + strings.Repeat("*f,", spec.MaxTasks+1) + "]", "more than 200,000 tasks"},
+		"tasks":               {"x-f: &f [" + strings.Repeat("a,", spec.MaxTasks/2+1) + "]\nimages: *f\nkernelModules: *f", "more than 200,000 tasks"},
+		"one list":            {"images:\n" + strings.Repeat("- a\n", 10*spec.MaxTasks), "more than 200,000 tasks"},
+		"one list in JSON":    {`{"images": [` + strings.Repeat("1,", spec.MaxTasks) + "1]}", "more than 200,000 tasks"},
 	} {
 		found := problems(t, c.text)
 		assert.Len(t, found, 1, name)

@@ -35,6 +35,9 @@ func (p Position) Of(key string) Position {
 // Has says whether the key was given.
 func (p Position) Has(key string) bool { return p.find(key) != nil }
 
+// mentions is like Has, but also true of a key without a value.
+func (p Position) mentions(key string) bool { return p.parts != nil && valuesOf(*p.parts, key) != nil }
+
 func (p Position) find(key string) *tree.Node {
 	if p.parts == nil {
 		return nil

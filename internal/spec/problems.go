@@ -113,7 +113,7 @@ func isOff(n *tree.Node) bool { return n.Bare && n.Text == "false" }
 func nearest(word string, known []string) string {
 	fold := strings.NewReplacer("_", "", "-", "")
 	word = strings.ToLower(fold.Replace(word))
-	best, least := "", min(len(word)/3+1, 3)+1
+	best, least := "", min(max((len(word)+2)/4, 1), 3)+1
 	for _, candidate := range known {
 		if len(word) > len(candidate)+3 {
 			continue

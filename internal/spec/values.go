@@ -146,7 +146,7 @@ func fullUnitName(name string) (string, error) {
 		name += ".service"
 	}
 	if !madeOf(name, `:-_.\@`) || name[0] == '@' || name == path.Ext(name) || len(name) > 255 {
-		return "", errors.New(`is not a unit name, which has up to 255 letters, digits and :-_.\@; write several units as [a, b], and see systemd-escape for other characters`)
+		return "", errors.New(`is not a unit name, which has up to 255 ASCII letters, digits and :-_.\@; write several units as [a, b], and see systemd-escape for other characters`)
 	}
 	return name, nil
 }

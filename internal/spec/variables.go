@@ -161,7 +161,7 @@ type When struct {
 func (w *When) check() error {
 	c := checklist{at: w.At}
 	for key, values := range map[string][]string{"arch": w.Arch, "role": w.Role, "hostname": w.Hostname} {
-		c.refuse(w.At.Has(key) && len(values) == 0, key, key+" lists nothing; give a value, or remove the key to match every node")
+		c.refuse(w.At.mentions(key) && len(values) == 0, key, key+" lists nothing; give a value, or remove the key to match every node")
 	}
 	for _, pattern := range w.Hostname {
 		_, err := path.Match(pattern, "")

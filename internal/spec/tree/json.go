@@ -104,7 +104,9 @@ func (r *jsonReader) collection(n *Node, depth int) error {
 		if err != nil {
 			return err
 		}
-		n.Items = append(n.Items, item)
+		if n.Items = append(n.Items, item); n.Kind == List && len(n.Items) > maxItems {
+			return limitError(tooManyItems)
+		}
 	}
 	if _, err := r.token(); err != nil || n.Kind == List {
 		return err

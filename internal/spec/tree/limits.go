@@ -9,17 +9,19 @@ import (
 const (
 	// maxValues is far above what 200,000 tasks take, and bounds the memory of the nodes.
 	maxValues = 4_000_000
+	// maxItems bounds one list, as the limit on tasks does in the end.
+	maxItems = 200_000
 	// valueWeight is what a value counts for besides its text, so that aliases of empty lists add up too.
 	valueWeight = 16
 	// maxParserHeap bounds what the YAML library may hold for one document.
 	maxParserHeap = 512 << 20
 
 	tooDeep      = "values are nested more than 64 deep, which is the limit"
-	tooManyItems = "the spec holds more values than the limit of 200,000 tasks allows for"
+	tooManyItems = "the spec holds more than 200,000 tasks or 4,000,000 values, which is the limit"
 	tooExpanded  = "aliases expand to more than 64 MiB, which is the limit"
 )
 
-var errTooLarge = errors.New(tooManyItems)
+var errTooLarge = errors.New("parsing one document takes more than 512 MiB of memory, which is the limit; a spec has at most 200,000 tasks, and may be split into documents")
 
 // heapGuard fails once the heap has grown too much. The YAML library builds a whole
 // document before anything can be counted, at 200 bytes for each `a,` of a list.

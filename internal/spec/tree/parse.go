@@ -33,7 +33,7 @@ func (p *Parser) Parse(name, base string, data []byte) ([]*Node, []Problem) {
 	if source.JSON {
 		return p.parseJSON(source, data)
 	}
-	return p.parseYAML(source, data)
+	return p.parseYAML(source, data, pieceSize)
 }
 
 // startsWithJSON tells JSON, or a stream of it, from YAML in brackets.

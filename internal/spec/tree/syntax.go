@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -31,12 +32,14 @@ func explainSyntax(data []byte, err error) Problem {
 	if len(data) <= maxBisected {
 		line = firstFailingLine(data, err)
 	}
-	var text string
-	number := 0
-	for candidate := range bytes.Lines(data) {
-		if number++; number == line {
-			text = string(candidate)
-			break
+	text := lineAt(data, line)
+	// These lines are valid by themselves, as the start of a text that the next line breaks.
+	for _, suspect := range []int{line, previousLine(data, line)} {
+		if strings.HasPrefix(strings.TrimSpace(lineAt(data, suspect)), "//") {
+			return Problem{suspect, 1, "JSON has no comments, and those of YAML start with #; remove this one"}
+		}
+		if before, _, found := strings.Cut(lineAt(data, suspect), "\u00a0"); found && (strings.TrimSpace(before) == "" || strings.ContainsAny(before[len(before)-1:], ":-")) {
+			return Problem{suspect, utf8.RuneCountInString(before) + 1, "invalid YAML: a no-break space stands where a plain space belongs; type it again"}
 		}
 	}
 	indent := text[:len(text)-len(strings.TrimLeftFunc(text, unicode.IsSpace))]
@@ -44,6 +47,29 @@ func explainSyntax(data []byte, err error) Problem {
 		return Problem{line, tab + 1, "invalid YAML: this line is indented with a tab; indent with spaces"}
 	}
 	return Problem{line, len(indent) + 1, "invalid YAML: " + advise(message, text)}
+}
+
+func lineAt(data []byte, number int) string {
+	for line := range bytes.Lines(data) {
+		if number--; number == 0 {
+			return string(line)
+		}
+	}
+	return ""
+}
+
+// previousLine returns the number of the last line above one that is neither blank nor a comment.
+func previousLine(data []byte, below int) (previous int) {
+	number := 0
+	for line := range bytes.Lines(data) {
+		if number++; number == below {
+			break
+		}
+		if line = bytes.TrimSpace(line); len(line) > 0 && line[0] != '#' {
+			previous = number
+		}
+	}
+	return previous
 }
 
 func forbidden(r rune) bool {
@@ -78,8 +104,8 @@ func advise(message, line string) string {
 		return "an alias names no anchor above it; put text that starts with * in quotes"
 	case strings.HasPrefix(line, "<<<<<<<") || strings.HasPrefix(line, "=======") || strings.HasPrefix(line, ">>>>>>>"):
 		return "a merge conflict marker; resolve the conflict"
-	case strings.ContainsRune(line, '\u00a0'):
-		advice = "this line holds a no-break space, so type its spaces again"
+	case strings.HasPrefix(line, "```"):
+		return "a Markdown code fence; remove the lines that start with ```"
 	case strings.ContainsAny(line, "“”‘’"):
 		advice = "this line holds curly quotes, so type straight ones"
 	case has("expected ','") && strings.Contains(line, "${"):

@@ -1,0 +1,166 @@
+package tree
+
+import (
+	"encoding/base64"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Masked is the tag that stands for a secret in rendered YAML, and the key that does in JSON.
+const Masked = "!masked"
+
+const maskedAdvice = "this value was masked by render (!masked); render again with --show-secrets, or put the real value here"
+
+// converter turns the library's nodes into ours.
+type converter struct {
+	*Parser
+	source   *Source
+	anchors  map[*yaml.Node]anchor
+	problems []Problem
+	// weight and deepest measure the input so far, as if its aliases were written out.
+	weight, deepest int
+	stopped         bool
+	// skipped is the number of lines before the piece being converted.
+	skipped int
+}
+
+type anchor struct {
+	node           *Node
+	weight, height int
+}
+
+func (c *converter) document(root *yaml.Node) *Node {
+	if asJSON := isJSONStyle(root); asJSON != c.source.JSON {
+		c.source = &Source{Name: c.source.Name, Base: c.source.Base, JSON: asJSON}
+	}
+	return c.convert(root, 1)
+}
+
+// isJSONStyle recognises JSON that only YAML can read, as after --- or with a last comma.
+func isJSONStyle(root *yaml.Node) bool {
+	return root.Kind == yaml.MappingNode && root.Style == yaml.FlowStyle && len(root.Content) > 0 && root.Content[0].Style == yaml.DoubleQuotedStyle
+}
+
+func (c *converter) convert(from *yaml.Node, depth int) *Node {
+	n := &Node{Source: c.source, Line: int32(c.skipped + from.Line), Column: int32(from.Column), Anchored: from.Anchor != ""}
+	if c.values++; c.values > maxValues || from.Kind == yaml.SequenceNode && len(from.Content) > maxItems {
+		return c.stop(n, tooManyItems)
+	}
+	if depth > MaxDepth && from.Kind != yaml.ScalarNode && from.Kind != yaml.AliasNode {
+		return c.stop(n, tooDeep)
+	}
+	if from.Kind == yaml.AliasNode {
+		return c.alias(from, n, depth)
+	}
+	weightBefore, deepestBefore := c.weight, c.deepest
+	c.weight, c.deepest = c.weight+valueWeight+len(from.Value), depth-1
+	if from.Kind == yaml.ScalarNode {
+		n.Kind, n.Text, n.Bare = Scalar, from.Value, from.Style == 0
+	} else {
+		c.collection(from, n, depth)
+	}
+	c.applyTag(from, n)
+	if n.Anchored {
+		c.anchors[from] = anchor{n, c.weight - weightBefore, c.deepest - (depth - 1)}
+	}
+	c.deepest = max(c.deepest, deepestBefore)
+	return n
+}
+
+func (c *converter) alias(from *yaml.Node, n *Node, depth int) *Node {
+	target, complete := c.anchors[from.Alias]
+	if !complete {
+		return c.refuse(n, "an alias cannot stand inside its own anchor")
+	}
+	c.weight, c.expanded = c.weight+target.weight, c.expanded+target.weight
+	c.deepest = max(c.deepest, depth-1+target.height)
+	switch {
+	case c.expanded > MaxSize:
+		return c.stop(n, tooExpanded)
+	case c.deepest > MaxDepth:
+		return c.stop(n, tooDeep)
+	}
+	return target.node
+}
+
+func (c *converter) collection(from *yaml.Node, n *Node, depth int) {
+	c.deepest = depth
+	n.Kind, n.Bare, n.Items = List, from.Style&yaml.FlowStyle != 0, make([]*Node, len(from.Content))
+	for i, item := range from.Content {
+		if n.Items[i] = c.convert(item, depth+1); c.stopped {
+			return
+		}
+	}
+	// The library's nodes can go while ours are still being made.
+	from.Content = nil
+	if from.Kind == yaml.MappingNode {
+		n.Kind = Map
+		c.resolveKeys(n)
+	}
+}
+
+// resolveKeys checks a map's keys and takes in the maps that its << keys name.
+func (c *converter) resolveKeys(n *Node) {
+	var merged []*Node
+	own := n.Items[:0]
+	for key, value := range n.Pairs() {
+		switch {
+		case key.Kind == List || key.Kind == Map:
+			c.refuse(n, "a key must be a single value; put text that starts with { or [ in quotes, and write variables as ${name}")
+			return
+		case key.Bare && key.Text == "<<" && value.Kind == List:
+			merged = append(merged, value.Items...)
+		case key.Bare && key.Text == "<<":
+			merged = append(merged, value)
+		default:
+			own = append(own, key, value)
+		}
+	}
+	n.Items = withoutDuplicates(own, &c.problems)
+	if merged == nil {
+		return
+	}
+	given := map[string]bool{}
+	for key := range n.Pairs() {
+		given[key.Text] = true
+	}
+	for _, other := range merged {
+		if other.Kind != Map && other.Kind != Invalid {
+			c.problems = append(c.problems, n.problem("the merge key << takes a map or a list of maps, not %s", other.Kind))
+		}
+		for key, value := range other.Pairs() {
+			if !given[key.Text] {
+				given[key.Text], n.Items = true, append(n.Items, key, value)
+			}
+		}
+	}
+}
+
+func (c *converter) applyTag(from *yaml.Node, n *Node) {
+	switch from.Tag {
+	case "!!str", "!!int", "!!float", "!!bool", "!!timestamp", "!!merge", "!!map", "!!seq":
+	case "!!null":
+		n.Kind, n.Items = Null, nil
+	case "!!binary":
+		decoded, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(n.Text), ""))
+		if n.Text = string(decoded); err != nil {
+			c.refuse(n, "a !!binary value must be base64")
+		}
+	case Masked:
+		c.refuse(n, maskedAdvice)
+	default:
+		c.refuse(n, "YAML tags are not supported; put text that starts with ! in quotes")
+	}
+}
+
+func (c *converter) refuse(n *Node, message string) *Node {
+	n.Kind, n.Items, n.Text = Invalid, nil, ""
+	c.problems = append(c.problems, n.problem("%s", message))
+	return n
+}
+
+func (c *converter) stop(n *Node, message string) *Node {
+	c.stopped = true
+	return c.refuse(n, message)
+}
