@@ -53,3 +53,8 @@ dist-tools: $(NFPM)
 
 .cache/nfpm-$(NFPM_VERSION)/nfpm:
 	GOBIN=$(abspath $(@D)) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
+
+# Run this until a journal format is released, and never again for that format.
+.PHONY: fixture
+fixture: build
+	migrations/testdata/make-fixture.sh bin/nodectl migrations/testdata
