@@ -146,14 +146,26 @@ func TestRunsAreListedNewestFirst(t *testing.T) {
 	assert.Empty(t, n.verify("").Findings)
 }
 
+// glances are what status and history -n 20 read.
+var glances = map[string]func(*state.Reader) error{
+	"Head":   func(r *state.Reader) error { _, err := r.Head(); return err },
+	"Fold":   func(r *state.Reader) error { _, err := r.Fold(); return err },
+	"Runs20": func(r *state.Reader) error { _, err := r.Runs(state.Query{Limit: 20}); return err },
+}
+
+// Every page and value that is read costs an allocation, which unlike time can be counted.
+func TestAGlanceDoesNotReadALongHistory(t *testing.T) {
+	short, long := withRuns(t, 20), withRuns(t, 2000)
+	for name, read := range glances {
+		cost := func(n *node) float64 { return testing.AllocsPerRun(3, func() { require.NoError(t, read(n.reader())) }) }
+		assert.Less(t, cost(long), 1.25*cost(short), name)
+	}
+}
+
 func BenchmarkReading(b *testing.B) {
 	for _, runs := range []int{10, 20, 10_000} {
 		n := withRuns(b, runs)
-		for name, read := range map[string]func(*state.Reader) error{
-			"Head":   func(r *state.Reader) error { _, err := r.Head(); return err },
-			"Fold":   func(r *state.Reader) error { _, err := r.Fold(); return err },
-			"Runs20": func(r *state.Reader) error { _, err := r.Runs(state.Query{Limit: 20}); return err },
-		} {
+		for name, read := range glances {
 			b.Run(fmt.Sprintf("%s/runs=%d", name, runs), func(b *testing.B) {
 				for b.Loop() {
 					require.NoError(b, read(n.reader()))

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -18,6 +17,7 @@ import (
 type rebuild struct {
 	*salvage
 	links []link
+	chain *chainCheck
 	// event is the repair's own, which closes the new chain.
 	event Event
 	done  *Repaired
@@ -99,6 +99,7 @@ func (b *rebuild) copyEvents(events bucket, p *replay, derived tables) error {
 		if err != nil {
 			return err
 		}
+		b.chain.add(e, hash)
 		size += len(stored)
 	}
 	return nil
@@ -114,10 +115,11 @@ func (b *rebuild) account(p *replay) (err error) {
 		}
 	}
 	b.done.Rebuilt, b.done.SavedEvents = true, len(b.links)-b.done.LostEvents
-	note, recovery := b.event.Note, &Recovery{}
+	note, recovery := b.event.Note, &Recovery{Seal: b.chain.seal()}
+	note.Recovery = recovery
 	note.Message = fmt.Sprintf("rebuilt the database from %s", count(b.done.SavedEvents, "event"))
-	if len(lost) > 0 {
-		note.Message += "; lost " + strings.Trim(fmt.Sprint(lost), "[]")
+	for _, gap := range lost {
+		note.Message += "; lost " + gap.String()
 	}
 	switch {
 	case !p.blind && len(b.links) > 0:
@@ -136,7 +138,6 @@ func (b *rebuild) account(p *replay) (err error) {
 		b.done.Disowned = true
 		b.done.pause(recovery.Head, note.User, "the journal lost track of what nodectl owns")
 	}
-	note.Recovery = recovery
 	return err
 }
 

@@ -87,7 +87,7 @@ func (x *repair) run(ctx context.Context) error {
 	if err := errors.Join(os.RemoveAll(filepath.Join(x.Dir(), cacheName)), durable.SweepTemp(x.Dir())); err != nil {
 		return err
 	}
-	err := x.verifyDatabase(ctx, &chainCheck{})
+	err := x.verifyDatabase(ctx, newChainCheck(""))
 	if _, damaged := errors.AsType[*DamageError](err); damaged {
 		err = x.mendDatabase(ctx)
 	}
@@ -117,8 +117,8 @@ func (x *repair) mendDatabase(ctx context.Context) error {
 		return err
 	}
 	defer saved.file.Close()
-	b := &rebuild{salvage: saved, event: Event{Time: x.now, Note: &Note{Actor: x.actor}}, done: &x.done}
-	if b.links, err = saved.chain(); err != nil {
+	b := &rebuild{salvage: saved, event: Event{Time: x.now, Note: &Note{Actor: x.actor}}, chain: newChainCheck(""), done: &x.done}
+	if b.links, err = saved.pickLinks(); err != nil {
 		return err
 	}
 	if err := x.keep(x.db.path()); err != nil {
@@ -200,6 +200,7 @@ func (x *repair) leaveLostSpecs(j *Journal, inventory *content.Inventory) error 
 	}
 	if lost(head.InForce.Spec) {
 		head.InForce.Spec = Spec{}
+		x.done.pause(&head, x.actor.User, "the spec in force is lost")
 	}
 	if head.Trial != nil && lost(head.Trial.Applied) {
 		head.Trial = new(*head.Trial)

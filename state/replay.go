@@ -9,6 +9,8 @@ type Recovery struct {
 	// Hash is the lost event's, where it is known, so that the events after it stay as they are.
 	Hash string `json:"hash,omitempty"`
 
+	// Seal sums up every event before a rebuild, since no hash reaches across a gap.
+	Seal string `json:"seal,omitempty"`
 	// Head and Records replace the fold, which cannot be worked out across a gap.
 	Head    *Head             `json:"head,omitempty"`
 	Records map[string]Record `json:"records,omitempty"`

@@ -45,15 +45,21 @@ func (r *Reader) salvage(ctx context.Context) (*salvage, error) {
 	if h, _ := r.readHorizon(); h.Seq > s.newest.Seq {
 		s.newest = witness{Seq: h.Seq}
 	}
-	file, pages, err := r.db.openPages()
+	file, err := os.Open(r.db.path())
 	if errors.Is(err, fs.ErrNotExist) {
 		return s, nil
 	} else if err != nil {
 		return nil, err
 	}
-	s.file = file
-	s.readDerived(pages)
-	return s, s.scan(ctx)
+	info, err := file.Stat()
+	if s.file = file; err == nil {
+		s.readDerived(boltfile.Open(file, info.Size()))
+		err = s.scan(ctx, info.Size())
+	}
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return s, nil
 }
 
 func (s *salvage) readDerived(pages *boltfile.File) {
@@ -82,15 +88,11 @@ const eventStart = `{"seq":`
 
 // scan looks for events in the raw bytes, and needs no page to be whole. It also
 // finds the copies that bbolt leaves in freed pages.
-func (s *salvage) scan(ctx context.Context) error {
+func (s *salvage) scan(ctx context.Context, size int64) error {
 	const block = 4 << 10
-	info, err := s.file.Stat()
-	if err != nil {
-		return err
-	}
 	seen := map[[sha256.Size]byte]bool{}
 	buffer := make([]byte, sha256.Size+block+len(eventStart)-1)
-	for base := int64(0); base < info.Size() && ctx.Err() == nil; base += block {
+	for base := int64(0); base < size && ctx.Err() == nil; base += block {
 		// A block that the disk cannot read is passed over.
 		n, _ := s.file.ReadAt(buffer, base)
 		for at := sha256.Size; at < n; at++ {
@@ -132,9 +134,9 @@ type link struct {
 	lost bool
 }
 
-// chain picks the events from the newest back, each vouched for by the one
+// pickLinks takes the events from the newest back, each vouched for by the one
 // after it. So one that was altered and hashed anew counts as lost.
-func (s *salvage) chain() ([]link, error) {
+func (s *salvage) pickLinks() ([]link, error) {
 	if s.format > migrations.Current() {
 		return nil, &migrations.NewerError{Found: s.format, Known: migrations.Current()}
 	}

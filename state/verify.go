@@ -7,15 +7,12 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
 
-	"nodectl/internal/boltfile"
 	"nodectl/migrations"
 )
 
@@ -95,7 +92,7 @@ func (r *Reader) Verify(ctx context.Context, how Inspection) (*Verdict, error) {
 func (r *Reader) verify(ctx context.Context, how Inspection) (*Verdict, error) {
 	r.store.Refresh()
 	v := &Verdict{Findings: []Finding{}}
-	chain := &chainCheck{want: strings.ToLower(how.Head)}
+	chain := newChainCheck(how.Head)
 	err := r.verifyDatabase(ctx, chain)
 	v.Events, v.Head, v.HeadAt = chain.seq, chain.hash, chain.wantAt
 	sound := err == nil
@@ -168,70 +165,4 @@ func (t tables) compare(tx *bolt.Tx) error {
 		}
 	}
 	return nil
-}
-
-// span is a stretch of events, both ends included.
-type span struct{ first, last uint64 }
-
-func extend(spans []span, seq uint64) []span {
-	if n := len(spans); n > 0 && spans[n-1].last == seq-1 {
-		spans[n-1].last = seq
-		return spans
-	}
-	return append(spans, span{seq, seq})
-}
-
-func (s span) String() string {
-	if s.first == s.last {
-		return fmt.Sprintf("event %d", s.first)
-	}
-	return fmt.Sprintf("events %d to %d", s.first, s.last)
-}
-
-// chainCheck follows the sound part of the chain.
-type chainCheck struct {
-	seq    uint64
-	hash   string
-	want   string
-	wantAt uint64
-	gaps   []span
-}
-
-func (c *chainCheck) add(e *Event, hash string) {
-	c.seq, c.hash = e.Seq, hash
-	if e.recovery().Gap {
-		c.gaps = extend(c.gaps, e.Seq)
-	}
-	if c.want != "" && strings.HasPrefix(hash, c.want) {
-		c.wantAt = e.Seq
-	}
-}
-
-func (c *chainCheck) report(v *Verdict, sound bool) {
-	for _, gap := range c.gaps {
-		v.add(Warning, "", "%s could not be saved by an earlier repair", gap)
-	}
-	switch {
-	case c.want == "":
-	case c.wantAt == 0 && sound:
-		v.add(Damage, "", "the hash %s is not on the chain: the journal was rewritten or cut short, or the hash is another node's", c.want)
-	case c.wantAt == 0:
-		v.add(Damage, repairCommand, "the hash %s is not on the sound part of the chain", c.want)
-	case len(c.gaps) > 0 && c.gaps[0].first <= c.wantAt:
-		// A stand-in takes any hash, so whoever can write one can rewrite all before it.
-		v.add(Damage, "", "the hash %s is on the chain, but cannot vouch for %s or anything before", c.want, c.gaps[0])
-	}
-}
-
-// openPages opens the database for reading past damage. The caller has the run lock.
-func (d database) openPages() (*os.File, *boltfile.File, error) {
-	file, err := os.Open(d.path())
-	if err != nil {
-		return nil, nil, err
-	}
-	info, err := file.Stat()
-	if err != nil {
-		return nil, nil, errors.Join(err, file.Close())
-	}
-	return file, boltfile.Open(file, info.Size()), nil
 }

@@ -93,6 +93,12 @@ func TestVerifyHoldsTheChainAgainstAHashKeptElsewhere(t *testing.T) {
 	n.mend()
 	assert.False(t, n.verify(early).Damaged(), "it lies before the gap")
 	assert.Contains(t, messages(n.verify(late)), "is on the chain, but cannot vouch for event 3")
+
+	sealed := n.verify("").Head
+	assert.False(t, n.verify(sealed).Damaged(), "the repair's own event vouches for all that was saved")
+	n.wipe(1)
+	n.mend()
+	assert.Contains(t, messages(n.verify(sealed)), "cannot vouch")
 }
 
 func TestASoundOrAbsentJournalIsLeftAlone(t *testing.T) {

@@ -28,7 +28,7 @@ func (a *app) gcCommand() *cobra.Command {
 Every event stays, and so does all that was found before nodectl. Runs do this by
 themselves from time to time, but for the compacting.`,
 		Example: `  nodectl gc
-  nodectl gc --keep 1    # after rotating a secret; rollback then goes only --to 0`,
+  nodectl gc --keep 1    # no earlier spec, or secret of one, is left; --to 0 still works`,
 		Args: cobra.NoArgs,
 		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
 			if keep < 1 && cmd.Flags().Changed("keep") {
