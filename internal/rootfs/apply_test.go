@@ -57,6 +57,21 @@ func TestNothingLeadsOutOfTheRoot(t *testing.T) {
 	require.Equal(t, "outside", string(data))
 }
 
+func TestAUsersSymlinkLeadsOnlyToWhatIsTheirs(t *testing.T) {
+	needRoot(t)
+	n := newNode(t)
+	n.host.Offline = false
+	n.put("/data/f", "old")
+	require.NoError(t, os.Symlink("/data", n.at("link")))
+	require.NoError(t, os.Lchown(n.at("link"), 1000, 1000))
+	require.ErrorContains(t, n.try("/link/f", Entry{}), "the symlink /link belongs to user 1000")
+	require.Equal(t, "old", n.read("/data/f"))
+
+	require.NoError(t, os.Chown(n.at("data"), 1000, 1000))
+	n.make("/link/f", Entry{})
+	require.Empty(t, n.names("/data"))
+}
+
 func TestAPathUnderAFileIsAbsent(t *testing.T) {
 	n := newNode(t)
 	n.put("/f", "text")

@@ -4,17 +4,14 @@
 package rootfs
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"runtime"
 	"sync"
 	"sync/atomic"
 
-	securejoin "github.com/cyphar/filepath-securejoin"
 	"golang.org/x/sys/unix"
 
 	"nodectl/internal/host"
@@ -24,46 +21,15 @@ import (
 type FS struct {
 	host   *host.Host
 	hashes hashCache
+	// root returns the place of /.
+	root func() (string, error)
 	// selinuxMark exists where SELinux is on.
 	selinuxMark string
 }
 
 // New does no I/O.
-func New(h *host.Host) *FS { return &FS{host: h, selinuxMark: "/sys/fs/selinux/enforce"} }
-
-// Follow returns the place of a path, with every symlink followed inside the root. It need not exist.
-func (f *FS) Follow(path string) (string, error) {
-	root, err := filepath.Abs(cmp.Or(f.host.Root, "/"))
-	if err == nil {
-		// The root may itself be reached through a link, which is the caller's to follow.
-		if target, linkErr := filepath.EvalSymlinks(root); linkErr == nil {
-			root = target
-		}
-		root, err = securejoin.SecureJoin(root, path)
-	}
-	return root, failure("resolve", path, err)
-}
-
-// Resolve is Follow, except that a symlink at the path itself is not followed.
-func (f *FS) Resolve(path string) (string, error) { return f.resolver()(path) }
-
-// resolver returns a Resolve for one batch, which looks at each folder once. It is not for concurrent use.
-func (f *FS) resolver() func(path string) (string, error) {
-	folders := map[string]string{}
-	return func(path string) (place string, err error) {
-		if !filepath.IsAbs(path) {
-			return "", fmt.Errorf("cannot resolve %q: the path is not absolute", path)
-		}
-		parent, name := filepath.Split(filepath.Clean(path))
-		folder, known := folders[parent]
-		if !known {
-			if folder, err = f.Follow(parent); err != nil {
-				return "", err
-			}
-			folders[parent] = folder
-		}
-		return filepath.Join(folder, name), nil
-	}
+func New(h *host.Host) *FS {
+	return &FS{host: h, root: sync.OnceValues(func() (string, error) { return findRoot(h.Root) }), selinuxMark: "/sys/fs/selinux/enforce"}
 }
 
 // ReadFile reads a small file, following symlinks. A missing one is fs.ErrNotExist.

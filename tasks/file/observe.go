@@ -67,9 +67,9 @@ func (k *kind) exists(ctx context.Context, path string, known map[string]bool) (
 
 // lookBack adds what only a release or a rollback needs to know.
 func (k *kind) lookBack(ctx context.Context, subject tasks.Subject, now *state) (err error) {
-	if subject.Want == nil && subject.Past.Last() == nil {
+	if subject.Want == nil && !now.Exists() {
 		above := k.fs.ObserveAbove(ctx, subject.ID.Name())
-		now.around.uprooted = slices.ContainsFunc(above, func(dir rootfs.Sighting) bool { return dir.Type != rootfs.Directory })
+		now.around.underFile = slices.ContainsFunc(above, func(dir rootfs.Sighting) bool { return dir.Type == rootfs.File })
 	}
 	if now.Type == rootfs.Directory {
 		now.around.present, err = k.observeRemoved(ctx, subject.ID.Name(), subject.Past)

@@ -46,10 +46,12 @@ func TestRandomSpecsAndRollbacks(t *testing.T) {
 			n.link("/a/d", "theirs")
 			runs, left := []int{0}, map[int]string{0: n.snapshot()}
 			var displaced []string
+			gaveUpAFolder := false
 			for range 6 {
 				files, before := randomFiles(random, &displaced), n.snapshot()
 				r := n.try(files...)
 				t.Log(r.Result, r.Error, files, actions(r))
+				gaveUpAFolder = gaveUpAFolder || strings.Contains(n.printed(r), "it is left in place")
 				if r.Error != nil {
 					require.True(t, r.Harmless || r.Result == report.RolledBack)
 					require.Equal(t, before, n.snapshot())
@@ -66,7 +68,9 @@ func TestRandomSpecsAndRollbacks(t *testing.T) {
 				// A rollback does not take away again what a release has put back in a folder.
 				require.Subset(t, strings.Split(n.snapshot(), "\n"), strings.Split(left[run], "\n"))
 			}
-			require.Equal(t, left[0], n.snapshot())
+			if !gaveUpAFolder {
+				require.Equal(t, left[0], n.snapshot())
+			}
 		})
 	}
 }

@@ -15,9 +15,7 @@ func (*kind) Release(s tasks.Situation) (tasks.Change, error) {
 	var change tasks.Change
 	now, found, last := stateOf(s.Observed), stateOf(s.Past.Found()), stateOf(s.Past.Last())
 	d := cmp.Or(desiredOf(s.Previous), &Desired{})
-	// A rollback also looks at tasks that were released long ago. If the folder above
-	// has been replaced since, putting that back is what puts this path back.
-	if found == nil || last == nil && now.around.uprooted {
+	if found == nil || last == nil {
 		return change, nil
 	}
 	to := asFound(s, found, last)
@@ -25,8 +23,11 @@ func (*kind) Release(s tasks.Situation) (tasks.Change, error) {
 	if len(to.Tree) == 0 && (now.Same(found) || d.neverChanged(found, last)) {
 		return change, nil
 	}
-	if now.Type == rootfs.Special || found.Type == rootfs.Special || last != nil && now.Exists() && now.Type != last.Type {
+	if now.Type == rootfs.Special || found.Type == rootfs.Special || now.Exists() && now.Type != last.Type {
 		return leave(d, fmt.Sprintf("it is now %s that nodectl did not put there", now.Type.Noun())), nil
+	}
+	if now.around.underFile {
+		return tasks.Change{Warnings: []string{"it is not put back: a file has taken the place of its folder"}}, nil
 	}
 	if now.Type != found.Type {
 		if obstacle := inTheWay(s, now); obstacle != "" && found.Exists() {
@@ -51,7 +52,7 @@ func (*kind) Release(s tasks.Situation) (tasks.Change, error) {
 func asFound(s tasks.Situation, found, last *state) *state {
 	to := found.recorded()
 	switch {
-	case last == nil || found.Type != rootfs.Directory:
+	case found.Type != rootfs.Directory:
 	case len(last.Removed) > 0 && len(found.Tree) == 0:
 		to.Tree = last.Removed[0]
 	case !s.Rollback && len(last.Removed) == 0 && last.Type == rootfs.Directory && len(last.Tree) > 0:
@@ -62,9 +63,6 @@ func asFound(s tasks.Situation, found, last *state) *state {
 
 // neverChanged reports whether nodectl only looked on, so that whatever moved since is others' doing.
 func (d *Desired) neverChanged(found, last *state) bool {
-	if last == nil {
-		return d.Parent && found.Exists()
-	}
 	return last.Same(found) && (d.Parent || d.leavesContent() || found.Type == rootfs.Directory)
 }
 

@@ -41,8 +41,8 @@ type surroundings struct {
 	excused       bool
 	leadsToFolder bool
 	mountPoint    bool
-	// uprooted means that a folder above the path is missing, or is no folder itself.
-	uprooted bool
+	// underFile means that what was a folder above the path is now a file.
+	underFile bool
 	// children are the names in a folder that may have to go.
 	children []string
 	// present has the types now at the paths of the trees that were once removed from a folder.
