@@ -122,3 +122,14 @@ func TestMovedCAKeepsItsKeyAndOverwritesNoOther(t *testing.T) {
 	assert.Equal(t, key, n.read("new/ca.key"))
 	assert.NoFileExists(t, n.path("pki/ca.key"))
 }
+
+func TestLeafThatNamesTheCAsOwnFilePicksUpItsRenewal(t *testing.T) {
+	n := newNode(t)
+	client := leaf("app", "ca", "ca: /pki/ca.crt, reloads: [app]")
+	n.apply(ca(), client)
+
+	r := n.apply(ca("validity: 4000d"), client)
+	assert.Equal(t, []string{"update cert:ca"}, actions(r))
+	require.Len(t, r.Skipped, 1)
+	assert.Equal(t, "reload service:app.service", r.Skipped[0].Action+" "+r.Skipped[0].ID)
+}

@@ -110,9 +110,9 @@ func (j *judge) copyGoal() *state {
 	switch to.Cert.Digest = j.signer.Bundle; j.seen.Cert.Digest {
 	case to.Cert.Digest:
 	case "":
-		to.order.reason = j.want.Cert.Path + " is missing"
+		to.order.reason = "missing"
 	default:
-		to.order.reason = j.want.Cert.Path + " differs from the signer's certificate"
+		to.order.reason = "it differs from the signer's certificate"
 	}
 	return to
 }

@@ -12,6 +12,9 @@ const (
 	leafValidity = 455 * day
 	leafSpread   = 30 * day
 	caValidity   = 3650 * day
+
+	// earliestYear is older than nodectl: a clock that is before it has not been set.
+	earliestYear = 2025
 )
 
 // life is how long a certificate issued on a node should last.
@@ -54,8 +57,9 @@ func (j *judge) renewal(facts certFacts) (reason, warning string) {
 	signer := j.signer.certFacts
 	if j.Now.Before(facts.NotBefore) {
 		reason = "not valid until " + stamp(facts.NotBefore)
-		// A new one would be no better if its date is another clock's, or its signer is not valid either.
-		if j.want.bootstrapped() || j.Now.Before(signer.NotBefore) {
+		// A new one would be no better if its date is another clock's, or its signer is
+		// not valid either. By a clock that was never set, it would be worse.
+		if j.want.bootstrapped() || j.Now.Before(signer.NotBefore) || j.Now.Year() < earliestYear {
 			return "", reason + "; check the clock"
 		}
 		return reason, ""

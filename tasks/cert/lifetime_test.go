@@ -82,7 +82,13 @@ func TestClockThatIsSetBack(t *testing.T) {
 	assert.Empty(t, n.apply().Changes)
 	n.verify("app/tls", "app/ca.crt")
 
-	n.now = n.now.Add(-30 * day)
+	today := n.now
+	n.now = time.Unix(60, 0)
+	unset := n.apply()
+	assert.Empty(t, unset.Changes)
+	assert.Contains(t, strings.Join(unset.Warnings, "\n"), "check the clock")
+
+	n.now = today.Add(-30 * day)
 	assert.Contains(t, n.change(n.apply(), "cert:app").Reason, "not valid until")
 	n.verify("app/tls", "app/ca.crt")
 }

@@ -120,3 +120,10 @@ func TestFoundCertificateIsNotPutBackOnceExpired(t *testing.T) {
 	assert.Contains(t, strings.Join(n.rollback(0).Warnings, "\n"), "left in place")
 	assert.Equal(t, "app", n.cert("app/tls.crt").Subject.CommonName)
 }
+
+func TestMovingLeavesNoFolderBehind(t *testing.T) {
+	n := newNode(t)
+	n.apply(ca(), app())
+	n.apply(ca(), strings.ReplaceAll(app(), "/app/", "/new/"))
+	assert.NoDirExists(t, n.path("app"))
+}

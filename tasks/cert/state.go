@@ -148,13 +148,9 @@ func (s *state) View() tasks.View {
 			view.Fields = append(view.Fields, tasks.Field{Name: name, Value: value})
 		}
 	}
-	certName := "ca"
-	if s.Key.Path != "" {
-		certName = "cert"
-	}
-	if facts := s.CertFacts; s.hasCert() && s.Key.Path == "" {
-		add("ca subject", facts.Subject())
-		add("ca serial", cmp.Or(facts.Serial, "(new)"))
+	facts := s.CertFacts
+	if s.hasCert() && s.Key.Path == "" {
+		add("holds", facts.Subject()+" until "+stamp(facts.NotAfter))
 	} else if s.hasCert() {
 		add("type", string(facts.Type))
 		add("subject", facts.Subject())
@@ -164,7 +160,7 @@ func (s *state) View() tasks.View {
 		add("expires", stamp(facts.NotAfter))
 	}
 	add("key type", string(s.KeyFacts.Type))
-	add(certName, s.Cert.describe())
+	add("cert", s.Cert.describe())
 	add("key", s.Key.describe())
 	return view
 }
