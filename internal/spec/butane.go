@@ -143,10 +143,7 @@ func (d *decoder) addButane(s *Spec, n *tree.Node) {
 		if file.Type == "symlink" && file.Target == "" {
 			d.fail(file.At, "links: target is missing")
 		}
-		if file.Path == "/" {
-			d.fail(file.At.Of("path"), "path: / itself cannot be managed")
-		}
-		s.Files = append(s.Files, file)
+		d.addFile(s, file)
 	}
 	for _, unit := range config.Systemd.Units {
 		d.addService(s, d.butaneService(unit))

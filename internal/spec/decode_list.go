@@ -98,7 +98,6 @@ func (d *decoder) command(n *tree.Node, s scope) Command {
 	const advice = "%s: a command is a list of arguments that no shell reads; write [program, argument] or [sh, -c, \"...\"]"
 	items := itemsOf(n)
 	if len(items) == 0 {
-		d.problems.at(n, advice, s.key)
 		return nil
 	}
 	program, programScope := *s.field, s

@@ -4,6 +4,8 @@ import (
 	"strings"
 )
 
+const unmanagedRoot = "path: / itself cannot be managed"
+
 // Entry is what files, services, mounts and certificates share.
 type Entry struct {
 	At    Position `yaml:"-"`

@@ -44,7 +44,7 @@ type File struct {
 
 func (f *File) check() error {
 	c := f.begin()
-	c.refuse(f.Path == "/", "path", "path: / itself cannot be managed")
+	c.refuse(f.Path == "/", "path", unmanagedRoot)
 	c.ownership(f.Owner, f.Group)
 	switch f.Type {
 	case "", "file":
@@ -66,7 +66,7 @@ func (f *File) check() error {
 		c.forbid("makes no sense with `type: absent`", "target", "content", "contentBase64", "source", "sha256", "asset", "member", "extract", "stripComponents",
 			"mode", "owner", "group", "inPlace", "validate", "ifMissing")
 	}
-	f.Expand = false
+	f.Expand, f.OnChange = false, slices.DeleteFunc(f.OnChange, func(command Command) bool { return command == nil })
 	return c.err()
 }
 

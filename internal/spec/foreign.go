@@ -19,6 +19,15 @@ func (d *decoder) fail(at Position, format string, args ...any) {
 	d.problems.add(at, at.Errorf(format, args...))
 }
 
+// addFile checks a file that another format has declared.
+func (d *decoder) addFile(s *Spec, file File) {
+	c := checklist{at: file.At}
+	c.refuse(file.Path == "/", "path", unmanagedRoot)
+	c.ownership(file.Owner, file.Group)
+	d.problems.add(file.At, c.err())
+	s.Files = append(s.Files, file)
+}
+
 // addService checks a unit that another format has declared.
 func (d *decoder) addService(s *Spec, service Service) {
 	if service.Name == "" {

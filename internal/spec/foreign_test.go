@@ -144,6 +144,7 @@ func TestForeignRefusalsNameTheField(t *testing.T) {
 		oscHead + "spec: {files: [{path: /a, content: {}}]}":                              "expected one of inline and secretRef",
 		oscHead + "spec: {files: [{path: /a, content: {inline: {encoding: gzip}}}]}":      "encoding: expected b64",
 		oscHead + "spec: {files: [{path: /a, permissions: 0999, content: {inline: {}}}]}": "permissions: expected a number",
+		oscHead + "spec: {files: [{path: /, content: {inline: {}}}]}":                     "/ itself cannot be managed",
 		oscHead + "spec: {units: [{name: a.service, filePaths: [/a]}]}":                   "/a is not among the files",
 		oscHead + "spec: {criConfig: {name: containerd, containerd: {sandboxImage: a}}}":  "criConfig.containerd is not supported",
 	} {

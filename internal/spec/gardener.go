@@ -108,7 +108,7 @@ func (d *decoder) addOSC(s *Spec, n *tree.Node, secrets []*tree.Node) {
 	}
 	for _, file := range files {
 		if file.HostName == "" || d.matches(file.At.Of("hostName"), "node.hostname", []string{file.HostName}) {
-			s.Files = append(s.Files, d.oscFile(file, restarts[file.Path], secrets))
+			d.addFile(s, d.oscFile(file, restarts[file.Path], secrets))
 		}
 	}
 }

@@ -16,7 +16,7 @@ type Mount struct {
 
 func (m *Mount) check() error {
 	c := m.begin()
-	c.refuse(m.Path == "/", "path", "path: / itself cannot be managed")
+	c.refuse(m.Path == "/", "path", unmanagedRoot)
 	c.refuse(m.Type != "" && !madeOf(m.Type, "._-+"), "type", "type: expected a filesystem type such as tmpfs or ext4")
 	var options []string
 	for _, list := range m.Options {

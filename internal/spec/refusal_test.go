@@ -123,6 +123,7 @@ var refusals = []struct{ input, place, message string }{
 	{"services: [{name: a, health: {tcp: '80'}}]", "1:36", "host:port"},
 	{"services: [{name: a, health: {http: localhost/x}}]", "1:37", "http:// or https://"},
 	{"checks: [{tcp: ':22', exec: [a]}]", "1:29", "keep one probe"},
+	{"checks: [{exec: []}]", "1:17", "expected a command"},
 	{"checks: [{name: a}]", "1:10", "needs http, tcp or exec"},
 	{"certificates: [{name: a, type: server}]", "1:16", "needs a signer"},
 	{"certificates: [{name: a, type: client, signer: {cert: /a}}]", "1:48", "both cert and key"},

@@ -121,6 +121,7 @@ func (p *Probe) checkProbe(c *checklist) {
 	if given := c.given("http", "tcp", "exec"); len(given) > 1 {
 		c.refuse(true, given[1], strings.Join(given, " and ")+" are given together; keep one probe, and put the other under checks")
 	}
+	c.refuse(c.at.Has("exec") && p.Exec == nil, "exec", "exec: expected a command, as a list of arguments")
 	if p.TCP != "" {
 		_, port, _ := net.SplitHostPort(p.TCP)
 		number, err := strconv.ParseUint(port, 10, 16)

@@ -46,7 +46,7 @@ func TestWaysOfSavingMeanTheSame(t *testing.T) {
 func TestWaysOfTypingMeanTheSame(t *testing.T) {
 	for _, ways := range [][]string{
 		{"files: [{path: /a, mode: 644}]", "files: [{path: /a, mode: 0644}]", `files: [{path: /a, mode: "0644"}]`, "files: [{path: /a, mode: 0o644}]",
-			`{"files": [{"path": "\/a", "mode": "644", "content": null}]}`, "files: {path: /a/, type: file, mode: '644', owner: }"},
+			`{"files": [{"path": "\/a", "mode": "644", "content": null}]}`, "files: {path: /a/, type: file, mode: '644', owner: , validate: [], onChange: [[]]}"},
 		{"files: [{path: /a, content: 🙂}]", "{\n\t\"files\": [{\"path\": \"/a\", \"content\": \"\\ud83d\\ude42\"}]\n}", "files: [{path: /a, contentBase64: 8J+Z gg}]",
 			`[{"files": [{"path": "/a", "content": "🙂"}]}, {}]`, `{} {"files": [{"path": "/a", "content": "🙂"}]}`, "{files: [{path: /a, content: 🙂}]}"},
 		{"files: [{path: /a, secret: true, replace: false}]", "files: [{path: /a, secret: yes, replace: No}]", `files: [{path: /a, secret: "ON"}]`},
