@@ -37,6 +37,7 @@ func TestAddonsOfKops(t *testing.T) {
 		first := s.apply()
 		assert.Len(t, first.Changes, 10)
 		assert.Contains(t, first.Actions(), "create addon:networking.flannel")
+		//nolint:testifylint // the bytes must be those that kops writes
 		assert.Equal(t, `{"channel":"/channels/privateflannel/bootstrap-channel.yaml","id":"k8s-1.12",`+
 			`"manifestHash":"0b180b32473059784ae4bc805d19bc5596a25a86a84041755b792a4766501627","systemGeneration":1}`, s.record("coredns.addons.k8s.io"))
 		s.requireSettled()

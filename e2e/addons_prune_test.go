@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -135,11 +136,17 @@ func addonPartsStayWhileNeeded(t *testing.T, s *addonSite) {
 	assert.Empty(t, s.apply().Drifted())
 	assert.Empty(t, s.present("secret/SITE-v1"))
 
+	// An addon that is renamed hands its objects over.
+	uid := s.get("daemonset/SITE", ".metadata.uid")
+	s.spec(fmt.Sprintf("addons: {inline: [%s, %s]}", central("v2"), strings.Replace(pool("v2"), "SITE-pool", "SITE-renamed", 1)))
+	assert.ElementsMatch(t, []string{"create addon:retire-renamed", "delete addon:retire-pool"}, s.apply().Actions())
+	assert.Equal(t, uid, s.get("daemonset/SITE", ".metadata.uid"))
+
 	s.spec(fmt.Sprintf("addons: {inline: [%s]}", central("v2")))
 	assert.Contains(t, s.says(0, "apply"), "nodes such as retire-old need it")
 	assert.NotEmpty(t, s.present("daemonset/SITE"))
 	s.kubectl("delete node SITE-old")
-	assert.Equal(t, []string{"delete addon:retire-pool"}, s.apply().Actions())
+	assert.Equal(t, []string{"delete addon:retire-renamed"}, s.apply().Actions())
 	assert.Empty(t, s.present("daemonset/SITE"))
 	s.requireSettled()
 }

@@ -149,9 +149,9 @@ func (s *addonSite) create(objects ...string) {
 	s.kube.Apply(s.expand(manifestOf(objects...)))
 }
 
-func (s *addonSite) kubectl(words string) string {
+func (s *addonSite) kubectl(words string) {
 	s.t.Helper()
-	return s.kube.Kubectl(append([]string{"-n", "kube-system"}, strings.Fields(s.expand(words))...)...)
+	s.kube.Kubectl(append([]string{"-n", "kube-system"}, strings.Fields(s.expand(words))...)...)
 }
 
 // kubeObject is an object in kube-system, labelled with its site.

@@ -234,7 +234,9 @@ func (l *look) leaving(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if retire := l.addon.Retire; retire != nil && len(retire.AfterNodes) > 0 {
+	// No node needs an addon whose objects have all moved to others.
+	hasOwn := slices.ContainsFunc(inv.Objects, func(it item) bool { return l.claims[it.Ref].addon == "" })
+	if retire := l.addon.Retire; retire != nil && len(retire.AfterNodes) > 0 && hasOwn {
 		err := l.client.Each(ctx, kube.Nodes, kube.Query{Labels: labels.Set(retire.AfterNodes).String()}, func(node *kube.Object) bool {
 			l.ahead.holdout = node.GetName()
 			return false
