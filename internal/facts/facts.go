@@ -2,6 +2,7 @@
 package facts
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -38,5 +39,5 @@ func sourceAddress(destinations ...net.IP) (string, error) {
 		_ = socket.Close() // nothing was written
 		return address, err
 	}
-	return "", fmt.Errorf("cannot find node.ip: the node has no default route; give it with --set node.ip=ADDRESS")
+	return "", errors.New("cannot find node.ip: the node has no default route; give it with --set node.ip=ADDRESS")
 }
