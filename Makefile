@@ -45,7 +45,7 @@ torture:
 	TORTURE_ROUNDS=200 go test -tags e2e -count=1 -timeout=3h -v $(TESTFLAGS) ./e2e/torture
 
 bench:
-	go run ./bench
+	go test -tags bench -count=1 -timeout=2h -v $(TESTFLAGS) ./bench
 
 clean:
 	rm -rf bin dist .cache

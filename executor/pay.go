@@ -155,13 +155,13 @@ func (r *run) receive(bill *planner.Bill, took time.Duration) (fatal error) {
 	return fatal
 }
 
-// onlyWarns is true of a check outside a change of spec, and of a command that
-// only the spec being undone had: that command may be why the spec failed.
+// onlyWarns is true of a check outside a change of spec, and of the command of
+// a task that is being taken away: it may need what has gone, or be why its spec failed.
 func (r *run) onlyWarns(bill *planner.Bill) bool {
 	if task := r.in.Goal.Task(bill.Target); task != nil && task.Judge {
 		return r.request.Mode != state.Change
 	}
-	return r.undoing() && bill.Want == nil && slices.Equal(bill.Verbs, []tasks.Verb{tasks.Run})
+	return bill.Want == nil && slices.Equal(bill.Verbs, []tasks.Verb{tasks.Run})
 }
 
 // goalOf returns the state that this run, or its undo, gave a task.
