@@ -82,7 +82,7 @@ func (b *bench) open(text string, others ...string) *engine.Engine {
 
 func (b *bench) openWith(options engine.Options, text string) *engine.Engine {
 	options.Sources = append(slices.Clone(options.Sources), b.write("spec.yaml", []byte(text)))
-	options.Root, options.StateDir, options.Now, options.Log = b.root, b.root+"/state", time.Now, zerolog.Nop()
+	options.Root, options.StateDir, options.Now, options.Log = b.root, b.root+"/state", func() time.Time { return testsBegan }, zerolog.Nop()
 	e := engine.New(options)
 	b.t.Cleanup(e.Close)
 	return e
@@ -260,3 +260,6 @@ func TestForeignConfigThatSortsFirst(t *testing.T) {
 	assert.Len(t, b.plan(mode("flannel: {}")).Warnings, 1, "flannel's own config is not foreign to it")
 	assert.Empty(t, b.plan(mode("flannel: {}")+"files: [{path: /etc/cni/net.d/00-x.conf, type: absent}]").Warnings)
 }
+
+// testsBegan is the clock of every run, so that two plans give a certificate the same dates.
+var testsBegan = time.Now()
