@@ -4,7 +4,6 @@ package wiring
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"nodectl/internal/compile"
 	"nodectl/internal/fetch"
@@ -15,6 +14,16 @@ import (
 	"nodectl/internal/spec"
 	"nodectl/internal/systemd"
 	"nodectl/tasks"
+	"nodectl/tasks/addon"
+	"nodectl/tasks/cert"
+	"nodectl/tasks/check"
+	"nodectl/tasks/file"
+	"nodectl/tasks/image"
+	"nodectl/tasks/module"
+	"nodectl/tasks/mount"
+	"nodectl/tasks/service"
+	"nodectl/tasks/swap"
+	"nodectl/tasks/sysctl"
 )
 
 // Parts are the clients that one command shares. Making them does no I/O.
@@ -33,7 +42,18 @@ func New(h *host.Host) *Parts {
 
 // Kinds returns every kind of task.
 func (p *Parts) Kinds() tasks.Kinds {
-	return slices.Concat(p.fileKinds(), p.unitKinds(), p.certKinds(), p.kernelKinds(), p.addonKinds())
+	return tasks.Kinds{
+		file.New(p.Host, p.FS),
+		mount.New(p.Host, p.FS, p.Systemd),
+		service.New(p.Host, p.FS, p.Systemd),
+		check.New(),
+		cert.New(p.Host, p.FS, p.Fetch),
+		sysctl.New(p.Host),
+		module.New(p.Host),
+		swap.New(p.Host),
+		image.New(p.Host),
+		addon.New(p.Host),
+	}
 }
 
 // Expand replaces the sections that models stand for with plain entries.

@@ -1,8 +1,0 @@
-package wiring
-
-import (
-	"nodectl/tasks"
-	"nodectl/tasks/file"
-)
-
-func (p *Parts) fileKinds() tasks.Kinds { return tasks.Kinds{file.New(p.Host, p.FS)} }
