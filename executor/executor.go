@@ -38,8 +38,8 @@ type Request struct {
 	GuardRelease bool
 	// Waiting are failing tasks that a repair is not to try again yet.
 	Waiting []tasks.ID
-	// BeforeChange is called once the run is known to have work and all it needs
-	// is stored. It may set the trial's deadline. An error calls the run off.
+	// BeforeChange is called once the run is known to do more than repair, and all it
+	// needs is stored. It may set the trial's deadline. An error calls the run off.
 	BeforeChange func(context.Context, *state.Began) error
 }
 

@@ -234,6 +234,8 @@ type Note struct {
 	Pause   *Pause   `json:"pause,omitempty"`
 	Unpause bool     `json:"unpause,omitempty"`
 	Confirm bool     `json:"confirm,omitempty"`
+	// Follow makes its sources the default ones, though their spec has to wait.
+	Follow *Spec `json:"follow,omitempty"`
 	// Recovery is written by verify --repair.
 	Recovery *Recovery `json:"recovery,omitempty"`
 }

@@ -106,7 +106,7 @@ func (f *Fold) holdLeftBehind(run *Run) {
 	}
 	for _, spec := range left {
 		if !spec.Same(run.Spec) {
-			f.hold(spec.Identity, run.Number, "it was rolled back from"+inRun(run.Number))
+			f.hold(Hold{Identity: spec.Identity, Run: run.Number, Reason: "it was rolled back from" + inRun(run.Number)})
 		}
 	}
 }
@@ -162,7 +162,7 @@ func (f *Fold) refuse(run *Run) {
 	f.Refused = &streak
 	touched := run.Touched()
 	if run.Undoing != nil && touched && run.Mode == Change && f.InForce.Identity != "" && !f.InForce.Same(run.Spec) {
-		f.hold(run.Spec.Identity, run.Number, "it failed and was undone"+inRun(run.Number))
+		f.hold(Hold{Identity: run.Spec.Identity, Run: run.Number, Reason: "it failed and was undone" + inRun(run.Number), Undone: true})
 	}
 	if run.Result != RolledBack && touched {
 		if f.Stray == nil {
@@ -229,6 +229,9 @@ func (f *Fold) note(note *Note) error {
 	}
 	if note.Pause != nil || note.Unpause {
 		f.Pause = note.Pause
+	}
+	if note.Follow != nil {
+		f.Applied = *note.Follow
 	}
 	if note.Confirm {
 		f.Trial = nil

@@ -52,6 +52,8 @@ type Hold struct {
 	Identity string `json:"identity"`
 	Run      int    `json:"run,omitempty"`
 	Reason   string `json:"reason"`
+	// Undone means that the spec failed. Otherwise someone rolled back from it.
+	Undone bool `json:"undone,omitempty"`
 }
 
 // Trial is a run that is to be reverted unless it is confirmed.
@@ -88,9 +90,9 @@ func (h *Head) HoldOn(identity string) *Hold {
 	return nil
 }
 
-func (h *Head) hold(identity string, run int, reason string) {
-	if identity != "" && h.HoldOn(identity) == nil {
-		h.Held = append(h.Held, Hold{Identity: identity, Run: run, Reason: reason})
+func (h *Head) hold(hold Hold) {
+	if hold.Identity != "" && h.HoldOn(hold.Identity) == nil {
+		h.Held = append(h.Held, hold)
 	}
 }
 

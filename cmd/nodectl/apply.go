@@ -33,6 +33,7 @@ finishes it. From now on the timer reads the same sources.
 	}
 	cmd.Flags().Var((*duration)(&options.Try), "try", "revert after this long, or at the next boot, unless confirmed")
 	cmd.Flags().BoolVar(&options.NoRollback, "no-rollback", false, "leave a failure in place, and pause the timer")
+	cmd.Flags().BoolVar(&options.OutOfTurn, "out-of-turn", false, "with a k8s:// spec: take no Lease, and go on even if the spec failed elsewhere")
 	a.addMessageFlag(cmd)
 	a.addRunFlags(cmd, &options.AllowRelease)
 	return cmd

@@ -55,7 +55,9 @@ cut off, and keeps a history that can be audited and rolled back.
 		{"Change the node:", []*cobra.Command{
 			a.planCommand(), a.applyCommand(), a.confirmCommand(), a.rollbackCommand(), a.resumeCommand(), a.rotateCommand(), a.forgetCommand(),
 		}},
-		{"Run unattended:", []*cobra.Command{a.installCommand(), a.uninstallCommand(), a.reconcileCommand(), a.pauseCommand(), a.unpauseCommand()}},
+		{"Run unattended:", []*cobra.Command{
+			a.installCommand(), a.uninstallCommand(), a.reconcileCommand(), a.pauseCommand(), a.unpauseCommand(), a.fleetCommand(),
+		}},
 		{"Look and audit:", []*cobra.Command{a.statusCommand(), a.historyCommand(), a.diffCommand(), a.verifyCommand(), a.gcCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

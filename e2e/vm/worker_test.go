@@ -30,7 +30,7 @@ const (
 // worker is the vm and its cluster, as one step sees them.
 type worker struct {
 	*rig.Node
-	kube     *rig.Kube
+	kube *rig.Kube
 }
 
 // TestWorker takes one machine through the life of a Kubernetes worker. A boot is
@@ -59,9 +59,14 @@ func TestWorker(t *testing.T) {
 	} {
 		if !t.Run(step.name, func(t *testing.T) { step.run(t, worker{node.For(t), kube.For(t)}) }) {
 			if os.Getenv("HOLD") != "" { //HOLD
- os.WriteFile("/tmp/rig-hold", []byte(kube.Admin.File()), 0o600) //HOLD
- for { if _, err := os.Stat("/tmp/rig-hold"); err != nil { break }; time.Sleep(time.Second) } //HOLD
- } //HOLD
+				os.WriteFile("/tmp/rig-hold", []byte(kube.Admin.File()), 0o600) //HOLD
+				for {
+					if _, err := os.Stat("/tmp/rig-hold"); err != nil {
+						break
+					}
+					time.Sleep(time.Second)
+				} //HOLD
+			} //HOLD
 			return
 		}
 	}

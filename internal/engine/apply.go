@@ -17,6 +17,8 @@ type ApplyOptions struct {
 	Try          time.Duration
 	NoRollback   bool
 	AllowRelease bool
+	// OutOfTurn disregards the fleet's Leases and its verdict on the spec.
+	OutOfTurn bool
 }
 
 // Apply makes the node match the spec, all or nothing.
@@ -73,7 +75,11 @@ func (s *session) apply(ctx context.Context, options ApplyOptions) *report.Repor
 			return s.units().ArmTrial(ctx, began.Trial)
 		}
 	}
-	return s.execute(ctx, request)
+	r, refusal := s.executeInTurn(ctx, request, options.OutOfTurn)
+	if refusal != nil {
+		return s.turnedAway(ctx, refusal, options)
+	}
+	return r
 }
 
 func requestFor(fold *state.Fold, l *loaded) executor.Request {
@@ -106,8 +112,13 @@ func (e *Engine) Plan(ctx context.Context, allowRelease bool) *report.Report {
 	switch hold := fold.HoldOn(l.spec.Identity); {
 	case fold.Trial != nil && request.Mode == state.Change:
 		r.Warn("", fmt.Sprintf("run %d is on trial: apply will refuse a new spec until it is confirmed or reverted", fold.Trial.Run))
-	case hold != nil:
+	case hold != nil && (!hold.Undone || e.fleet == nil):
 		r.Warn("", fmt.Sprintf("this spec is held, because %s: the timer leaves it alone, and apply lifts the hold", hold.Reason))
+	}
+	if e.fleet != nil && request.Mode == state.Change {
+		if err := e.fleet.Look(ctx, l.rollout()); err != nil {
+			r.Warn("", err.Error())
+		}
 	}
 	return r
 }

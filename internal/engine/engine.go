@@ -13,7 +13,9 @@ import (
 	"github.com/rs/zerolog"
 
 	"nodectl/executor"
+	"nodectl/internal/fleet"
 	"nodectl/internal/host"
+	"nodectl/internal/kube"
 	"nodectl/internal/report"
 	"nodectl/internal/wiring"
 	"nodectl/state"
@@ -50,6 +52,12 @@ type Engine struct {
 	reader   *state.Reader
 	parts    *wiring.Parts
 	executor *executor.Executor
+
+	// clusters are by kubeconfig.
+	clusters map[string]*kube.Client
+	// fleet is set once k8s:// sources were named, and seen once they were read.
+	fleet *fleet.Fleet
+	seen  string
 }
 
 // New does no I/O. The engine must be closed.
@@ -65,12 +73,13 @@ func (e *Engine) wire() {
 	o := &e.options
 	h := &host.Host{
 		Root: "/", Offline: o.Root != "", CacheDir: filepath.Join(o.StateDir, "cache"), Rehash: o.Rehash, NoNetwork: o.NoNetwork,
-		Kubeconfig: o.Kubeconfig, NodeName: o.NodeName, Content: e.reader.Content(), Log: o.Log, Now: o.Now,
+		Content: e.reader.Content(), Log: o.Log, Now: o.Now,
 	}
 	if h.Offline {
 		h.Root = o.Root
 	}
-	e.parts = wiring.New(h)
+	e.parts, e.clusters, e.fleet, e.seen = wiring.New(h), map[string]*kube.Client{}, nil, ""
+	e.useCluster(&inputs{})
 	e.executor = &executor.Executor{Kinds: e.parts.Kinds(), Log: o.Log, Now: o.Now, Offline: h.Offline, Abort: o.Abort}
 }
 

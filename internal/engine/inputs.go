@@ -16,6 +16,7 @@ import (
 
 	securejoin "github.com/cyphar/filepath-securejoin"
 
+	"nodectl/internal/fleet"
 	"nodectl/internal/spec"
 	"nodectl/state"
 )
@@ -35,14 +36,16 @@ type inputs struct {
 	Kubeconfig string            `json:"kubeconfig,omitempty"`
 	NodeName   string            `json:"nodeName,omitempty"`
 
-	// Settings were read from the sources, for when those cannot be.
+	// Revision and Settings were read from the sources, for when those cannot be.
+	Revision string   `json:"revision,omitempty"`
 	Settings settings `json:"settings,omitzero"`
 }
 
 type settings struct {
-	KeepSpecs    int    `json:"keepSpecs,omitempty"`
-	MetricsFile  string `json:"metricsFile,omitempty"`
-	AllowRelease bool   `json:"allowRelease,omitempty"`
+	KeepSpecs      int    `json:"keepSpecs,omitempty"`
+	MetricsFile    string `json:"metricsFile,omitempty"`
+	AllowRelease   bool   `json:"allowRelease,omitempty"`
+	MaxUnavailable string `json:"maxUnavailable,omitempty"`
 }
 
 func (e *Engine) storedInputs(ctx context.Context, of state.Spec) (*inputs, error) {
@@ -91,7 +94,8 @@ func (e *Engine) chooseInputs(ctx context.Context, last state.Spec) (*inputs, er
 		in.Set = map[string]string{}
 	}
 	maps.Copy(in.Set, o.Set)
-	in.Kubeconfig, in.NodeName, in.Settings = cmp.Or(o.Kubeconfig, in.Kubeconfig), cmp.Or(o.NodeName, in.NodeName), settings{}
+	in.Kubeconfig, in.NodeName = cmp.Or(o.Kubeconfig, in.Kubeconfig), cmp.Or(o.NodeName, in.NodeName)
+	in.Revision, in.Settings = "", settings{}
 	e.useCluster(in)
 	return in, err
 }
@@ -100,6 +104,11 @@ func (e *Engine) chooseInputs(ctx context.Context, last state.Spec) (*inputs, er
 func (e *Engine) useCluster(in *inputs) {
 	h := e.parts.Host
 	h.Kubeconfig, h.NodeName = cmp.Or(e.options.Kubeconfig, in.Kubeconfig), cmp.Or(e.options.NodeName, in.NodeName)
+	if h.NodeName == "" {
+		// The kubelet names its Node so. Without a host name, what needs one fails and says so.
+		hostname, _ := os.Hostname()
+		h.NodeName = strings.ToLower(hostname)
+	}
 }
 
 func isURL(source string) bool { return strings.Contains(source, "://") }
@@ -141,15 +150,16 @@ func (in *inputs) displayedSources() []string {
 // readDocuments reads every source.
 func (e *Engine) readDocuments(ctx context.Context, in *inputs) ([]spec.Input, error) {
 	var documents []spec.Input
-	var problems []error
+	shared, err := e.readFleet(ctx, in)
+	problems := []error{err}
 	for _, source := range in.Sources {
-		read, err := e.readSource(ctx, in, source)
+		read, err := e.readSource(ctx, in, shared, source)
 		documents, problems = append(documents, read...), append(problems, err)
 	}
 	return documents, errors.Join(problems...)
 }
 
-func (e *Engine) readSource(ctx context.Context, in *inputs, source string) ([]spec.Input, error) {
+func (e *Engine) readSource(ctx context.Context, in *inputs, shared *fleet.Spec, source string) ([]spec.Input, error) {
 	switch {
 	case source == stdinSource:
 		return []spec.Input{{Name: "<stdin>", Base: in.StdinBase, Data: in.Stdin}}, nil
@@ -157,6 +167,8 @@ func (e *Engine) readSource(ctx context.Context, in *inputs, source string) ([]s
 		return spec.ReadPath(source)
 	case e.options.NoNetwork:
 		return nil, fmt.Errorf("cannot read %s, since validate uses no network: download it, or use `nodectl plan`", displayed(source))
+	case fleet.IsSource(source):
+		return shared.Documents[source], nil
 	}
 	data, err := e.parts.Fetch.Read(ctx, source, spec.MaxSize)
 	name := displayed(source)

@@ -60,6 +60,12 @@ func (e *Engine) compile(ctx context.Context, in *inputs, documents []spec.Input
 		return nil, err
 	}
 	in.Settings = settings{KeepSpecs: s.Settings.KeepSpecs, MetricsFile: s.Settings.MetricsFile, AllowRelease: s.Settings.AllowRelease}
+	if s.Rollout != nil {
+		in.Settings.MaxUnavailable = s.Rollout.MaxUnavailable
+		if e.fleet == nil && !e.options.NoNetwork {
+			e.parts.Host.Warn("rollout paces nothing here: it needs a spec from k8s://NAMESPACE/SECRET")
+		}
+	}
 	goal, err := e.parts.Compile(ctx, s)
 	if err != nil {
 		return nil, err

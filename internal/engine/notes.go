@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"nodectl/internal/report"
@@ -109,6 +110,8 @@ func describe(event *state.Event) (state.Actor, string) {
 		return note.Actor, "unpaused"
 	case note.Confirm:
 		return note.Actor, "confirmed the trial"
+	case note.Follow != nil:
+		return note.Actor, "the timer follows " + strings.Join(note.Follow.Sources, ", ")
 	case len(note.Forget) > 0:
 		return note.Actor, fmt.Sprintf("forgot %v", note.Forget)
 	default:

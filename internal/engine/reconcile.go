@@ -47,7 +47,10 @@ func (s *session) reconcile(ctx context.Context, allowRelease bool) *report.Repo
 	if r := s.heldBack(ctx); r != nil {
 		return r
 	}
-	r := s.execute(ctx, request)
+	r, refusal := s.executeInTurn(ctx, request, false)
+	if refusal != nil {
+		return s.repairInstead(ctx, refusal.Result, refusal.Why)
+	}
 	if r.Harmless {
 		// The new spec got nowhere. That must not cost the node its repairs.
 		if repair := s.repairInForce(ctx); repair.Result != report.Unchanged {
@@ -61,14 +64,17 @@ func (s *session) reconcile(ctx context.Context, allowRelease bool) *report.Repo
 // heldBack repairs the spec in force if today's must not be started, and says why.
 func (s *session) heldBack(ctx context.Context) *report.Report {
 	identity := s.loaded.spec.Identity
-	if hold := s.fold.HoldOn(identity); hold != nil {
+	hold := s.fold.HoldOn(identity)
+	// In a fleet a failure is for the fleet to hold, so that `fleet retry` reaches this node too.
+	fleetDecides := hold != nil && hold.Undone && s.inFleet()
+	if hold != nil && !fleetDecides {
 		return s.repairInstead(ctx, report.Held, fmt.Sprintf(
 			"The spec is held, because %s. Change it, or run `nodectl apply` to try it again.", hold.Reason))
 	}
 	if trial := s.fold.Trial; trial != nil {
 		return s.repairInstead(ctx, report.Waiting, fmt.Sprintf("The new spec waits for the trial of run %d, which ends at %s.", trial.Run, clock(trial.Deadline)))
 	}
-	if streak := s.fold.Refused; streak != nil && streak.Of == identity && s.backingOff(streak) {
+	if streak := s.fold.Refused; streak != nil && streak.Of == identity && s.backingOff(streak) && !fleetDecides {
 		r := s.repairInForce(ctx)
 		r.Refuse(fmt.Errorf("%s (%s)", streak.Message, retryText(streak)))
 		return r

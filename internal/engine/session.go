@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"nodectl/executor"
+	"nodectl/internal/fleet"
 	"nodectl/internal/report"
 	"nodectl/state"
 	"nodectl/tasks"
@@ -21,6 +22,9 @@ type session struct {
 	loaded *loaded
 	// earlier are the runs made on the way, such as a recovery.
 	earlier []*report.Report
+	// turn is what is owed to the fleet, and refusal why that turned today's spec away.
+	turn    *turn
+	refusal *fleet.Refusal
 }
 
 // run takes the lock, and after the command does the housekeeping that every run needs.
@@ -28,6 +32,8 @@ func (e *Engine) run(ctx context.Context, command func(*session) *report.Report)
 	var r *report.Report
 	err := e.Locked(ctx, func(journal *state.Journal) error {
 		s := &session{Engine: e, journal: journal, fold: journal.Now()}
+		s.rejoinTurn(ctx)
+		defer func() { s.turn.letLapse() }()
 		r = command(s)
 		r.Earlier = slices.DeleteFunc(s.earlier, func(other *report.Report) bool { return other == r })
 		if s.loaded != nil {
@@ -72,6 +78,8 @@ func (s *session) reportOn(ctx context.Context, outcome *executor.Report, err er
 // nextStep names the command that a result calls for.
 func (s *session) nextStep(r *report.Report) string {
 	switch {
+	case r.Result == report.RolledBack && s.turn != nil && s.inFleet() && r.Spec != nil && r.Spec.Identity == s.turn.Identity:
+		return "The spec is held for the whole fleet until it changes or you run `nodectl fleet retry`."
 	case r.Result == report.RolledBack && r.Spec != nil && s.fold.HoldOn(r.Spec.Identity) != nil:
 		return "The spec is held: the timer leaves it alone until it changes or you run `nodectl apply`."
 	case r.Result == report.Partial:

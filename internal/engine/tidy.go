@@ -25,7 +25,7 @@ func (s *session) tidyUp(ctx context.Context, r *report.Report) {
 	}
 	ctx = context.WithoutCancel(ctx)
 	check := s.checkOf(r)
-	problems := []error{writeJSON(s.checkPath(), check), s.saveCaches(r)}
+	problems := []error{s.settleTurn(ctx), writeJSON(s.checkPath(), check), s.saveCaches(r)}
 	if _, err := s.Collect(ctx, s.journal, 0, false); err != nil {
 		problems = append(problems, err)
 	}
@@ -95,6 +95,7 @@ func (s *session) publish(ctx context.Context, r *report.Report, check *report.C
 	problems := []error{s.writeMetrics(ctx, check)}
 	if !s.parts.Host.Offline {
 		logHead(r, &s.fold.Head)
+		problems = append(problems, s.reportToFleet(ctx, check))
 		if s.fold.Trial == nil {
 			problems = append(problems, s.units().DisarmTrial(ctx))
 		}

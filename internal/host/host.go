@@ -25,7 +25,8 @@ type Host struct {
 	NoNetwork bool
 
 	Kubeconfig string
-	NodeName   string
+	// NodeName is never empty: it defaults to the host name.
+	NodeName string
 
 	Content *content.Store
 	Log     zerolog.Logger

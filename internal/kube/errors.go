@@ -13,7 +13,11 @@ import (
 
 // AccessError means that no other call would fare better: there is no
 // kubeconfig, the server is down, or it does not know the caller.
-type AccessError struct{ Err error }
+type AccessError struct {
+	Err error
+	// away is set where the server may yet answer.
+	away bool
+}
 
 func (e *AccessError) Error() string { return e.Err.Error() }
 func (e *AccessError) Unwrap() error { return e.Err }
@@ -22,6 +26,13 @@ func (e *AccessError) Unwrap() error { return e.Err }
 func NoAccess(err error) bool {
 	var access *AccessError
 	return errors.As(err, &access)
+}
+
+// Unreachable reports whether a later call may fare better: the server is down, starting or overloaded.
+func Unreachable(err error) bool {
+	access, ok := errors.AsType[*AccessError](err)
+	return ok && access.away || apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err) ||
+		apierrors.IsInternalError(err) || apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err)
 }
 
 // Denied reports whether the caller lacks the right to make a call. Admission
@@ -38,9 +49,9 @@ func explain(err error, server string, deadline time.Duration) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, context.DeadlineExceeded):
-		return &AccessError{Err: fmt.Errorf("cannot reach the API server at %s: no answer within %s", server, deadline)}
+		return &AccessError{away: true, Err: fmt.Errorf("cannot reach the API server at %s: no answer within %s", server, deadline)}
 	case failed:
-		return &AccessError{Err: fmt.Errorf("cannot reach the API server at %s: %w", server, transport.Err)}
+		return &AccessError{away: true, Err: fmt.Errorf("cannot reach the API server at %s: %w", server, transport.Err)}
 	case apierrors.IsUnauthorized(err):
 		return &AccessError{Err: fmt.Errorf("the API server at %s does not accept the kubeconfig's credentials, which may have expired: %w", server, err)}
 	case Denied(err):

@@ -35,11 +35,30 @@ func (c *Client) GetLease(ctx context.Context, namespace, name string) (*Lease, 
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the Lease %s/%s: %w", namespace, name, err)
 	}
+	lease := NewLease(namespace, name)
 	if object == nil {
-		object = NewObject(Leases, namespace, name)
+		return lease, nil
 	}
-	lease := &Lease{}
 	return lease, Decode(object, lease)
+}
+
+// NewLease returns a free Lease, which PutLease creates.
+func NewLease(namespace, name string) *Lease {
+	return &Lease{
+		TypeMeta:   metav1.TypeMeta{APIVersion: Leases.APIVersion(), Kind: Leases.Kind},
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
+	}
+}
+
+// Leases returns the selected Leases as they all were at one moment.
+func (c *Client) Leases(ctx context.Context, query Query) (leases []*Lease, _ error) {
+	var undecodable error
+	err := c.Each(ctx, Leases, query, func(object *Object) bool {
+		lease := &Lease{}
+		leases, undecodable = append(leases, lease), Decode(object, lease)
+		return undecodable == nil
+	})
+	return leases, errors.Join(err, undecodable)
 }
 
 // PutLease writes a Lease that GetLease returned, unless it has changed since,

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strconv"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -83,6 +84,33 @@ func (c *Client) Each(ctx context.Context, r Resource, query Query, visit func(*
 			}
 		}
 		if options.Continue = page.GetContinue(); options.Continue == "" {
+			return nil
+		}
+	}
+}
+
+// EachMetadata is Each for a cluster-wide kind of the core group, when only names, labels
+// and annotations matter. The server then leaves out the rest, which is most of a Node.
+func (c *Client) EachMetadata(ctx context.Context, r Resource, labels string, visit func(*metav1.ObjectMeta)) error {
+	for next := ""; ; {
+		var page metav1.PartialObjectMetadataList
+		err := c.call(ctx, writeDeadline, func(ctx context.Context, conn *connection) error {
+			result := conn.rest.Get().AbsPath("/api", r.Version, r.Name).
+				SetHeader("Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, application/json").
+				Param("labelSelector", labels).Param("limit", strconv.Itoa(pageSize)).Param("continue", next).Do(ctx)
+			if err := result.Error(); err != nil {
+				return err
+			}
+			body, _ := result.Raw()
+			return json.Unmarshal(body, &page)
+		})
+		if err != nil {
+			return fmt.Errorf("cannot list %s: %w", r.Name, err)
+		}
+		for i := range page.Items {
+			visit(&page.Items[i].ObjectMeta)
+		}
+		if next = page.Continue; next == "" {
 			return nil
 		}
 	}

@@ -47,7 +47,7 @@ func specFiles(path string) (names []string, _ error) {
 		return nil, unreadable(path, err)
 	}
 	for _, entry := range entries {
-		if !isSpecName(entry.Name()) {
+		if !IsFileName(entry.Name()) {
 			continue
 		}
 		// A mounted ConfigMap holds symlinks. One that dangles is an error: passing over it would release its tasks.
@@ -67,8 +67,8 @@ func specFiles(path string) (names []string, _ error) {
 	return names, nil
 }
 
-// isSpecName passes over hidden files and what editors leave. Most backups end in another suffix anyway.
-func isSpecName(name string) bool {
+// IsFileName passes over hidden files and what editors leave. Most backups end in another suffix anyway.
+func IsFileName(name string) bool {
 	extension := strings.ToLower(filepath.Ext(name))
 	return (extension == ".yaml" || extension == ".yml" || extension == ".json") && !strings.ContainsAny(name[:1], ".#~")
 }

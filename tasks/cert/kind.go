@@ -2,7 +2,6 @@ package cert
 
 import (
 	"context"
-	"os"
 	"sync"
 
 	"nodectl/internal/content"
@@ -41,11 +40,3 @@ func (k *Kind) material(ctx context.Context, digest content.Digest, path string)
 	return k.host.Content.Read(ctx, digest, pki.MaxPEM)
 }
 
-// node is what makes default lifetimes differ from one node to the next.
-func (k *Kind) node() string {
-	if k.host.NodeName != "" {
-		return k.host.NodeName
-	}
-	name, _ := os.Hostname()
-	return name
-}

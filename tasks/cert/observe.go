@@ -89,7 +89,7 @@ func (o *observer) look(f *file) (err error) {
 func (o *observer) surroundings(ctx context.Context, want *Desired) *surroundings {
 	around, known := o.signers[want.Signer]
 	if !known {
-		if around.node = o.node(); !want.selfSigned() {
+		if around.node = o.host.NodeName; !want.selfSigned() {
 			around.signerCerts, around.signerErr = o.signerCertificates(ctx, want.Signer)
 		}
 		o.signers[want.Signer] = around

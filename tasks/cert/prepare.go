@@ -134,7 +134,7 @@ func (p *preparation) ownKey(ctx context.Context) (crypto.Signer, error) {
 }
 
 func (p *preparation) sign(ctx context.Context, key crypto.Signer) (*x509.Certificate, error) {
-	request := pki.Request{Profile: p.want.Profile, Public: key.Public(), Now: p.host.Now(), Validity: p.want.life(p.node())}
+	request := pki.Request{Profile: p.want.Profile, Public: key.Public(), Now: p.host.Now(), Validity: p.want.life(p.host.NodeName)}
 	if old := p.order.keyFrom; p.want.Type == pki.CA && old != nil && old.paired() {
 		certs, err := p.certificates(ctx, old.Cert.Digest)
 		if err != nil {
