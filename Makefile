@@ -42,7 +42,7 @@ e2e-prepare:
 	go run ./e2e/rig/prepare
 
 torture:
-	TORTURE_ROUNDS=200 go test -tags e2e -count=1 -timeout=3h -v $(TESTFLAGS) ./e2e/torture
+	TORTURE_ROUNDS=200 go test -tags e2e,vm -count=1 -parallel=3 -timeout=3h -v $(TESTFLAGS) ./e2e/torture
 
 bench:
 	go test -tags bench -count=1 -timeout=2h -v $(TESTFLAGS) ./bench

@@ -41,7 +41,7 @@ func stageOnLoops(t *testing.T, filesystem string, options ...rig.Option) *stage
 	node := rig.NewNode(t, append(options,
 		rig.Bind(loopDevice(t, filesystem), "/dev/disk-data"), rig.Bind(loopDevice(t, filesystem), "/dev/disk-state"))...)
 	node.Sh("mkdir -p /data /var/lib/nodectl; " + mountBoth + "; chmod 700 /var/lib/nodectl")
-	return newStage(t, node)
+	return newStage(t, node, everyday)
 }
 
 func TestPowerCuts(t *testing.T) {

@@ -32,7 +32,7 @@ func rounds(t *testing.T, short int) int {
 
 func seeded(stream uint64) *rand.Rand { return rand.New(rand.NewPCG(20260105, stream)) }
 
-// specOf has a task of every kind that a container can hold. Between versions
+// specOf has the kinds that need no server and no kernel of their own. Between versions
 // some are updated, some created and some released. The service and the
 // onChange command each copy what they saw, which shows a lost restart.
 func specOf(version int, extra string) string {
@@ -95,25 +95,38 @@ grep -o ' /mnt/scratch[0-9]* ' proc/self/mountinfo
 true
 `
 
-// stage is a node with two specs, and its portrait under each.
+// scenario is two versions of a spec, and a script that tells them apart on a node.
+type scenario struct {
+	spec     func(version int, extra string) string
+	portrait string
+	// proof is in the portrait of both versions, if the script works.
+	proof string
+	// reset leads from version 2 back to 1.
+	reset string
+}
+
+var everyday = scenario{spec: specOf, portrait: portrait, proof: "the key matches\nthe unit has its inputs", reset: "nodectl rollback"}
+
+// stage is a node with a scenario, and its portrait under each version.
 type stage struct {
 	*rig.Node
+	scenario
 	t         *testing.T
 	portraits map[int]string
 	// took is about how long a change takes.
 	took time.Duration
 }
 
-func newStage(t *testing.T, node *rig.Node) *stage {
-	s := &stage{Node: node, t: t, portraits: map[int]string{}}
+func newStage(t *testing.T, node *rig.Node, play scenario) *stage {
+	s := &stage{Node: node, scenario: play, t: t, portraits: map[int]string{}}
 	s.Sh("mkdir -p /data /specs; echo theirs | tee /data/taken-1 > /data/taken-2; sync")
 	for _, version := range []int{2, 1} {
-		s.Write(specPath(version), specOf(version, ""))
+		s.Write(specPath(version), s.spec(version, ""))
 		started := time.Now()
 		s.Nodectl("apply", "-f", specPath(version), "--allow-release")
 		s.took = time.Since(started)
-		s.portraits[version] = s.Sh(portrait)
-		require.Contains(t, s.portraits[version], "the key matches\nthe unit has its inputs")
+		s.portraits[version] = s.Sh(s.portrait)
+		require.Contains(t, s.portraits[version], s.proof)
 	}
 	require.NotEqual(t, s.portraits[1], s.portraits[2])
 	return s
@@ -125,7 +138,7 @@ func applyLine(path string) string { return "nodectl apply --allow-release -f " 
 
 // whole returns the version that the node is wholly at, with nothing owed and its journal sound.
 func (s *stage) whole() (version int, err error) {
-	seen := s.Sh(portrait)
+	seen := s.Sh(s.portrait)
 	for candidate, want := range s.portraits {
 		if seen == want {
 			version = candidate

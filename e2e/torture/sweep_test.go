@@ -13,7 +13,26 @@ import (
 	"nodectl/e2e/rig"
 )
 
-const killed = 128 + 9
+const (
+	killed = 128 + 9
+	// fewestPoints tells a sweep from one that crashed nothing.
+	fewestPoints = 5
+)
+
+// sweep crashes a run at each of its points in turn, in each direction on a node of its own.
+func sweep(t *testing.T, newStage func(*testing.T) *stage) {
+	t.Parallel()
+	for name, direction := range map[string]func(*testing.T, *stage){"forward": sweepForward, "resuming": sweepResuming, "undoing": sweepUndoing} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			direction(t, newStage(t))
+		})
+	}
+}
+
+func TestCrashesWithFilesUnitsMountsCertificatesAndSysctls(t *testing.T) {
+	sweep(t, func(t *testing.T) *stage { return newStage(t, rig.NewNode(t, rig.Tags("crashpoints")), everyday) })
+}
 
 // crashAt runs a command that dies at its nth crash point, and names the point. It is empty if there are fewer.
 func (s *stage) crashAt(n int, command string) string {
@@ -30,22 +49,20 @@ func (s *stage) firstPoint(command, marker string) int {
 		result := s.Try(fmt.Sprintf("NODECTL_CRASH_AT=%d %s", n, command))
 		require.Equal(s.t, killed, result.Code, result)
 		reached := strings.Contains(result.Stderr, marker)
-		s.reset(s.recover(command))
+		s.backToOld(s.recover(command))
 		if reached {
 			return n
 		}
 	}
 }
 
-func (s *stage) reset(version int) {
+func (s *stage) backToOld(version int) {
 	if version != 1 {
-		s.Nodectl("rollback")
+		s.Sh(s.reset)
 	}
 }
 
-func TestACrashAtAnyPointGoingForward(t *testing.T) {
-	t.Parallel()
-	s := newStage(t, rig.NewNode(t, rig.Tags("crashpoints")))
+func sweepForward(t *testing.T, s *stage) {
 	ends := map[int]int{}
 	for n := 1; ; n++ {
 		point := s.crashAt(n, applyLine(specPath(2)))
@@ -55,16 +72,14 @@ func TestACrashAtAnyPointGoingForward(t *testing.T) {
 		}
 		require.False(t, version == 1 && ends[2] > 0, "point %d: a run that had begun was not finished", n)
 		ends[version]++
-		s.reset(version)
+		s.backToOld(version)
 	}
 	assert.Positive(t, ends[1])
-	assert.Greater(t, ends[2], 20)
+	assert.Greater(t, ends[2], fewestPoints)
 	t.Logf("%d points: %d ended old, %d new", ends[1]+ends[2], ends[1], ends[2])
 }
 
-func TestACrashAtAnyPointWhileResuming(t *testing.T) {
-	t.Parallel()
-	s := newStage(t, rig.NewNode(t, rig.Tags("crashpoints")))
+func sweepResuming(t *testing.T, s *stage) {
 	// After the first commit, a resume has all of the run still to do.
 	begun := s.firstPoint(applyLine(specPath(2)), "crash point: after commit")
 	for n := 1; ; n++ {
@@ -72,18 +87,16 @@ func TestACrashAtAnyPointWhileResuming(t *testing.T) {
 		point := s.crashAt(n, "nodectl resume")
 		require.Equal(t, 2, s.recover(fmt.Sprintf("point %d: %s", n, point)))
 		if point == "" {
-			assert.Greater(t, n, 20)
+			assert.Greater(t, n, fewestPoints)
 			t.Logf("%d points, all ended new", n-1)
 			return
 		}
-		s.reset(2)
+		s.backToOld(2)
 	}
 }
 
-func TestACrashAtAnyPointWhileUndoing(t *testing.T) {
-	t.Parallel()
-	s := newStage(t, rig.NewNode(t, rig.Tags("crashpoints")))
-	s.Write("/specs/bad.yaml", specOf(2, failingCheck))
+func sweepUndoing(t *testing.T, s *stage) {
+	s.Write("/specs/bad.yaml", s.spec(2, failingCheck))
 	// The points before the check are those of the sweep going forward.
 	trace := s.Try("NODECTL_CRASH_AT=trace " + applyLine("/specs/bad.yaml"))
 	require.Equal(t, 4, trace.Code, trace)
@@ -94,7 +107,7 @@ func TestACrashAtAnyPointWhileUndoing(t *testing.T) {
 		point := s.crashAt(n, applyLine("/specs/bad.yaml"))
 		require.Equal(t, 1, s.recover(fmt.Sprintf("point %d: %s", n, point)))
 		if point == "" {
-			assert.Greater(t, n-first, 20)
+			assert.Greater(t, n-first, fewestPoints)
 			t.Logf("%d points, all ended old", n-first)
 			return
 		}

@@ -58,15 +58,6 @@ func TestWorker(t *testing.T) {
 		{"release turns swap on again", givesSwapBack},
 	} {
 		if !t.Run(step.name, func(t *testing.T) { step.run(t, worker{node.For(t), kube.For(t)}) }) {
-			if os.Getenv("HOLD") != "" { //HOLD
-				os.WriteFile("/tmp/rig-hold", []byte(kube.Admin.File()), 0o600) //HOLD
-				for {
-					if _, err := os.Stat("/tmp/rig-hold"); err != nil {
-						break
-					}
-					time.Sleep(time.Second)
-				} //HOLD
-			} //HOLD
 			return
 		}
 	}
