@@ -47,7 +47,9 @@ func (s *samples) peakMiB(p phase) float64 {
 	return float64(slices.MaxFunc(s[p], func(a, b sample) int { return cmp.Compare(a.kib, b.kib) }).kib) / 1024
 }
 
-func setting(name, otherwise string) []string { return strings.Split(cmp.Or(os.Getenv(name), otherwise), ",") }
+func setting(name, otherwise string) []string {
+	return strings.Split(cmp.Or(os.Getenv(name), otherwise), ",")
+}
 
 type arena struct {
 	*rig.Node

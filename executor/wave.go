@@ -200,7 +200,8 @@ func (r *run) apply(ctx context.Context, jobs []*job) {
 		for i, j := range batch {
 			ops[i] = j.Op
 		}
-		started, errs := r.Now(), []error(nil)
+		var errs []error
+		started := r.Now()
 		if kind, err := r.Kinds.Of(ops[0].ID); err != nil {
 			errs = slices.Repeat([]error{err}, len(ops))
 		} else {

@@ -122,7 +122,7 @@ func TestAnyDamageIsNamedAndRepaired(t *testing.T) {
 			if done.Rebuilt {
 				kept, err := os.ReadFile(filepath.Join(done.KeptIn, "journal.db"))
 				require.NoError(t, err)
-				require.True(t, damaged == string(kept))
+				require.True(t, bytes.Equal([]byte(damaged), kept), "the damaged file is kept as it was")
 			}
 			known := records(t, n.open().Now())
 			for task, record := range known {

@@ -202,7 +202,7 @@ func (n *node) planRollback(seq uint64) *run {
 	return r.converge(want)
 }
 
-func (n *node) rollback(seq uint64) uint64 { return n.planRollback(seq).start().finish() }
+func (n *node) rollback(seq uint64) { n.planRollback(seq).start().finish() }
 
 func (n *node) collect(keep state.Retention) state.Collected {
 	keep.Needs = n.needs

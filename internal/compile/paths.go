@@ -32,7 +32,7 @@ func (c *compiler) linkPaths() {
 		}
 	}
 	// The list grows as parents are added, and they need parents too.
-	for i := 0; i < len(c.entries); i++ {
+	for i := 0; i < len(c.entries); i++ { //nolint:intrange // the list grows
 		if e := c.entries[i]; typeWritten(e) != rootfs.Absent {
 			for _, name := range e.writes {
 				l.linkParent(e, name)

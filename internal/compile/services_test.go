@@ -46,8 +46,7 @@ func TestServiceDefaults(t *testing.T) {
 	catalog := compileUnits(t, s)
 	for _, c := range cases {
 		want := catalog.Task(unitID(c.Name)).Want.(*service.Desired)
-		require.Equal(t, c.mode, want.Mode, c.Name)
-		require.Equal(t, c.enabled, want.Enabled, c.Name)
+		require.Equal(t, []any{c.mode, c.enabled}, []any{want.Mode, want.Enabled}, c.Name)
 	}
 }
 

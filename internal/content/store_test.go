@@ -89,7 +89,7 @@ func TestEveryMirrorIsTriedAndNamed(t *testing.T) {
 	var failure *FetchError
 	require.ErrorAs(t, err, &failure)
 	assert.Equal(t, sum(large), failure.Digest)
-	assert.EqualError(t, failure, "first does not have the expected checksum\nsecond does not have the expected checksum")
+	require.EqualError(t, failure, "first does not have the expected checksum\nsecond does not have the expected checksum")
 	assert.Empty(t, filesIn(t, dir))
 
 	s.Offer(sum(large), serving("third", large, true))

@@ -24,7 +24,7 @@ type session struct {
 	earlier []*report.Report
 	// turn is what is owed to the fleet, and refusal why that turned today's spec away.
 	turn    *turn
-	refusal *fleet.Refusal
+	refusal *fleet.RefusalError
 }
 
 // run takes the lock, and after the command does the housekeeping that every run needs.

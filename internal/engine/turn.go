@@ -44,7 +44,7 @@ func (l *loaded) rollout() fleet.Rollout {
 func (s *session) inFleet() bool { return s.fleet != nil && !s.parts.Host.Offline }
 
 // executeInTurn is execute for today's spec, which a fleet may refuse for now.
-func (s *session) executeInTurn(ctx context.Context, request executor.Request, outOfTurn bool) (*report.Report, *fleet.Refusal) {
+func (s *session) executeInTurn(ctx context.Context, request executor.Request, outOfTurn bool) (*report.Report, *fleet.RefusalError) {
 	if !s.inFleet() || request.Mode != state.Change {
 		return s.execute(ctx, request), nil
 	}
@@ -65,7 +65,7 @@ func (s *session) executeInTurn(ctx context.Context, request executor.Request, o
 		}
 		outcome, err = s.executor.Apply(ctx, s.journal, request)
 	}
-	if refusal, refused := errors.AsType[*fleet.Refusal](err); refused {
+	if refusal, refused := errors.AsType[*fleet.RefusalError](err); refused {
 		s.refusal = refusal
 		// The repairs that follow need no Lease. A failure is met again at the session's end.
 		_ = s.settleTurn(ctx)
@@ -174,7 +174,7 @@ func (s *session) outcomeOf(t *turn) (outcome fleet.Outcome, _ error) {
 }
 
 // turnedAway answers an operator's apply that the fleet refused. The timer is to go on asking, or a new node would never join.
-func (s *session) turnedAway(ctx context.Context, refusal *fleet.Refusal, options ApplyOptions) *report.Report {
+func (s *session) turnedAway(ctx context.Context, refusal *fleet.RefusalError, options ApplyOptions) *report.Report {
 	why := refusal.Why + " `nodectl apply --out-of-turn` applies it here regardless."
 	if options.Try == 0 && !options.NoRollback {
 		if err := s.follow(ctx); err != nil {

@@ -84,27 +84,27 @@ func (b *board) slots(r Rollout) int {
 	return max(count, 1)
 }
 
-// Refusal says why a node must not start a spec now.
-type Refusal struct {
+// RefusalError says why a node must not start a spec now.
+type RefusalError struct {
 	// Result is held or waiting.
 	Result report.Result
 	Why    string
 }
 
-func (r *Refusal) Error() string { return r.Why }
+func (r *RefusalError) Error() string { return r.Why }
 
-func waiting(why string) *Refusal {
-	return &Refusal{Result: report.Waiting, Why: "The new spec waits for its turn: " + why + "."}
+func waiting(why string) *RefusalError {
+	return &RefusalError{Result: report.Waiting, Why: "The new spec waits for its turn: " + why + "."}
 }
 
-func stalledOn(turn *kube.Lease) *Refusal {
+func stalledOn(turn *kube.Lease) *RefusalError {
 	return waiting(turn.Spec.Holder + " stopped answering while it changed. The rollout goes on when it is back, or after `nodectl fleet retry`")
 }
 
 // refusal decides whether a node may start beside the holders of other turns.
-func (b *board) refusal(r Rollout, others []*kube.Lease, stalled func(*kube.Lease) bool) *Refusal {
+func (b *board) refusal(r Rollout, others []*kube.Lease, stalled func(*kube.Lease) bool) *RefusalError {
 	if failure := b.verdict.failureOf(r.Revision); failure != nil {
-		return &Refusal{Result: report.Held, Why: fmt.Sprintf(
+		return &RefusalError{Result: report.Held, Why: fmt.Sprintf(
 			"The spec is held for the whole fleet, because it %s. Change it, or run `nodectl fleet retry`.", failure)}
 	}
 	var busy []string

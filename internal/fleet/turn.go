@@ -23,7 +23,7 @@ type Ticket struct {
 // NewTicket does no I/O.
 func NewTicket(node string, r Rollout) Ticket { return Ticket{Rollout: r, Node: node, ID: rand.Text()} }
 
-// Look returns a *Refusal if a node could not start now. It makes one request and takes nothing.
+// Look returns a *RefusalError if a node could not start now. It makes one request and takes nothing.
 func (f *Fleet) Look(ctx context.Context, r Rollout) error {
 	b, err := f.board(ctx)
 	if err != nil {
@@ -35,7 +35,7 @@ func (f *Fleet) Look(ctx context.Context, r Rollout) error {
 	return nil
 }
 
-// Take takes a turn and renews it until stop is called, or returns a *Refusal.
+// Take takes a turn and renews it until stop is called, or returns a *RefusalError.
 // Whatever it returns, the caller must then Settle the ticket.
 func (f *Fleet) Take(ctx context.Context, ticket Ticket) (stop func(), err error) {
 	lease, err := f.claim(ctx, ticket)

@@ -133,7 +133,7 @@ func TestProblems(t *testing.T) {
 		"are also declared":                   second(spec.WorkerPool{Name: "pool1", KubernetesVersion: "v1.34.3"}),
 		"shares nodes":                        second(spec.WorkerPool{Name: "all", KubernetesVersion: "1.34.3", NodeSelector: labels{}}),
 	} {
-		assert.ErrorContains(t, Expand(declared(change)), want)
+		require.ErrorContains(t, Expand(declared(change)), want)
 	}
 	assert.Len(t, expand(t, second(spec.WorkerPool{Name: "pool1", KubernetesVersion: "1.33.7"})), 3)
 }

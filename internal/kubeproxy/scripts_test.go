@@ -32,7 +32,7 @@ func (i image) read(name string) string {
 
 func (i image) shell(script string, env ...string) *exec.Cmd {
 	cmd := exec.CommandContext(i.t.Context(), "/bin/sh", "-c", script, "script", filepath.Join(i.dir, "mode"))
-	cmd.Env = append(env, "PATH="+i.dir)
+	cmd.Env = append([]string{"PATH=" + i.dir}, env...)
 	return cmd
 }
 

@@ -25,7 +25,7 @@ func TestJSONEscapesThemAndKeepsTheValue(t *testing.T) {
 	const text = "\x1b\x7f\u009b\u202e<é>"
 	var out strings.Builder
 	require.NoError(t, JSON(&out, text))
-	assert.Equal(t, `"\u001b\u007f\u009b\u202e<é>"`+"\n", out.String()) //nolint:testifylint // The bytes matter, not the value.
+	assert.Equal(t, `"\u001b\u007f\u009b\u202e<é>"`+"\n", out.String())
 	var back string
 	require.NoError(t, json.Unmarshal([]byte(out.String()), &back))
 	assert.Equal(t, text, back)

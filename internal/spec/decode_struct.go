@@ -99,7 +99,7 @@ func (d *decoder) check(value reflect.Value, at Position, problemsBefore int) {
 	damaged := d.problems.count > problemsBefore
 	earlier := d.problems.list
 	for _, problem := range found.list {
-		samePlace := func(other *Problem) bool { return other.At.samePlace(problem.At) }
+		samePlace := func(other *ProblemError) bool { return other.At.samePlace(problem.At) }
 		if slices.ContainsFunc(earlier, samePlace) || damaged && problem.At.samePlace(at) {
 			d.problems.count++
 			continue

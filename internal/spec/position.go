@@ -57,25 +57,25 @@ func (p Position) String() string {
 	return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column)
 }
 
-// Problem is something wrong at a place. Several are joined with errors.Join.
-type Problem struct {
+// ProblemError is something wrong at a place. Several are joined with errors.Join.
+type ProblemError struct {
 	At  Position
 	Err error
 }
 
-// Errorf returns a Problem at p.
+// Errorf returns a ProblemError at p.
 func (p Position) Errorf(format string, args ...any) error {
-	return &Problem{At: p, Err: fmt.Errorf(format, args...)}
+	return &ProblemError{At: p, Err: fmt.Errorf(format, args...)}
 }
 
-func (p *Problem) Error() string {
+func (p *ProblemError) Error() string {
 	if p.At.File == "" {
 		return p.Err.Error()
 	}
 	return p.At.String() + ": " + p.Err.Error()
 }
 
-func (p *Problem) Unwrap() error { return p.Err }
+func (p *ProblemError) Unwrap() error { return p.Err }
 
 // base is what relative paths resolve against at this place.
 func (p Position) base() string { return (*p.parts)[0].Source.Base }

@@ -15,7 +15,7 @@ const maxProblems = 200
 
 // findings gathers problems or warnings.
 type findings struct {
-	list []*Problem
+	list []*ProblemError
 	// told holds each finding, since an alias repeats those of its anchor.
 	told map[string]bool
 	// count includes the repeats.
@@ -39,7 +39,7 @@ func (f *findings) add(fallback Position, err error) {
 		return
 	}
 	f.count++
-	problem := &Problem{Err: err}
+	problem := &ProblemError{Err: err}
 	if errors.As(err, &problem); problem.At.File == "" {
 		problem.At = fallback
 	}
@@ -59,7 +59,7 @@ func (f *findings) sorted(inputs []Input) []error {
 	for i, input := range inputs {
 		order[input.Name] = i
 	}
-	slices.SortStableFunc(f.list, func(a, b *Problem) int {
+	slices.SortStableFunc(f.list, func(a, b *ProblemError) int {
 		return cmp.Or(order[a.At.File]-order[b.At.File], a.At.Line-b.At.Line, a.At.Column-b.At.Column)
 	})
 	var all []error

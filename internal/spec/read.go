@@ -46,7 +46,7 @@ type document struct {
 	Spec       `yaml:",inline"`
 }
 
-// Read merges and checks inputs. Its error joins every *Problem, in the order of the inputs.
+// Read merges and checks inputs. Its error joins every *ProblemError, in the order of the inputs.
 func Read(inputs []Input, options Options) (s *Spec, warnings []string, err error) {
 	d := &decoder{
 		fromKops:  map[*tree.Node]bool{},

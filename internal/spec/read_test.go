@@ -81,7 +81,7 @@ func problems(t *testing.T, texts ...string) []string {
 	s, _, err := spec.Read(inputs(texts...), spec.Options{Fact: sampleFact})
 	require.Error(t, err)
 	require.Nil(t, s)
-	require.ErrorAs(t, err, new(*spec.Problem))
+	require.ErrorAs(t, err, new(*spec.ProblemError))
 	return strings.Split(err.Error(), "\n")
 }
 

@@ -113,7 +113,7 @@ var refusals = []struct{ input, place, message string }{
 	{`images: ["a b"]`, "1:10", "expected a reference"},
 
 	// Services, probes and certificates.
-	{"services: [{name: a, state: runing}]", "1:29", `did you mean "running"?`},
+	{"services: [{name: a, state: runnig}]", "1:29", `did you mean "running"?`},
 	{"services: [{name: a, unit: ''}]", "1:28", "takes for a mask"},
 	{"services: [{name: a, unit: '[Service] ExecStart=/bin/a'}]", "1:28", "under `unit: |`"},
 	{"services: [{name: a, masked: true, state: running}]", "1:43", "masked unit cannot run"},

@@ -78,7 +78,7 @@ func typeSchema(t reflect.Type, f *field) *schema {
 		item := schemaOf(t.Elem(), f)
 		return &schema{AnyOf: []*schema{{Type: []string{"array"}, Items: item}, item}}
 	case kind == reflect.Bool:
-		return &schema{Type: []string{"boolean", "string"}, Pattern: `^([Tt]rue|[Ff]alse|[Yy]es|[Nn]o|[Oo]n|[Oo]ff|TRUE|FALSE|YES|NO|ON|OFF|[yYnN])$`}
+		return &schema{Type: []string{"boolean", "string"}, Pattern: `^(true|True|false|False|[Yy]es|[Nn]o|[Oo]n|[Oo]ff|TRUE|FALSE|YES|NO|ON|OFF|[yYnN])$`}
 	case kind != reflect.String && f.is(positive):
 		return &schema{Type: []string{"integer"}, Minimum: 1}
 	case kind != reflect.String:

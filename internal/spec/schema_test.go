@@ -112,7 +112,7 @@ func TestExamples(t *testing.T) {
 		given, err := spec.ReadPath(folder)
 		require.NoError(t, err)
 		for _, input := range given {
-			assert.NoError(t, validate(schema, string(input.Data)), input.Name)
+			require.NoError(t, validate(schema, string(input.Data)), input.Name)
 		}
 		assert.NoError(t, readAsShown(given))
 	}

@@ -39,4 +39,3 @@ func (k *Kind) material(ctx context.Context, digest content.Digest, path string)
 	}
 	return k.host.Content.Read(ctx, digest, pki.MaxPEM)
 }
-

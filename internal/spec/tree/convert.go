@@ -17,7 +17,7 @@ type converter struct {
 	*Parser
 	source   *Source
 	anchors  map[*yaml.Node]anchor
-	problems []Problem
+	problems []ProblemError
 	// weight and deepest measure the input so far, as if its aliases were written out.
 	weight, deepest int
 	stopped         bool

@@ -16,7 +16,7 @@ type jsonReader struct {
 	decoder  *json.Decoder
 	source   *Source
 	data     []byte
-	problems []Problem
+	problems []ProblemError
 	// offset is at line and column.
 	offset       int
 	line, column int32
@@ -27,13 +27,13 @@ type limitError string
 
 func (e limitError) Error() string { return string(e) }
 
-func (p *Parser) parseJSON(source *Source, data []byte) (documents []*Node, _ []Problem) {
+func (p *Parser) parseJSON(source *Source, data []byte) (documents []*Node, _ []ProblemError) {
 	r := &jsonReader{Parser: p, decoder: json.NewDecoder(bytes.NewReader(data)), source: source, data: data, line: 1, column: 1}
 	r.decoder.UseNumber()
 	for len(bytes.TrimSpace(data[r.decoder.InputOffset():])) > 0 {
 		document, err := r.value(1)
 		if err != nil {
-			return documents, append(r.problems, Problem{int(r.line), int(r.column), explainJSON(err)})
+			return documents, append(r.problems, ProblemError{int(r.line), int(r.column), explainJSON(err)})
 		}
 		documents = append(documents, document)
 	}

@@ -57,7 +57,10 @@ func (n *Node) Pairs() iter.Seq2[*Node, *Node] {
 		if n == nil || n.Kind != Map {
 			return
 		}
-		for i := 0; i < len(n.Items) && yield(n.Items[i], n.Items[i+1]); i += 2 {
+		for i := 0; i < len(n.Items); i += 2 {
+			if !yield(n.Items[i], n.Items[i+1]) {
+				return
+			}
 		}
 	}
 }
@@ -83,18 +86,18 @@ func (n *Node) TextAt(keys ...string) string {
 	return ""
 }
 
-// Problem is something wrong with an input's syntax. It never quotes a value.
-type Problem struct {
+// ProblemError is something wrong with an input's syntax. It never quotes a value.
+type ProblemError struct {
 	Line, Column int
 	Message      string
 }
 
-func (n *Node) problem(format string, args ...any) Problem {
-	return Problem{int(n.Line), int(n.Column), fmt.Sprintf(format, args...)}
+func (n *Node) problem(format string, args ...any) ProblemError {
+	return ProblemError{int(n.Line), int(n.Column), fmt.Sprintf(format, args...)}
 }
 
 // withoutDuplicates drops and reports the keys of a map that are given again.
-func withoutDuplicates(items []*Node, problems *[]Problem) []*Node {
+func withoutDuplicates(items []*Node, problems *[]ProblemError) []*Node {
 	kept, first := items[:0], map[string]*Node{}
 	for i := 0; i < len(items); i += 2 {
 		key := items[i]

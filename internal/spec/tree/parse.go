@@ -20,10 +20,10 @@ type Parser struct {
 }
 
 // Parse returns an input's documents. After a problem they may be incomplete.
-func (p *Parser) Parse(name, base string, data []byte) ([]*Node, []Problem) {
+func (p *Parser) Parse(name, base string, data []byte) ([]*Node, []ProblemError) {
 	data, problem := toUTF8(data)
 	if problem != nil {
-		return nil, []Problem{*problem}
+		return nil, []ProblemError{*problem}
 	}
 	source := &Source{Name: name, Base: base}
 	if start := bytes.TrimSpace(data); len(start) > 0 && (start[0] == '{' || start[0] == '[') {
@@ -46,11 +46,11 @@ func startsWithJSON(data []byte) bool {
 	return len(rest) == 0 || rest[0] == '{'
 }
 
-func toUTF8(data []byte) ([]byte, *Problem) {
+func toUTF8(data []byte) ([]byte, *ProblemError) {
 	if wide, unit := wideEncoding(data); wide != nil {
 		decoded, err := wide.NewDecoder().Bytes(data)
 		if err != nil || len(data)%unit != 0 {
-			return nil, &Problem{1, 1, "the file starts as UTF-16 or UTF-32 but is cut short or mixed with other text; save it as UTF-8"}
+			return nil, &ProblemError{1, 1, "the file starts as UTF-16 or UTF-32 but is cut short or mixed with other text; save it as UTF-8"}
 		}
 		data = decoded
 	}
@@ -91,8 +91,8 @@ func wideEncoding(data []byte) (wide encoding.Encoding, unit int) {
 	return nil, 0
 }
 
-func problemAt(data []byte, offset int, message string) *Problem {
+func problemAt(data []byte, offset int, message string) *ProblemError {
 	before := data[:offset]
 	lineStart := bytes.LastIndexByte(before, '\n') + 1
-	return &Problem{bytes.Count(before, []byte("\n")) + 1, utf8.RuneCount(before[lineStart:]) + 1, message}
+	return &ProblemError{bytes.Count(before, []byte("\n")) + 1, utf8.RuneCount(before[lineStart:]) + 1, message}
 }

@@ -16,7 +16,7 @@ import (
 const maxBisected = 1 << 20
 
 // explainSyntax turns an error of the YAML library into its likely cause, at the right line.
-func explainSyntax(data []byte, err error) Problem {
+func explainSyntax(data []byte, err error) ProblemError {
 	line, message := 1, strings.TrimPrefix(err.Error(), "yaml: ")
 	if rest, found := strings.CutPrefix(message, "line "); found {
 		number, text, _ := strings.Cut(rest, ": ")
@@ -24,7 +24,7 @@ func explainSyntax(data []byte, err error) Problem {
 		message = text
 	}
 	if strings.Contains(message, "max depth") {
-		return Problem{line, 1, tooDeep}
+		return ProblemError{line, 1, tooDeep}
 	}
 	if offset := bytes.IndexFunc(data, forbidden); offset >= 0 && strings.Contains(message, "control characters") {
 		return *problemAt(data, offset, `invalid YAML: a control character; remove it, or write it as an escape such as \x1b in double quotes`)
@@ -36,17 +36,17 @@ func explainSyntax(data []byte, err error) Problem {
 	// These lines are valid by themselves, as the start of a text that the next line breaks.
 	for _, suspect := range []int{line, previousLine(data, line)} {
 		if strings.HasPrefix(strings.TrimSpace(lineAt(data, suspect)), "//") {
-			return Problem{suspect, 1, "JSON has no comments, and those of YAML start with #; remove this one"}
+			return ProblemError{suspect, 1, "JSON has no comments, and those of YAML start with #; remove this one"}
 		}
 		if before, _, found := strings.Cut(lineAt(data, suspect), "\u00a0"); found && (strings.TrimSpace(before) == "" || strings.ContainsAny(before[len(before)-1:], ":-")) {
-			return Problem{suspect, utf8.RuneCountInString(before) + 1, "invalid YAML: a no-break space stands where a plain space belongs; type it again"}
+			return ProblemError{suspect, utf8.RuneCountInString(before) + 1, "invalid YAML: a no-break space stands where a plain space belongs; type it again"}
 		}
 	}
 	indent := text[:len(text)-len(strings.TrimLeftFunc(text, unicode.IsSpace))]
 	if tab := strings.IndexByte(indent, '\t'); tab >= 0 {
-		return Problem{line, tab + 1, "invalid YAML: this line is indented with a tab; indent with spaces"}
+		return ProblemError{line, tab + 1, "invalid YAML: this line is indented with a tab; indent with spaces"}
 	}
-	return Problem{line, len(indent) + 1, "invalid YAML: " + advise(message, text)}
+	return ProblemError{line, len(indent) + 1, "invalid YAML: " + advise(message, text)}
 }
 
 func lineAt(data []byte, number int) string {

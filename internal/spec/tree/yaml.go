@@ -10,7 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-func (p *Parser) parseYAML(source *Source, data []byte, pieceSize int) (documents []*Node, _ []Problem) {
+func (p *Parser) parseYAML(source *Source, data []byte, pieceSize int) (documents []*Node, _ []ProblemError) {
 	data = asYAML11(data)
 	if pieces := cut(data, pieceSize); len(pieces) > 1 {
 		counted := *p
@@ -24,7 +24,7 @@ func (p *Parser) parseYAML(source *Source, data []byte, pieceSize int) (document
 	for root, err := range documentsOf(withFinalNewline(data)) {
 		switch {
 		case errors.Is(err, errTooLarge):
-			return nil, []Problem{{Message: err.Error()}}
+			return nil, []ProblemError{{Message: err.Error()}}
 		case err != nil:
 			return documents, append(c.problems, explainSyntax(data, err))
 		}
