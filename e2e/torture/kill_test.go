@@ -26,7 +26,7 @@ const kill = "kill -9 $pid || true"
 // that undos are hit too, and every third resume is killed as well.
 func TestKillsAtRandomMoments(t *testing.T) {
 	t.Parallel()
-	s, random := newStage(t, rig.NewNode(t), everyday), seeded(1)
+	s, random := newStage(t, rig.NewNode(t), everyday), randomStream(1)
 	version, kills, moved := 1, 0, 0
 	for round := 0; kills < rounds(t, 10); round++ {
 		path, failing := specPath(3-version), round%4 == 3

@@ -19,6 +19,7 @@ import (
 	"pgregory.net/rapid"
 
 	"nodectl/e2e/rig"
+	"nodectl/internal/seeded"
 )
 
 var modelPaths = []string{"/top", "/a/1", "/a/2", "/a/deep/3", "/b/c/4"}
@@ -173,12 +174,12 @@ func (m *model) read(t *rapid.T) tree {
 
 func TestTheTreeFollowsTheModel(t *testing.T) {
 	for name, value := range map[string]string{
-		"rapid.seed": "20260105", "rapid.checks": strconv.Itoa(rounds(t, 15)), "rapid.steps": "20", "rapid.nofailfile": "true",
+		"rapid.checks": strconv.Itoa(rounds(t, 15)), "rapid.steps": "20",
 	} {
 		require.NoError(t, flag.Set(name, value))
 	}
 	binary := rig.Binary(t, "crashpoints")
-	rapid.Check(t, func(rt *rapid.T) {
+	seeded.Check(t, func(rt *rapid.T) {
 		m := &model{binary: binary, root: t.TempDir(), node: tree{}, found: tree{}, specs: []tree{{}}}
 		rt.Repeat(rapid.StateMachineActions(m))
 		require.Zero(rt, m.nodectl(rt, 0, "", "rollback", "--to", "0"))

@@ -49,7 +49,7 @@ func TestPowerCuts(t *testing.T) {
 	for stream, filesystem := range []string{"ext4", "xfs"} {
 		t.Run(filesystem, func(t *testing.T) {
 			t.Parallel()
-			s, random := stageOnLoops(t, filesystem), seeded(uint64(stream+2))
+			s, random := stageOnLoops(t, filesystem), randomStream(uint64(stream+2))
 			version, moved, total := 1, 0, rounds(t, 12)/2
 			for round := range total {
 				apply, acknowledged := applyLine(specPath(3-version)), false

@@ -30,7 +30,7 @@ func rounds(t *testing.T, short int) int {
 	return n
 }
 
-func seeded(stream uint64) *rand.Rand { return rand.New(rand.NewPCG(20260105, stream)) }
+func randomStream(stream uint64) *rand.Rand { return rand.New(rand.NewPCG(20260105, stream)) }
 
 // specOf has the kinds that need no server and no kernel of their own. Between versions
 // some are updated, some created and some released. The service and the

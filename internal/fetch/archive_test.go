@@ -20,6 +20,7 @@ import (
 
 	"nodectl/internal/content"
 	"nodectl/internal/fetch/tartest"
+	"nodectl/internal/seeded"
 )
 
 var file = tartest.File
@@ -181,7 +182,7 @@ func TestNoAcceptedTreeLeadsOut(t *testing.T) {
 	names := rapid.Map(rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b", "a", "b", ".", ".."}), 1, 3), func(parts []string) string {
 		return strings.Join(parts, "/")
 	})
-	rapid.Check(t, func(rt *rapid.T) {
+	seeded.Check(t, func(rt *rapid.T) {
 		var items []tartest.Item
 		for range rapid.IntRange(1, 3).Draw(rt, "count") {
 			items = append(items, symlink(names.Draw(rt, "name"), names.Draw(rt, "target")))

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"nodectl/internal/seeded"
 	"nodectl/internal/spec"
 )
 
@@ -57,7 +58,7 @@ func TestRenderKeepsAnyText(t *testing.T) {
 		"null", "~", "<<", "yes", "010", "1e3", "2001-01-01", "é", "🙂", "\u0085", "\u00a0", "\u2028", "\ufeff", "\x7f", "\x1b",
 	})
 	text := rapid.Map(rapid.SliceOfN(awkward, 0, 6), func(parts []string) string { return strings.Join(parts, "") })
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		s := &spec.Spec{Node: spec.Node{Role: "worker"}}
 		for _, path := range []string{"/a", "/b ${c}", "/$${d}"} {
 			content := text.Draw(t, "content") + rapid.SampledFrom([]string{"", "", "\x00", "\xff"}).Draw(t, "binary")
