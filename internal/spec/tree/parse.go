@@ -56,8 +56,8 @@ func toUTF8(data []byte) ([]byte, *ProblemError) {
 	}
 	data = bytes.TrimPrefix(data, []byte(byteOrderMark))
 	// Files joined with cat keep their marks. No block of text starts in the first column.
-	if joined := []byte("\n" + byteOrderMark); bytes.Contains(data, joined) {
-		data = bytes.ReplaceAll(data, joined, []byte("\n"))
+	if bytes.Contains(data, []byte(byteOrderMark)) {
+		data = bytes.ReplaceAll(data, []byte("\n"+byteOrderMark), []byte("\n"))
 	}
 	if utf8.Valid(data) {
 		return data, nil

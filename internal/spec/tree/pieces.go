@@ -27,6 +27,9 @@ type piece struct {
 
 func cut(data []byte, size int) []piece {
 	pieces := []piece{{data: data}}
+	if hasOddLineBreaks(data) {
+		return pieces
+	}
 	key, indent, start, offset, number := "", -1, 0, 0, 0
 	for line := range bytes.Lines(data) {
 		text := bytes.TrimLeft(line, " ")
@@ -48,6 +51,12 @@ func cut(data []byte, size int) []piece {
 	return pieces
 }
 
+// hasOddLineBreaks reports whether the library would count more lines than there are newlines.
+func hasOddLineBreaks(data []byte) bool {
+	has := func(text string) bool { return bytes.Contains(data, []byte(text)) }
+	return has("\u0085") || has("\u2028") || has("\u2029") || bytes.Count(data, []byte("\r")) > bytes.Count(data, []byte("\r\n"))
+}
+
 // listKey returns the key of a line such as "files:", or nothing.
 func listKey(line []byte) string {
 	line, _, _ = bytes.Cut(line, []byte(" #"))
@@ -58,9 +67,22 @@ func listKey(line []byte) string {
 	return string(key)
 }
 
-// parse puts the key in front of the piece, which makes it a valid input. It returns nil on an error.
-func (p piece) parse() (roots []*yaml.Node) {
-	reader := withFinalNewline(p.data)
+// parse returns nil on an error.
+func (p piece) parse() []*yaml.Node {
+	rest, blocks := liftBlocks(p.data)
+	roots := p.parseAs(rest)
+	for _, root := range roots {
+		restoreBlocks(root, blocks, min(len(p.key), 1))
+	}
+	if len(blocks) > 0 {
+		return p.parseAs(p.data)
+	}
+	return roots
+}
+
+// parseAs puts the piece's key in front of data, which makes it a valid input.
+func (p piece) parseAs(data []byte) (roots []*yaml.Node) {
+	reader := withFinalNewline(data)
 	if p.key != "" {
 		reader = io.MultiReader(strings.NewReader(p.key+":\n"), reader)
 	}

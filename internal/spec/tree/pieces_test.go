@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
 	"pgregory.net/rapid"
+
+	"nodectl/internal/seeded"
 )
 
 func describe(nodes []*Node) (text string) {
@@ -43,7 +45,27 @@ func TestCuttingChangesNothing(t *testing.T) {
 		"- a", "- a", "- b: 1", "  - a", "  - a", "  - b: 1", "  - b: |+", "  - &a c", "  - *a", "  - \"open", "  - close\"", "  - [a,", "  - ",
 		"    c: 2", "    - d", "      text", "    ]", "  e: 3",
 	})
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		requireSameInPieces(t, "files:\n  - a\n  - a\n"+strings.Join(rapid.SliceOfN(line, 0, 8).Draw(t, "lines"), "\n"))
+	})
+}
+
+func TestPlainBlocksAreLifted(t *testing.T) {
+	const text = "files:\n  - a: |\n      one\n\n       two: |\n\n    b: |-\n      three\n  - c: |\n      é\n"
+	rest, blocks := liftBlocks([]byte(text))
+	assert.Equal(t, map[int]string{2: "one\n\n two: |\n\n", 7: "three\n"}, blocks)
+	assert.Equal(t, "files:\n  - a: |\n      x\n\n\n\n    b: |-\n      x\n  - c: |\n      é\n", string(rest))
+	requireSameInPieces(t, text)
+}
+
+func TestLiftingBlocksChangesNothing(t *testing.T) {
+	line := rapid.SampledFrom([]string{
+		"  - a: |", "  - a: |", "  - a: |-", "  - a: |+", "  - a: >", "  - a: |2", "  - a: |+ # b: |", "  - &n a: &m |", "  - a: \"open: |", "    b: |", "    b: *m",
+		"      text", "      text", "      x", "       deeper", "     shallow", "      c: |", "      # no comment", "    # comment", "      close\"", "      ---",
+		"", "", "   ", "      ", "        ", "      \ttab", "\t", "      cr\r", "      a\u2028b", "      \x01", "---", "top: |",
+	})
+	seeded.Check(t, func(t *rapid.T) {
+		lines := strings.Join(rapid.SliceOfN(line, 0, 8).Draw(t, "lines"), "\n")
+		requireSameInPieces(t, "files:\n  - a\n  - a: |\n"+lines+rapid.SampledFrom([]string{"", "\n"}).Draw(t, "end"))
 	})
 }
