@@ -26,7 +26,7 @@ type survey struct {
 func (x *Executor) newSurvey(ctx context.Context, reader *state.Reader, fold *state.Fold, request *Request) (*survey, error) {
 	in := &planner.Input{Kinds: x.Kinds, Run: &request.Began, Fold: fold, Now: x.Now(), Offline: x.Offline, Others: map[content.Digest]*planner.Catalog{}}
 	load := func(digest content.Digest) (*planner.Catalog, error) {
-		set, err := x.Stored(ctx, reader, state.Spec{Tasks: digest})
+		set, err := x.stored(ctx, reader, state.Spec{Tasks: digest}, request.Goal)
 		return planner.NewCatalog(set), err
 	}
 	var err error
@@ -59,6 +59,10 @@ func (x *Executor) newSurvey(ctx context.Context, reader *state.Reader, fold *st
 
 // Stored reads a resolved spec from the store.
 func (x *Executor) Stored(ctx context.Context, reader *state.Reader, spec state.Spec) (tasks.Set, error) {
+	return x.stored(ctx, reader, spec, nil)
+}
+
+func (x *Executor) stored(ctx context.Context, reader *state.Reader, spec state.Spec, like tasks.Set) (tasks.Set, error) {
 	if spec.Tasks == "" {
 		return tasks.Set{}, nil
 	}
@@ -66,7 +70,7 @@ func (x *Executor) Stored(ctx context.Context, reader *state.Reader, spec state.
 	if err != nil {
 		return nil, fmt.Errorf("cannot read a stored spec (`nodectl verify` says whether it is damaged or past retention): %w", err)
 	}
-	return x.Kinds.DecodeSet(data)
+	return x.Kinds.DecodeSet(data, like)
 }
 
 // plan observes and diffs one part of the run.

@@ -24,6 +24,9 @@ func (r *run) wave(ctx context.Context, steps []*planner.Step) error {
 	}
 	// The wave joins the next event only whole: an intent must not be recorded and then dropped.
 	var event state.Event
+	if slices.ContainsFunc(steps, changes) {
+		event.Intents = make([]state.Intent, 0, len(steps))
+	}
 	var jobs []*job
 	for _, step := range steps {
 		if err := r.describe(&event, step); err != nil {
@@ -184,6 +187,7 @@ func (r *run) perform(ctx context.Context, jobs []*job, fresh bool) (fatal error
 		// The others may be half done. With no outcome, they are restored too.
 		jobs = slices.DeleteFunc(jobs, func(j *job) bool { return j.err == nil })
 	}
+	r.next.Outcomes = slices.Grow(r.next.Outcomes, len(jobs))
 	for _, j := range jobs {
 		r.next.Outcomes = append(r.next.Outcomes, j.result())
 		if j.err != nil {

@@ -28,7 +28,8 @@ type Schedule struct {
 // NewSchedule orders tasks and the targets of debts. A link to come after a task
 // that is not among them is ignored.
 func NewSchedule(declared []*tasks.Task, debts []state.Debt) *Schedule {
-	s := &Schedule{index: make(map[tasks.ID]int, len(declared))}
+	n := len(declared)
+	s := &Schedule{index: make(map[tasks.ID]int, n), ids: make([]tasks.ID, 0, n), waiting: make([]int, 0, int(stages)*n), next: make([][]int, 0, int(stages)*n)}
 	for _, task := range declared {
 		s.add(task.ID)
 	}

@@ -141,6 +141,7 @@ func (r *Run) add(e *Event) error {
 		}
 	}
 	r.Committed = r.Committed || e.Committed
+	r.Steps = slices.Grow(r.Steps, len(e.Intents))
 	for _, intent := range e.Intents {
 		r.addIntent(intent, e.Seq)
 	}

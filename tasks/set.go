@@ -26,7 +26,8 @@ func (set Set) Content() []content.Digest {
 // Encode writes a line for each task: its links, a tab, and what it wants. JSON
 // holds neither tabs nor newlines, so each part is decoded in one pass.
 func (set Set) Encode() ([]byte, error) {
-	var out []byte
+	parts := make([][]byte, 0, 4*len(set))
+	tab, newline := []byte("\t"), []byte("\n")
 	for i := range set {
 		task := &set[i]
 		links, err := json.Marshal(task)
@@ -36,14 +37,18 @@ func (set Set) Encode() ([]byte, error) {
 		if err != nil {
 			return nil, fmt.Errorf("cannot encode %s: %w", task.ID, err)
 		}
-		out = append(append(out, links...), '\t')
-		out = append(append(out, task.encoded...), '\n')
+		parts = append(parts, links, tab, task.encoded, newline)
 	}
-	return out, nil
+	data, i := bytes.Join(parts, nil), 0
+	for line := range bytes.Lines(data) {
+		set[i].line, i = line[:len(line)-1], i+1
+	}
+	return data, nil
 }
 
-// DecodeSet reads what Encode wrote.
-func (kinds Kinds) DecodeSet(data []byte) (Set, error) {
+// DecodeSet reads what Encode wrote. A task that stands in the same place in like, which
+// may be nil, is taken from there: one spec mostly differs little from the next.
+func (kinds Kinds) DecodeSet(data []byte, like Set) (Set, error) {
 	lines := bytes.Split(data, []byte("\n"))
 	set := make(Set, len(lines)-1)
 	var group errgroup.Group
@@ -51,7 +56,9 @@ func (kinds Kinds) DecodeSet(data []byte) (Set, error) {
 	for start := 0; start < len(set); start += share {
 		group.Go(func() error {
 			for i := start; i < min(start+share, len(set)); i++ {
-				if err := kinds.decodeTask(lines[i], &set[i]); err != nil {
+				if i < len(like) && len(like[i].line) > 0 && bytes.Equal(like[i].line, lines[i]) {
+					set[i] = like[i]
+				} else if err := kinds.decodeTask(lines[i], &set[i]); err != nil {
 					return fmt.Errorf("cannot read the stored spec: %w", err)
 				}
 			}

@@ -59,6 +59,8 @@ type Task struct {
 
 	// encoded is Want as it is stored, once its Set has been encoded or decoded.
 	encoded []byte
+	// line is the whole task, once its Set has been encoded.
+	line []byte
 }
 
 // WantsSame reports whether two tasks of stored sets ask for the same.

@@ -105,8 +105,12 @@ func (s *Store) write(ctx context.Context, digests []Digest) error {
 	defer b.pack.discard()
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelFetches)
+	// What is in memory waits for nothing, so one goroutine does all of it.
+	group.Go(func() error { return b.putFromMemory(digests) })
 	for _, digest := range digests {
-		group.Go(func() error { return b.fetch(ctx, digest) })
+		if _, held := s.inMemory(digest); !held {
+			group.Go(func() error { return b.fetch(ctx, digest) })
+		}
 	}
 	if err := group.Wait(); err != nil {
 		return err
@@ -126,12 +130,20 @@ func (s *Store) write(ctx context.Context, digests []Digest) error {
 	return nil
 }
 
+func (b *batch) putFromMemory(digests []Digest) error {
+	for _, digest := range digests {
+		if data, held := b.inMemory(digest); held {
+			if err := b.put(digest, data, bytes.NewReader(nil)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 func (b *batch) fetch(ctx context.Context, digest Digest) error {
 	if err := context.Cause(ctx); err != nil {
 		return err
-	}
-	if data, ok := b.inMemory(digest); ok {
-		return b.put(digest, data, bytes.NewReader(nil))
 	}
 	var failures []error
 	for _, source := range b.sources(digest) {
