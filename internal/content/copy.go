@@ -2,7 +2,10 @@ package content
 
 import (
 	"io"
+	"os"
 	"sync"
+
+	"golang.org/x/sys/unix"
 )
 
 var buffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}
@@ -13,4 +16,24 @@ func Copy(w io.Writer, r io.Reader) (int64, error) {
 	buffer := buffers.Get().(*[256 << 10]byte) //nolint:forcetypeassert // The pool holds nothing else.
 	defer buffers.Put(buffer)
 	return io.CopyBuffer(struct{ io.Writer }{w}, struct{ io.Reader }{r}, buffer[:])
+}
+
+// CopyToDisk is Copy to the start of a file that is going to be synced. It sets the disk to work
+// as it goes, so that the sync has little left to wait for. It makes nothing durable itself.
+func CopyToDisk(file *os.File, r io.Reader) (int64, error) { return Copy(&writeBehind{file: file}, r) }
+
+type writeBehind struct {
+	file            *os.File
+	written, handed int64
+}
+
+func (w *writeBehind) Write(p []byte) (int, error) {
+	const stride = 2 << 20
+	n, err := w.file.Write(p)
+	if w.written += int64(n); w.written-w.handed >= stride {
+		// Without its flags for waiting, this call leaves any write error for the sync to report.
+		_ = unix.SyncFileRange(int(w.file.Fd()), w.handed, w.written-w.handed, unix.SYNC_FILE_RANGE_WRITE)
+		w.handed = w.written
+	}
+	return n, err
 }

@@ -186,7 +186,7 @@ func (b *batch) put(digest Digest, head []byte, rest io.Reader) error {
 	if err != nil {
 		return err
 	}
-	if _, err := Copy(temp, io.MultiReader(bytes.NewReader(head), rest)); err != nil {
+	if _, err := CopyToDisk(temp, io.MultiReader(bytes.NewReader(head), rest)); err != nil {
 		durable.Discard(temp)
 		return err
 	}

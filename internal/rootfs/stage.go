@@ -114,6 +114,9 @@ func (f *FS) copyContent(ctx context.Context, to io.Writer, digest content.Diges
 		return 0, err
 	}
 	defer from.Close()
+	if file, ok := to.(*os.File); ok {
+		return content.CopyToDisk(file, from)
+	}
 	return content.Copy(to, from)
 }
 
