@@ -1,6 +1,9 @@
 package main
 
 import (
+	"io/fs"
+	"os"
+
 	"github.com/spf13/cobra"
 
 	"nodectl/internal/engine"
@@ -18,9 +21,13 @@ it changes and restarts nothing. An argument with a slash is a path.
 Secret, binary and large files are not printed: their source is the file itself.
 Every entry has onRemove: keep, so taking it out of the spec leaves the node alone.`,
 		Example: "  nodectl import /etc/ssh ssh.service > /etc/nodectl/ssh.yaml",
-		Args:    cobra.MinimumNArgs(1),
+		Args:    takes("paths and units, such as /etc/ssh ssh.service", cobra.MinimumNArgs(1)),
 		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, args []string) error {
-			s, err := importer.Import(cmd.Context(), e.Parts(), args)
+			var output fs.FileInfo
+			if file, ok := a.stdout.(*os.File); ok {
+				output, _ = file.Stat()
+			}
+			s, err := importer.Import(cmd.Context(), e.Parts(), args, output)
 			if a.warn(e.Parts().Host.TakeWarnings()); err != nil {
 				return err
 			}

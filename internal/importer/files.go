@@ -47,6 +47,8 @@ func (im *importer) addPath(ctx context.Context, name string) error {
 		child = path.Join(name, child)
 		if behind, _ := im.FS.TypeBehind(child); behind == rootfs.Directory && im.FS.IsMountPoint(child) {
 			err = unmanageableError("it is another filesystem, which is imported only if it is named")
+		} else if child == spec.DefaultFolder {
+			err = unmanageableError("a spec that held its own folder would undo every edit to it")
 		} else {
 			err = im.addPath(ctx, child)
 		}
@@ -70,8 +72,10 @@ func (im *importer) describe(ctx context.Context, name string) (f spec.File, pla
 		return f, "", unmanageableError("it is " + seen.Type.Noun())
 	case !isOneLine(name + seen.Target):
 		return f, "", unmanageableError("its name or target is not one line of text")
-	case seen.Place == path.Dir(im.Host.CacheDir):
+	case strings.HasPrefix(seen.Place+"/", path.Dir(im.Host.CacheDir)+"/"):
 		return f, "", unmanageableError("it is nodectl's own state")
+	case im.isOutput(seen.Place):
+		return f, "", unmanageableError("the spec is being written to it")
 	}
 	f = spec.File{Path: name, Target: seen.Target, Entry: spec.Entry{OnRemove: keep}}
 	f.Owner, f.Group = im.owners.Names(seen.UID, seen.GID)
@@ -84,6 +88,15 @@ func (im *importer) describe(ctx context.Context, name string) (f spec.File, pla
 	}
 	f.InPlace = im.FS.IsMountPoint(name)
 	return f, seen.Place, im.addContent(ctx, &f, seen.Place)
+}
+
+// isOutput finds the file that the shell has just emptied: applying its entry would empty it again.
+func (im *importer) isOutput(place string) bool {
+	if im.output == nil {
+		return false
+	}
+	info, err := os.Lstat(place)
+	return err == nil && os.SameFile(info, im.output)
 }
 
 // addContent puts plain text in the entry, and has all else refer to the file itself.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -21,6 +22,7 @@ const keep = "keep"
 type importer struct {
 	*wiring.Parts
 	owners *rootfs.Owners
+	output fs.FileInfo
 
 	// files are by place, so that a path that was named twice, or by two routes, appears once.
 	files    map[string]spec.File
@@ -33,8 +35,9 @@ type importer struct {
 
 // Import returns a spec for paths and units. An argument with a slash is a path.
 // The spec holds no secret. What is passed over is among the host's warnings.
-func Import(ctx context.Context, parts *wiring.Parts, args []string) (*spec.Spec, error) {
-	im := &importer{Parts: parts, owners: parts.FS.Owners(), files: map[string]spec.File{}, services: map[string]spec.Service{}}
+// Output, if not nil, is the file that the spec will be written to.
+func Import(ctx context.Context, parts *wiring.Parts, args []string, output fs.FileInfo) (*spec.Spec, error) {
+	im := &importer{Parts: parts, owners: parts.FS.Owners(), output: output, files: map[string]spec.File{}, services: map[string]spec.Service{}}
 	var problems []error
 	for _, arg := range args {
 		if err := im.add(ctx, arg); err != nil {

@@ -54,7 +54,7 @@ func TestApplyingAnImportChangesNothing(t *testing.T) {
 
 	for _, asJSON := range []bool{false, true} {
 		parts := open(t, root, nil).Parts()
-		s, err := importer.Import(t.Context(), parts, []string{"/etc/app/", "/etc/app/plain", "a", "b.service", "/etc/systemd"})
+		s, err := importer.Import(t.Context(), parts, []string{"/etc/app/", "/etc/app/plain", "a", "b.service", "/etc/systemd"}, nil)
 		require.NoError(t, err)
 		require.Len(t, parts.Host.TakeWarnings(), 2)
 		var text bytes.Buffer
@@ -70,8 +70,28 @@ func TestApplyingAnImportChangesNothing(t *testing.T) {
 	}
 }
 
+func TestASpecNeverHoldsItself(t *testing.T) {
+	root := t.TempDir()
+	require.NoError(t, os.MkdirAll(root+"/etc/nodectl", 0o755))
+	for _, name := range []string{"/etc/hosts", "/etc/out.yaml", "/etc/nodectl/node.yaml"} {
+		require.NoError(t, os.WriteFile(root+name, nil, 0o644))
+	}
+	output, err := os.Stat(root + "/etc/out.yaml")
+	require.NoError(t, err)
+
+	parts := open(t, root, nil).Parts()
+	s, err := importer.Import(t.Context(), parts, []string{"/etc"}, output)
+	require.NoError(t, err)
+	require.Len(t, s.Files, 2)
+	require.Equal(t, "/etc/hosts", s.Files[1].Path)
+	require.ElementsMatch(t, []string{
+		`"/etc/nodectl" is passed over: a spec that held its own folder would undo every edit to it`,
+		`"/etc/out.yaml" is passed over: the spec is being written to it`,
+	}, parts.Host.TakeWarnings())
+}
+
 func TestEveryBadArgumentIsNamed(t *testing.T) {
-	_, err := importer.Import(t.Context(), open(t, t.TempDir(), nil).Parts(), []string{"/nosuch", "hosts", "a b", "etc/x", "/"})
+	_, err := importer.Import(t.Context(), open(t, t.TempDir(), nil).Parts(), []string{"/nosuch", "hosts", "a b", "etc/x", "/"}, nil)
 	require.EqualError(t, err, `cannot import /nosuch: it does not exist
 cannot import hosts: there is no such unit; a path needs a slash, as in ./name
 cannot import a b: it is no unit's name; a path needs a slash, as in ./name

@@ -11,6 +11,9 @@ import (
 	"strings"
 )
 
+// DefaultFolder is where a node's spec is, until one is applied from elsewhere.
+const DefaultFolder = "/etc/nodectl"
+
 var errNotRegular = errors.New("it is not a regular file")
 
 // ReadPath loads a file, or a folder's *.yaml, *.yml and *.json files in the order of their names.
