@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -15,7 +14,6 @@ import (
 
 	"nodectl/internal/engine"
 	"nodectl/internal/ownunits"
-	"nodectl/internal/spec"
 )
 
 // app is the flags that commands share, and where they print.
@@ -73,11 +71,14 @@ func (a *app) open(cmd *cobra.Command) (*engine.Engine, error) {
 	if err := a.resolvePaths(cmd); err != nil {
 		return nil, err
 	}
-	if slices.Contains(o.Sources, "-") {
-		var err error
-		if o.Stdin, err = io.ReadAll(io.LimitReader(a.stdin, spec.MaxSize+1)); err != nil {
-			return nil, fmt.Errorf("cannot read the spec from standard input: %w", err)
+	switch {
+	case readsSpec(cmd):
+		if err := a.readStream(cmd); err != nil {
+			return nil, err
 		}
+	case len(o.Sources) > 0 && cmd.Parent() == cmd.Root() && cmd.Name() != "install":
+		// Else `status -f new.yaml` and `verify -f new.yaml` would seem to approve of that spec.
+		a.warn([]string{"-f has no effect: " + cmd.Name() + " reads no spec"})
 	}
 	o.Actor.Command, o.Actor.User, o.Actor.Version, o.Actor.BootID = cmd.Name(), caller(), versionString(), bootID()
 	o.Log, o.Now = a.logger(), a.now

@@ -19,7 +19,7 @@ finishes it. From now on the timer reads the same sources.
 
 ` + exitCodes,
 		Example:     "  nodectl apply -f node.yaml -m 'open port 8443'\n  nodectl apply -f sshd.yaml --try 2m   # then, if you can still log in: nodectl confirm",
-		Args:        cobra.NoArgs,
+		Args:        noArgs,
 		Annotations: runAnnotations(),
 		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
 			switch trying := cmd.Flags().Changed("try"); {

@@ -13,7 +13,7 @@ func (a *app) confirmCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "confirm",
 		Short: "Keep a change made with apply --try",
-		Args:  cobra.NoArgs,
+		Args:  noArgs,
 		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
 			run, err := e.Confirm(cmd.Context())
 			if err != nil {

@@ -15,7 +15,7 @@ func (a *app) diffCommand() *cobra.Command {
 		Short:   "Show what differs between the node after two runs",
 		Long:    "Show what differs between the node after run A and after run B. Run 0 is the node before nodectl.",
 		Example: "  nodectl diff 7 12",
-		Args:    cobra.ExactArgs(2),
+		Args:    takes("two run numbers; for a spec against the node, use `nodectl plan`", cobra.ExactArgs(2)),
 		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, args []string) error {
 			from, fromErr := runNumber(args[0])
 			to, toErr := runNumber(args[1])

@@ -15,7 +15,7 @@ func (a *app) forgetCommand() *cobra.Command {
 		Long: `Give up tasks without touching the node: no later release or rollback removes or
 restores them. Take them out of the spec too, or the next run takes them on again.`,
 		Example: "  nodectl forget file:/etc/hosts service:app.service",
-		Args:    cobra.MinimumNArgs(1),
+		Args:    takes("task IDs, such as file:/etc/hosts", cobra.MinimumNArgs(1)),
 		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, ids []string) error {
 			if err := e.Forget(cmd.Context(), ids); err != nil {
 				return err

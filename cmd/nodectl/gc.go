@@ -29,7 +29,7 @@ Every event stays, and so does all that was found before nodectl. Runs do this b
 themselves from time to time, but for the compacting.`,
 		Example: `  nodectl gc
   nodectl gc --keep 1    # no earlier spec, or secret of one, is left; --to 0 still works`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
 			if keep < 1 && cmd.Flags().Changed("keep") {
 				return errors.New("--keep is at least 1: the spec in force always stays")

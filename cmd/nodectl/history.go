@@ -2,12 +2,14 @@ package main
 
 import (
 	"errors"
+	"path"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"nodectl/internal/engine"
 	"nodectl/internal/report"
+	"nodectl/internal/systemd"
 )
 
 func (a *app) historyCommand() *cobra.Command {
@@ -19,14 +21,19 @@ func (a *app) historyCommand() *cobra.Command {
 		Long: `List the runs, newest first, or show one in full: when, who, why, which spec, and
 what became of each task. A run with nothing to do has no number and is not listed.`,
 		Example: "  nodectl history --since 7d --failed\n  nodectl history 12 -p\n  nodectl history --task file:/etc/ssh/sshd_config -p",
-		Args:    cobra.MaximumNArgs(1),
+		Args:    takes("one run number at most; to compare two, use `nodectl diff`", cobra.MaximumNArgs(1)),
 		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, args []string) error {
-			if strings.HasPrefix(options.Task, "/") {
-				options.Task = "file:" + options.Task
+			if cmd.Flags().Changed("task") {
+				options.Task = taskID(options.Task)
+				if err := a.checkTask(e, options.Task); err != nil {
+					return err
+				}
 			}
 			switch {
 			case options.Limit < 0:
 				return errors.New("-n cannot be negative")
+			case notes && len(args) > 0:
+				return errors.New("notes have no run number: give --notes or a run, not both")
 			case notes:
 				list, err := e.Notes()
 				if err != nil {
@@ -58,6 +65,33 @@ what became of each task. A run with nothing to do has no number and is not list
 		cmd.MarkFlagsMutuallyExclusive("notes", filter)
 	}
 	return cmd
+}
+
+// taskID spells an ID as the spec would, and takes a bare path or unit for its task.
+func taskID(text string) string {
+	switch name := strings.TrimPrefix(text, "file:"); {
+	case path.IsAbs(name):
+		return "file:" + path.Clean(name)
+	case strings.HasPrefix(text, "service:"):
+		if !systemd.ValidName(strings.TrimPrefix(text, "service:")) {
+			return text + ".service"
+		}
+	case !strings.Contains(text, ":") && systemd.ValidName(text):
+		return "service:" + text
+	}
+	return text
+}
+
+// checkTask keeps a misspelt ID from passing for a task that never changed.
+func (a *app) checkTask(e *engine.Engine, id string) error {
+	if id == "" {
+		return errors.New("--task is empty: give an ID, such as file:/etc/hosts")
+	}
+	known, err := e.Knows(id)
+	if err == nil && !known {
+		a.warn([]string{"nodectl has no record of " + id + "; an ID reads like file:/etc/hosts, service:ssh.service or, for a certificate's files, cert:NAME"})
+	}
+	return err
 }
 
 func (a *app) showRun(cmd *cobra.Command, e *engine.Engine, arg string, options engine.HistoryOptions) error {

@@ -18,7 +18,7 @@ func (a *app) installCommand() *cobra.Command {
 with a random spread of a tenth, and a service that finishes an interrupted run at
 boot. The timer reads the sources that were last applied, or else /etc/nodectl.`,
 		Example: "  nodectl apply -f /etc/nodectl && nodectl install --interval 10m",
-		Args:    cobra.NoArgs,
+		Args:    noArgs,
 		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
 			switch o := &a.options; {
 			case len(o.Sources)+len(o.Set) > 0 || o.Kubeconfig+o.NodeName != "":
@@ -42,7 +42,7 @@ func (a *app) uninstallCommand() *cobra.Command {
 		Short: "Take the timer away",
 		Long: `Stop the timer and remove the units that install wrote. The node and the journal
 stay as they are; ` + "`nodectl rollback --to 0`" + ` takes nodectl's changes back.`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
 			if err := e.Uninstall(cmd.Context()); err != nil {
 				return err

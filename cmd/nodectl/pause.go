@@ -18,7 +18,7 @@ func (a *app) pauseCommand() *cobra.Command {
 		Long: `Stop reconcile, and so the timer, from changing anything: drift stays, and
 certificates are not renewed. apply still works, and a trial is still reverted.`,
 		Example: "  nodectl pause --for 2h -m 'debugging the proxy'",
-		Args:    cobra.NoArgs,
+		Args:    noArgs,
 		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
 			if length == 0 && cmd.Flags().Changed("for") {
 				return errors.New("--for needs a time, such as 2h; leave it out to pause until `nodectl unpause`")
@@ -39,7 +39,7 @@ func (a *app) unpauseCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "unpause",
 		Short: "Let reconcile run again",
-		Args:  cobra.NoArgs,
+		Args:  noArgs,
 		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
 			switch was, err := e.Unpause(cmd.Context()); {
 			case err != nil:

@@ -15,7 +15,7 @@ func (a *app) planCommand() *cobra.Command {
 		Long: `Show what apply would do, and why, with content diffs. It leaves the node and
 the state folder untouched, and does not wait for a run that is going on.`,
 		Example: "  nodectl plan -f node.yaml\n  nodectl plan --exit-code || echo 'there is work'",
-		Args:    cobra.NoArgs,
+		Args:    noArgs,
 		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
 			r := e.Plan(cmd.Context(), allowRelease)
 			err := a.finish(r)

@@ -16,7 +16,7 @@ that is held. While the spec is held, unreadable or invalid, it keeps the node o
 the spec in force, repairing drift and renewing certificates.
 
 ` + exitCodes,
-		Args:        cobra.NoArgs,
+		Args:        noArgs,
 		Annotations: runAnnotations(),
 		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
 			return a.finish(e.Reconcile(cmd.Context(), allowRelease))

@@ -18,7 +18,7 @@ func (a *app) renderCommand() *cobra.Command {
 Secrets carry a !masked tag, which the reader refuses. With --show-secrets the
 output gives the same plan as the input.`,
 		Example: "  nodectl render -f cluster.yaml -f node.yaml\n  nodectl render -f addons.yaml --manifests",
-		Args:    cobra.NoArgs,
+		Args:    noArgs,
 		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
 			if manifests && a.json() {
 				return errors.New("--manifests prints YAML: leave out -o json")

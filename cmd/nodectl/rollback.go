@@ -16,7 +16,7 @@ func (a *app) rollbackCommand() *cobra.Command {
 before that. It needs no spec and no network. The spec that is left is held, so
 that the timer does not bring it back.`,
 		Example:     "  nodectl rollback --dry-run\n  nodectl rollback --to 12\n  nodectl rollback --to 0   # as the node was before nodectl",
-		Args:        cobra.NoArgs,
+		Args:        noArgs,
 		Annotations: runAnnotations(),
 		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
 			if cmd.Flags().Changed("to") {

@@ -14,7 +14,7 @@ func (a *app) rotateCommand() *cobra.Command {
 changes; the certificates it signs are then issued again too. It applies today's
 spec as it does so or, if that is held or unreadable, keeps to the one in force.`,
 		Example:     "  nodectl rotate cert:app -m 'the key was exposed'",
-		Args:        cobra.MinimumNArgs(1),
+		Args:        takes("certificates, as cert:NAME", cobra.MinimumNArgs(1)),
 		Annotations: runAnnotations(),
 		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, ids []string) error {
 			return a.finish(e.Rotate(cmd.Context(), ids))

@@ -12,7 +12,7 @@ func (a *app) schemaCommand() *cobra.Command {
 		Short:   "Print the JSON Schema of the spec",
 		Long:    "Print the JSON Schema of the spec, with which an editor completes and checks it.",
 		Example: "  nodectl schema > nodectl.schema.json",
-		Args:    cobra.NoArgs,
+		Args:    noArgs,
 		RunE: func(*cobra.Command, []string) error {
 			_, err := a.stdout.Write(spec.Schema())
 			return err

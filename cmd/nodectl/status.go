@@ -13,7 +13,7 @@ func (a *app) statusCommand() *cobra.Command {
 		Short: "Show the node at a glance",
 		Long: `Show the run in force, the last check, drift, owed restarts, any hold, pause or
 trial, when certificates expire, and the timer. It changes nothing.`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
 			status, err := e.Status(cmd.Context())
 			if err != nil {

@@ -16,7 +16,7 @@ func (a *app) validateCommand() *cobra.Command {
 		Long: `Report every problem in the spec at once, each with its file, line and column.
 It uses no network and does not look at the node; plan does both.`,
 		Example: "  nodectl validate -f /etc/nodectl",
-		Args:    cobra.NoArgs,
+		Args:    noArgs,
 		PreRun:  func(*cobra.Command, []string) { a.options.NoNetwork = true },
 		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
 			count, warnings, err := e.Validate(cmd.Context())

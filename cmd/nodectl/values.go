@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"nodectl/internal/spec"
 )
 
 // duration is a flag that also reads days.
@@ -25,13 +27,8 @@ func (d *duration) String() string {
 }
 
 func (d *duration) Set(text string) error {
-	parsed, err := time.ParseDuration(text)
-	if days, inDays := strings.CutSuffix(text, "d"); inDays {
-		var n uint64
-		n, err = strconv.ParseUint(days, 10, 16)
-		parsed = time.Duration(n) * 24 * time.Hour
-	}
-	if err != nil || parsed < 0 {
+	parsed, err := spec.ParseDuration(text)
+	if err != nil {
 		return errors.New("write it like 90s, 15m, 2h or 7d")
 	}
 	*d = duration(parsed)

@@ -36,7 +36,7 @@ its own, it will neither delete nor put back.`,
 		Example: `  nodectl verify
   nodectl verify --head "$hash_from_the_log_server"
   nodectl verify --repair`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) (err error) {
 			if cmd.Flags().Changed("head") && (len(head) < 12 || len(head) > 64 || strings.Trim(head, "0123456789abcdefABCDEF") != "") {
 				return errors.New("--head takes a hash of 64 hex digits, or its first 12 or more")

@@ -49,6 +49,16 @@ func (e *Engine) History(ctx context.Context, options HistoryOptions) ([]*report
 	return runs, nil
 }
 
+// Knows reports whether a task is in any run, or was taken on without one.
+func (e *Engine) Knows(task string) (bool, error) {
+	runs, err := e.reader.Runs(state.Query{Task: task, Limit: 1})
+	if err != nil || len(runs) > 0 {
+		return err == nil, err
+	}
+	fold, err := e.reader.Fold()
+	return err == nil && slices.Contains(fold.Tasks(), task), err
+}
+
 // Run reports one run in full.
 func (e *Engine) Run(ctx context.Context, number int, options HistoryOptions) (*report.Report, error) {
 	run, err := e.reader.Run(number)

@@ -21,10 +21,7 @@ import (
 	"nodectl/state"
 )
 
-const (
-	defaultSource = "/etc/nodectl"
-	stdinSource   = "-"
-)
+const stdinSource = "-"
 
 // inputs are what it takes to read a spec again. They may hold secrets, so they
 // are stored as content and never in an event.
@@ -84,7 +81,7 @@ func (e *Engine) chooseInputs(ctx context.Context, last state.Spec) (*inputs, er
 		}
 	case err == nil && len(in.Sources) == 0:
 		var folder string
-		folder, err = securejoin.SecureJoin(e.parts.Host.Root, defaultSource)
+		folder, err = securejoin.SecureJoin(e.parts.Host.Root, spec.DefaultFolder)
 		if _, missing := os.Stat(folder); errors.Is(missing, fs.ErrNotExist) {
 			err = fmt.Errorf("there is no spec: name one with -f, or put it in %s", folder)
 		}
@@ -165,7 +162,7 @@ func (e *Engine) readSource(ctx context.Context, in *inputs, shared *fleet.Spec,
 		return []spec.Input{{Name: "<stdin>", Base: in.StdinBase, Data: in.Stdin}}, nil
 	case !isURL(source):
 		return spec.ReadPath(source)
-	case e.options.NoNetwork:
+	case e.options.NoNetwork && !strings.HasPrefix(source, "file://"):
 		return nil, fmt.Errorf("cannot read %s, since validate uses no network: download it, or use `nodectl plan`", displayed(source))
 	case fleet.IsSource(source):
 		return shared.Documents[source], nil

@@ -98,6 +98,8 @@ func (e *Engine) Notes() ([]report.Note, error) {
 
 func describe(event *state.Event) (state.Actor, string) {
 	switch note := event.Note; {
+	case event.Began != nil && event.Began.Number == 0 && event.Began.Spec.Identity == "":
+		return event.Began.Actor, "no change on the node; no spec is in force"
 	case event.Began != nil && event.Began.Number == 0:
 		return event.Began.Actor, "no change on the node; in force is spec " + report.SpecOf(event.Began.Spec).String()
 	case note == nil:
@@ -113,7 +115,7 @@ func describe(event *state.Event) (state.Actor, string) {
 	case note.Follow != nil:
 		return note.Actor, "the timer follows " + strings.Join(note.Follow.Sources, ", ")
 	case len(note.Forget) > 0:
-		return note.Actor, fmt.Sprintf("forgot %v", note.Forget)
+		return note.Actor, "forgot " + strings.Join(note.Forget, ", ")
 	default:
 		return note.Actor, "repaired the journal"
 	}

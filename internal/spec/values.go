@@ -32,6 +32,13 @@ type Duration time.Duration
 
 const day = 24 * time.Hour
 
+// ParseDuration reads a duration as a spec writes it.
+func ParseDuration(text string) (time.Duration, error) {
+	var d Duration
+	err := d.fromText(text)
+	return time.Duration(d), err
+}
+
 func (d *Duration) fromText(text string) error {
 	invalid := errors.New("expected a duration with its unit, such as 90s, 15m, 2h or 455d")
 	var total time.Duration
