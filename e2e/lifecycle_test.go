@@ -3,10 +3,13 @@
 package e2e
 
 import (
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"nodectl/e2e/rig"
 )
@@ -83,4 +86,28 @@ func TestTheQuickStart(t *testing.T) {
 
 	node.Nodectl("apply", "-f", "/srv/quickstart")
 	assert.Contains(t, node.Sh("curl -s 127.0.0.1:8080"), "Hello from nodectl")
+}
+
+// TestTheTutorial runs the page's blocks in order: a text block is what the commands above it print.
+func TestTheTutorial(t *testing.T) {
+	t.Parallel()
+	page, err := os.ReadFile(rig.Repo(t, "docs/tutorial.md"))
+	require.NoError(t, err)
+	node := rig.NewNode(t)
+	node.Sh("systemctl enable --now ssh")
+
+	var last rig.Result
+	var codes []int
+	for _, block := range regexp.MustCompile("(?s)```(\\w+)\n(.*?)```").FindAllStringSubmatch(string(page), -1) {
+		switch language, text := block[1], block[2]; language {
+		case "yaml":
+			node.Write("/etc/nodectl/node.yaml", text)
+		case "sh":
+			last = node.Try(text)
+			codes = append(codes, last.Code)
+		default:
+			require.Equal(t, strings.TrimSpace(text), strings.TrimSpace(last.Stdout), last.Stderr)
+		}
+	}
+	assert.Equal(t, []int{0, 0, 0, 4, 0, 0}, codes)
 }
