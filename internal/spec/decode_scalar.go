@@ -13,6 +13,9 @@ import (
 	"nodectl/internal/spec/tree"
 )
 
+// decimalModes are common modes as Kubernetes and Ignition print them, where the digits pass for octal too.
+var decimalModes = map[string]string{"256": "0400", "365": "0555", "416": "0640", "420": "0644", "432": "0660", "436": "0664", "511": "0777"}
+
 // decodeScalar says whether the value was sound. No message quotes it, as it may be secret.
 func (d *decoder) decodeScalar(n *tree.Node, into reflect.Value, s scope) bool {
 	text, ok := d.text(n, s)
@@ -26,6 +29,9 @@ func (d *decoder) decodeScalar(n *tree.Node, into reflect.Value, s scope) bool {
 	if into.Type() == reflect.TypeFor[Mode]() && n.Source.JSON && n.Bare {
 		d.problems.at(n, `%s: a number is ambiguous in JSON, where 420 may stand for 0644; write a string such as "0644"`, s.key)
 		return false
+	}
+	if into.Type() == reflect.TypeFor[Mode]() && n.Bare && decimalModes[text] != "" {
+		d.warnings.at(n, "%s: %s is read as octal, where other tools mean %s by it; write that, or 0%[2]s if this is meant", s.key, text, decimalModes[text])
 	}
 	err := parseInto(text, into)
 	if err == nil && s.is(positive) && (into.IsZero() || into.CanInt() && into.Int() < 0) {

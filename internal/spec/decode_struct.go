@@ -136,6 +136,9 @@ func (d *decoder) checkKeys(nodes []*tree.Node, l *layout, s scope) (misspelt []
 			if l.byKey[key.Text] != nil || key.Kind == tree.Invalid || holdsAnchors(key, value) || d.problems.overflow {
 				continue
 			}
+			if key.Text == schemaKey && l.byKey["apiVersion"] != nil {
+				continue
+			}
 			meant := l.meant(key.Text)
 			advice := adviseOnKey(key, meant, l)
 			switch {

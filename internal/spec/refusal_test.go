@@ -206,11 +206,15 @@ files:
   - {path: /a, content: "${port}"}
   - {path: /b, content: "${port}", expand: false}
   - {path: /c, content: "${HOME}", onChange: [echo, "${port}"]}
+  - {path: /d, mode: 420}
+  - {path: /e, mode: 0420}
+$schema: nodectl.schema.json
 `), spec.Options{Set: map[string]string{"prot": "2", "port": "3"}})
 	require.NoError(t, err)
 	assert.Equal(t, []string{
 		`--set "prot" has no effect: the spec neither declares nor uses that variable`,
 		"a.yaml:3:25: ${port} is left as it is in content; add `expand: true` to replace it, or `expand: false` if that is meant",
 		"a.yaml:5:53: ${port} is left as it is, since variables do not expand in onChange",
+		"a.yaml:6:22: mode: 420 is read as octal, where other tools mean 0644 by it; write that, or 0420 if this is meant",
 	}, warnings)
 }

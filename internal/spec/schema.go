@@ -3,6 +3,7 @@ package spec
 import (
 	"encoding/json"
 	"reflect"
+	"regexp"
 )
 
 // schema is the part of JSON Schema, draft 7, that the spec needs. Editors know that draft best.
@@ -32,12 +33,18 @@ func (s *schema) MarshalJSON() ([]byte, error) {
 	return json.Marshal((*plain)(s))
 }
 
+// schemaKey is how a JSON document names its schema to an editor. The reader passes over it.
+const schemaKey = "$schema"
+
 // Schema returns the JSON Schema of a nodectl document.
 func Schema() []byte {
 	root := schemaOf(reflect.TypeFor[document](), &field{})
 	root.Dialect, root.Title = "http://json-schema.org/draft-07/schema#", "nodectl spec"
 	root.Description = "The desired state of a Linux node. Every section is optional."
-	root.Patterned = map[string]*schema{"^x-": {Description: "A place to define YAML anchors."}}
+	root.Patterned = map[string]*schema{
+		"^x-":                                   {Description: "A place to define YAML anchors."},
+		"^" + regexp.QuoteMeta(schemaKey) + "$": {Description: "Where an editor finds this schema."},
+	}
 	text, err := json.MarshalIndent(root, "", "  ")
 	if err != nil {
 		panic("internal error: cannot encode the schema: " + err.Error())
