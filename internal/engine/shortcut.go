@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -81,11 +82,14 @@ func writeJSON[T any](path string, value *T) error {
 
 func replaceFile(path string, data []byte, mode os.FileMode) error {
 	temp := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".new")
-	err := os.WriteFile(temp, data, mode)
-	if err == nil {
-		err = os.Chmod(temp, mode)
+	// The metrics folder may be another user's, so nothing that is found there is written through.
+	_ = os.Remove(temp)
+	file, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
 	}
-	if err == nil {
+	_, err = file.Write(data)
+	if err = errors.Join(err, file.Chmod(mode), file.Close()); err == nil {
 		err = os.Rename(temp, path)
 	}
 	if err != nil {
