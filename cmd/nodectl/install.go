@@ -23,8 +23,8 @@ boot. The timer reads the sources that were last applied, or else /etc/nodectl.`
 			switch o := &a.options; {
 			case len(o.Sources)+len(o.Set) > 0 || o.Kubeconfig+o.NodeName != "":
 				return errors.New("the timer follows the last apply: give -f, --set, --kubeconfig and --node-name to `nodectl apply`, not to install")
-			case interval < duration(time.Second):
-				return errors.New("--interval is at least 1s")
+			case interval == 0 || interval%duration(time.Second) != 0:
+				return errors.New("--interval is a whole number of seconds, at least 1s")
 			}
 			if err := e.Install(cmd.Context(), time.Duration(interval)); err != nil {
 				return err

@@ -3,14 +3,18 @@ package main
 import (
 	"bytes"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 func TestMain(m *testing.M) {
@@ -34,6 +38,16 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "nowhere": nowhere, "snapshot": snapshot},
 	})
+}
+
+func TestOnlyAPlanFailsForLostOutput(t *testing.T) {
+	full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
+	require.NoError(t, err)
+	defer full.Close()
+	for command, want := range map[string]int{"plan": exitRefused, "apply": exitOK} {
+		spec := strings.NewReader("files: [{path: /a, content: a}]")
+		assert.Equal(t, want, run(t.Context(), []string{command, "--root", t.TempDir(), "-f", "-"}, spec, full, io.Discard), command)
+	}
 }
 
 // exits CODE ARG... runs nodectl under the root, and wants that exit code.

@@ -79,21 +79,26 @@ func (a *app) say(cmd *cobra.Command, sentence string) error {
 }
 
 // finish prints a run and sets the exit code, which tells of the node even if nobody is left to read.
+// A plan is nothing but its output, so one that cannot be printed fails.
 func (a *app) finish(r *report.Report) error {
 	a.exit = exitCodeOf(r)
 	notifyStatus(r.Command + ": " + string(r.Result))
+	var err error
 	if a.json() {
-		_ = report.JSON(a.stdout, r)
+		err = report.JSON(a.stdout, r)
 		a.problems(r)
+	} else {
+		out := printer(a.stdout)
+		out.Outcome(r)
+		_ = out.Flush()
+		a.problems(r)
+		out.Verdict(r)
+		err = out.Flush()
+	}
+	if r.Result != report.Planned {
 		return nil
 	}
-	out := printer(a.stdout)
-	out.Outcome(r)
-	_ = out.Flush()
-	a.problems(r)
-	out.Verdict(r)
-	_ = out.Flush()
-	return nil
+	return err
 }
 
 func (a *app) problems(r *report.Report) {

@@ -14,7 +14,7 @@ func (a *app) planCommand() *cobra.Command {
 		Short: "Show what apply would do, and why",
 		Long: `Show what apply would do, and why, with content diffs. It leaves the node and
 the state folder untouched, and does not wait for a run that is going on.`,
-		Example: "  nodectl plan -f node.yaml\n  nodectl plan --exit-code || echo 'there is work'",
+		Example: "  nodectl plan -f node.yaml\n  nodectl plan --exit-code   # exits 3 if there is work",
 		Args:    noArgs,
 		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
 			r := e.Plan(cmd.Context(), allowRelease)

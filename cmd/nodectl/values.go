@@ -21,7 +21,10 @@ func (d *duration) String() string {
 	}
 	text := time.Duration(*d).String()
 	if strings.HasSuffix(text, "m0s") {
-		return strings.TrimSuffix(text, "0s")
+		text = strings.TrimSuffix(text, "0s")
+	}
+	if strings.HasSuffix(text, "h0m") {
+		text = strings.TrimSuffix(text, "0m")
 	}
 	return text
 }
