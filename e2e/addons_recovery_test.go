@@ -86,6 +86,36 @@ func addonLeaseIsWaitedFor(t *testing.T, s *addonSite) {
 	assert.Contains(t, s.says(0, "apply"), "dead")
 }
 
+// The two nodes differ in nothing but their host names, as clones of one image do.
+func addonLeaseTellsHostsApart(t *testing.T, s *addonSite) {
+	other := newAddonSite(t, s.kube, rig.NewNode(t, rig.InNetwork(s.kube.Network), rig.Named("other")), s.name, "system:masters")
+	s.inline("", addonConfigMap("a", ""))
+	other.inline("", addonConfigMap("a", ""))
+
+	// This node dies with the Lease, which is then made to outlast the test.
+	for n, died := 1, ""; !strings.Contains(died, "crash point: addon-"); n++ {
+		died = s.node.Try(fmt.Sprintf("rm -rf %s; NODECTL_CRASH_AT=%d %s", s.path("state"), n, s.command("apply"))).Stderr
+		require.Contains(t, died, "crash point: ")
+	}
+	s.kubectl(`patch lease nodectl-addons -p {"spec":{"leaseDurationSeconds":600}}`)
+	holder, before := s.get("lease/nodectl-addons", ".spec.holderIdentity"), s.writes()
+	assert.Regexp(t, "^"+s.node.Name+"_", holder)
+
+	waiter := other.node.Start("sh", "-c", other.command("apply"))
+	rig.Eventually(t, 30*time.Second, func() error {
+		if !strings.Contains(waiter.Output(), holder) {
+			return fmt.Errorf("it said only %q", waiter.Output())
+		}
+		return nil
+	})
+	assert.Equal(t, before, s.writes())
+
+	// The holder need not wait for itself, and then lets the other in.
+	assert.NotContains(t, s.says(0, "resume"), "waiting")
+	require.NoError(t, waiter.Wait().Err())
+	other.requireSettled()
+}
+
 // forwardOnly undoes as nodectl does for cluster work: it finishes the change,
 // and then releases the addon as `rollback --cluster` would.
 type forwardOnly struct {

@@ -44,6 +44,7 @@ func TestAddons(t *testing.T) {
 		{"kill", addonUpgradeResumesFromEveryPoint},
 		{"lease", addonLeaseIsWaitedFor},
 		{"rbac", addonRBACIsEnough},
+		{"exclusion", addonLeaseTellsHostsApart},
 		{"conformance", addonKindConforms},
 	} {
 		t.Run(story.name, func(t *testing.T) { story.run(t, newAddonSite(t, kube, node, story.name, "system:masters")) })
