@@ -3,9 +3,12 @@
 package channel
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -49,6 +52,8 @@ type PruneKind struct {
 	Namespaces    []string `yaml:"namespaces" json:"namespaces,omitempty"`
 	LabelSelector string   `yaml:"labelSelector" json:"labelSelector,omitempty"`
 	FieldSelector string   `yaml:"fieldSelector" json:"fieldSelector,omitempty"`
+	// Unknown has any other keys. An entry with some is never used.
+	Unknown map[string]yaml.Node `yaml:",inline" json:"-"`
 }
 
 // Listing is an entry as a channel file has it.
@@ -71,7 +76,14 @@ func Parse(location string, data []byte) (listings []Listing, warnings []string,
 		Metadata   named     `yaml:"metadata"`
 		Spec       yaml.Node `yaml:"spec"`
 	}
-	if err := yaml.Unmarshal(data, &head); err != nil {
+	docs, err := nonEmpty(data, 2)
+	if len(docs) > 0 {
+		// What is wrong further into a manifest is for ParseManifest to say.
+		if headErr := docs[0].Decode(&head); headErr != nil || head.Kind != "Addons" {
+			err = headErr
+		}
+	}
+	if err != nil {
 		return nil, nil, whole.Errorf("cannot read the channel: %w", withoutValues(err))
 	}
 	if head.Kind != "Addons" {
@@ -81,6 +93,9 @@ func Parse(location string, data []byte) (listings []Listing, warnings []string,
 		}
 		name := "manifest-" + string(content.Sum([]byte(location)))[:12]
 		return []Listing{{At: whole, Name: name, Entry: Entry{Channel: location}}}, nil, nil
+	}
+	if len(docs) > 1 {
+		return nil, nil, spec.Position{File: location, Line: docs[1].Line, Column: docs[1].Column}.Errorf("a channel is one document; move this one to a file of its own")
 	}
 	var body struct {
 		Addons []yaml.Node `yaml:"addons"`
@@ -98,6 +113,22 @@ func Parse(location string, data []byte) (listings []Listing, warnings []string,
 		warnings, problems = append(warnings, r.warnings...), append(problems, r.problems...)
 	}
 	return listings, warnings, errors.Join(problems...)
+}
+
+// nonEmpty returns the first documents that hold anything. Helm's output often begins with one that does not.
+func nonEmpty(data []byte, limit int) (docs []*yaml.Node, _ error) {
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); len(docs) < limit; {
+		var doc yaml.Node
+		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return docs, err
+		}
+		if root := doc.Content[0]; root.Tag != "!!null" {
+			docs = append(docs, root)
+		}
+	}
+	return docs, nil
 }
 
 type named struct {
@@ -170,6 +201,9 @@ func (r *entryReader) safeToPrune(kind PruneKind) bool {
 		r.fail("a prune entry of %s has no kind", r.Name)
 	case err != nil:
 		r.fail("cannot read the selector that prunes %s: %w", kind.Kind, err)
+	case len(kind.Unknown) > 0:
+		// A misspelt key was meant to narrow the selection.
+		r.warn("%s prunes %s with the unknown key %q, and might match too much; that is skipped", r.Name, kind.Kind, slices.Sorted(maps.Keys(kind.Unknown))[0])
 	case byLabel.Empty() && byField.Empty():
 		r.warn("%s prunes %s with an empty selector, which would match them all; that is skipped", r.Name, kind.Kind)
 	default:

@@ -148,3 +148,25 @@ func TestParseOfWhatIsNoChannel(t *testing.T) {
 	require.Len(t, listings, 1)
 	assert.Equal(t, "manifest-ba7816bf8f01", listings[0].Name)
 }
+
+func TestMisspeltKeyDoesNotWidenAPrune(t *testing.T) {
+	listings, warnings, err := Parse("c.yaml", []byte(`{kind: Addons, spec: {addons: [{name: a, manifest: m, prune: {kinds: [
+  {kind: Secret, labelSelector: app=a, namespace: staging}, {kind: Job, labelSelector: app=a, namespaces: [staging]}]}}]}}`))
+	require.NoError(t, err)
+	require.Len(t, warnings, 1)
+	assert.Contains(t, warnings[0], `a prunes Secret with the unknown key "namespace"`)
+	assert.Equal(t, []PruneKind{{Kind: "Job", LabelSelector: "app=a", Namespaces: []string{"staging"}}}, listings[0].Prune.Kinds)
+}
+
+func TestNoDocumentIsPassedOverButAnEmptyOne(t *testing.T) {
+	const empty, channel = "---\n# Source: off.yaml\n---\n", "{kind: Addons, spec: {addons: [{name: a, manifest: m}]}}\n"
+	for text, name := range map[string]string{empty + channel + empty: "a", empty + "{apiVersion: v1, kind: Namespace}\n---\n[": "manifest-ba7816bf8f01"} {
+		listings, _, err := Parse("abc", []byte(text))
+		require.NoError(t, err)
+		assert.Equal(t, name, listings[0].Name)
+	}
+	_, _, err := Parse("c.yaml", []byte(channel+"---\n"+channel))
+	require.ErrorContains(t, err, "c.yaml:3:1: a channel is one document")
+	_, _, err = Parse("c.yaml", []byte(channel+"---\n["))
+	require.ErrorContains(t, err, "cannot read the channel")
+}
