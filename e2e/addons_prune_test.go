@@ -43,6 +43,28 @@ func addonPruneNeedsConsent(t *testing.T, s *addonSite) {
 	s.requireSettled()
 }
 
+func addonClaimsOutliveTheirStatefulSet(t *testing.T, s *addonSite) {
+	set := func(app string) string {
+		return kubeObject("apps/v1", "StatefulSet", "SITE", fmt.Sprintf(`spec: {selector: {matchLabels: {app: %[1]s}},
+ template: {metadata: {labels: {app: %[1]s}}, spec: {containers: [{name: c, image: i}]}}, persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete},
+ volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}}]}`, app))
+	}
+	stays := addonConfigMap("stays", "")
+	s.inline("", stays, set("old"))
+	s.apply()
+	uid := s.get("statefulset/SITE", ".metadata.uid")
+
+	s.inline("allowRecreate: [StatefulSet]", stays, set("new"))
+	assert.Contains(t, s.run(7, "apply").Error.Message, "list PersistentVolumeClaim in addons.allowDelete")
+	s.inline("", stays)
+	assert.Contains(t, s.says(0, "apply"), "list PersistentVolumeClaim in addons.allowDelete")
+	assert.Equal(t, uid, s.get("statefulset/SITE", ".metadata.uid"))
+
+	s.inline("allowDelete: [PersistentVolumeClaim]", stays)
+	s.apply()
+	assert.Empty(t, s.present("statefulset/SITE"))
+}
+
 func addonPruneSpecIsFollowed(t *testing.T, s *addonSite) {
 	s.create(addonConfigMap("left", ""), addonConfigMap("declared", "dropped: x"), kubeObject("v1", "ServiceAccount", "SITE", ""),
 		kubeObject("v1", "Secret", "SITE", ""), "{apiVersion: v1, kind: Namespace, metadata: {name: SITE, labels: {site: SITE}}}")

@@ -36,6 +36,7 @@ func TestAddons(t *testing.T) {
 		{"rolling", addonUpdatesMarkNodes},
 		{"pki", addonPKIIsMadeOnce},
 		{"guards", addonPruneNeedsConsent},
+		{"claims", addonClaimsOutliveTheirStatefulSet},
 		{"selector", addonPruneSpecIsFollowed},
 		{"port", addonIsAppliedAgainAfterAPrune},
 		{"move", addonObjectsMayMove},
@@ -43,8 +44,8 @@ func TestAddons(t *testing.T) {
 		{"retire", addonPartsStayWhileNeeded},
 		{"kill", addonUpgradeResumesFromEveryPoint},
 		{"lease", addonLeaseIsWaitedFor},
-		{"rbac", addonRBACIsEnough},
 		{"exclusion", addonLeaseTellsHostsApart},
+		{"rbac", addonRBACIsEnough},
 		{"conformance", addonKindConforms},
 	} {
 		t.Run(story.name, func(t *testing.T) { story.run(t, newAddonSite(t, kube, node, story.name, "system:masters")) })

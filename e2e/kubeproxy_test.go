@@ -91,6 +91,24 @@ metadata:
 	assert.Empty(t, get("daemonsets", ".spec.template.spec.nodeSelector"))
 	node.Apply(proxySpec("nftables", "{}", "1.34.5"))
 	assert.Equal(t, "kube-proxy-a-v1.34.5", pools())
+
+	// A pool that outlives kubeProxy keeps its account and its rights, whatever removeOrphans says.
+	kube.Apply("{apiVersion: v1, kind: Node, metadata: {name: last, labels: {pool: a}}}")
+	node.Apply(proxySpec("nftables", "{pool: a}", "1.34.5"))
+	node.Apply("{apiVersion: nodectl/v1, addons: {removeOrphans: true}}")
+	assert.Equal(t, "kube-proxy-a-v1.34.5", pools())
+	assert.Contains(t, get("serviceaccounts", ".metadata.name"), "kube-proxy")
+	assert.Contains(t, get("clusterrolebindings", ".metadata.name"), "gardener.cloud:target:node-proxier")
+
+	kube.Kubectl("delete", "node", "last")
+	node.Nodectl("reconcile")
+	const all = "daemonsets,serviceaccounts,services,secrets,configmaps"
+	assert.NotContains(t, get(all, ".metadata.name"), "kube-proxy")
+	assert.Equal(t, "unchanged", node.Nodectl("reconcile").Result)
+
+	node.Apply(proxySpec("nftables", "{}", "1.34.5"))
+	node.Nodectl("rollback", "--cluster")
+	assert.NotContains(t, get(all, ".metadata.name"), "kube-proxy")
 }
 
 func TestKubeProxyScriptsWithTheRealPrograms(t *testing.T) {

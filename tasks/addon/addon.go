@@ -34,7 +34,8 @@ type Addon struct {
 	Settings Settings        `json:"settings,omitzero"`
 	// Retire has the addon uninstalled once it has left the spec, whatever the settings say.
 	Retire *Retire `json:"retire,omitempty"`
-	// KeepWhileUsed puts off deleting a Secret or ConfigMap until no workload refers to it.
+	// KeepWhileUsed puts off deleting a Secret or ConfigMap until no workload refers
+	// to it, and uninstalling the addon until none that stays refers to any.
 	KeepWhileUsed bool `json:"keepWhileUsed,omitempty"`
 }
 

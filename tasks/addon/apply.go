@@ -73,10 +73,16 @@ func (k *Kind) applyAll(ctx context.Context, ops []tasks.Op, errs []error) {
 			progress = j.applyPending(ctx, (*attempt).worthRetrying) || progress
 		}
 	}
-	for i, j := range jobs {
-		j.finish(ctx)
-		if errs[i] = j.result(); errs[i] != nil && ctx.Err() != nil {
-			errs[i] = context.Cause(ctx)
+	// What is kept while it is used comes last, since the others may delete its last user.
+	for _, last := range []bool{false, true} {
+		for i, j := range jobs {
+			if (len(j.Superseded) > 0) != last {
+				continue
+			}
+			j.finish(ctx)
+			if errs[i] = j.result(); errs[i] != nil && ctx.Err() != nil {
+				errs[i] = context.Cause(ctx)
+			}
 		}
 	}
 }

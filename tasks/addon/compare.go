@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -125,7 +126,10 @@ func (l *look) noteRefusal(c comparison) {
 	ref := channel.RefOf(c.want)
 	immutable := len(immutableFields(c.refused)) > 0 && c.live != nil
 	switch {
-	case immutable && l.mayRecreate(c.want):
+	case immutable && l.asksToRecreate(c.want) && !l.mayDelete(c.live):
+		l.ahead.refusals = append(l.ahead.refusals, fmt.Errorf("cannot change %s: %s is immutable, and creating it anew loses data; to accept that, list %s in addons.allowDelete",
+			ref, strings.Join(immutableFields(c.refused), ", "), dataKind(c.live)))
+	case immutable && l.asksToRecreate(c.want):
 		l.ahead.Recreate = append(l.ahead.Recreate, itemOf(c.live))
 		l.warn("%s gets deleted and created anew, since an immutable field changes", ref)
 	case immutable || errors.Is(c.refused, errScope):
@@ -135,9 +139,8 @@ func (l *look) noteRefusal(c comparison) {
 	}
 }
 
-func (l *look) mayRecreate(object *kube.Object) bool {
-	asked := slices.Contains(l.ahead.settings.AllowRecreate, object.GetKind()) || object.GetAnnotations()[recreateAnnotation] == "true"
-	return asked && l.mayDelete(channel.RefOf(object))
+func (l *look) asksToRecreate(object *kube.Object) bool {
+	return slices.Contains(l.ahead.settings.AllowRecreate, object.GetKind()) || object.GetAnnotations()[recreateAnnotation] == "true"
 }
 
 // comesWithRun reports whether a dry run only lacked a CRD or Namespace that is declared.

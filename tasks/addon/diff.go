@@ -125,7 +125,7 @@ func (*Kind) Release(s tasks.Situation) (tasks.Change, error) {
 	case ahead.failure != nil:
 		return tasks.Change{}, ahead.failure
 	case ahead.holdout != "":
-		return stay("it has left the spec and stays installed for as long as nodes such as %s need it", ahead.holdout)
+		return stay("it has left the spec and stays installed for as long as %s", ahead.holdout)
 	}
 	change := tasks.Change{Retain: ahead.kept > 0, Warnings: ahead.warnings}
 	if ahead.kept == 0 || len(ahead.doomed) > 0 || seen.Record != nil {

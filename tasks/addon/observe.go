@@ -82,6 +82,7 @@ func (k *Kind) Observe(ctx context.Context, subjects []tasks.Subject) []tasks.Ob
 		})
 	}
 	_ = group.Wait()
+	s.holdWhatIsUsed(ctx, looks)
 
 	observations := make([]tasks.Observation, len(looks))
 	for i, l := range looks {
@@ -238,7 +239,7 @@ func (l *look) leaving(ctx context.Context) error {
 	hasOwn := slices.ContainsFunc(inv.Objects, func(it item) bool { return l.claims[it.Ref].addon == "" })
 	if retire := l.addon.Retire; retire != nil && len(retire.AfterNodes) > 0 && hasOwn {
 		err := l.client.Each(ctx, kube.Nodes, kube.Query{Labels: labels.Set(retire.AfterNodes).String()}, func(node *kube.Object) bool {
-			l.ahead.holdout = node.GetName()
+			l.ahead.holdout = "nodes such as " + node.GetName() + " need it"
 			return false
 		})
 		if err != nil || l.ahead.holdout != "" {
@@ -246,4 +247,26 @@ func (l *look) leaving(ctx context.Context) error {
 		}
 	}
 	return l.pruneInventory(ctx, inv)
+}
+
+// holdWhatIsUsed keeps a leaving addon whole while a workload that stays uses one of its Secrets
+// or ConfigMaps. That workload needs the rest too, such as its account and that account's rights.
+func (s *survey) holdWhatIsUsed(ctx context.Context, looks []*look) {
+	staying := newUses(s.client)
+	for _, l := range looks {
+		if l.ahead.Entry != nil || l.addon.Retire != nil || l.ahead.settings.RemoveOrphans {
+			staying.going = append(staying.going, l.ahead.Prune...)
+		}
+	}
+	for _, l := range looks {
+		for _, it := range l.ahead.Superseded {
+			if l.ahead.Entry != nil || l.ahead.failure != nil || l.ahead.holdout != "" {
+				break
+			}
+			var used bool
+			if used, l.ahead.failure = staying.of(ctx, it.Ref); used {
+				l.ahead.holdout = "a workload uses " + it.String()
+			}
+		}
+	}
 }

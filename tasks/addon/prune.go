@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"nodectl/internal/channel"
@@ -14,9 +15,18 @@ import (
 	"nodectl/internal/kube"
 )
 
-// holdsData reports whether deleting an object takes other things with it.
-func holdsData(ref channel.Ref) bool {
-	return ref.GroupKind() == crdKind || ref.Group == "" && slices.Contains([]string{"Namespace", "PersistentVolumeClaim", "PersistentVolume"}, ref.Kind)
+// dataKind returns the kind that holds data and would go if an object were deleted, or nothing.
+func dataKind(live *kube.Object) string {
+	const claim = "PersistentVolumeClaim"
+	switch kind := live.GroupVersionKind().GroupKind(); {
+	case kind == crdKind, kind.Group == "" && slices.Contains([]string{"Namespace", claim, "PersistentVolume"}, kind.Kind):
+		return kind.Kind
+	case kind == schema.GroupKind{Group: "apps", Kind: "StatefulSet"}:
+		if policy, _, _ := unstructured.NestedString(live.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted"); policy == "Delete" {
+			return claim
+		}
+	}
+	return ""
 }
 
 // belongsToCluster reports whether an object outlives every addon that declares or selects it.
@@ -30,8 +40,9 @@ func belongsToCluster(ref channel.Ref) bool {
 	return false
 }
 
-func (l *look) mayDelete(ref channel.Ref) bool {
-	return !holdsData(ref) || slices.Contains(l.ahead.settings.AllowDelete, ref.Kind)
+func (l *look) mayDelete(live *kube.Object) bool {
+	kind := dataKind(live)
+	return kind == "" || slices.Contains(l.ahead.settings.AllowDelete, kind)
 }
 
 // housesDeclared reports whether an object is the Namespace or the CRD of one that is to stay.
@@ -132,9 +143,9 @@ func (k *Kind) selectedBy(ctx context.Context, kind channel.PruneKind) (selected
 func (l *look) condemn(ctx context.Context, live *kube.Object) error {
 	it := itemOf(live)
 	switch {
-	case !l.mayDelete(it.Ref):
+	case !l.mayDelete(live):
 		l.ahead.kept++
-		l.warn("%s is no longer declared and is kept: list %s in addons.allowDelete to delete it", it.Ref, it.Kind)
+		l.warn("%s is no longer declared and is kept: list %s in addons.allowDelete to delete it", it.Ref, dataKind(live))
 		return nil
 	case l.housesDeclared(live):
 		l.ahead.kept++

@@ -70,7 +70,7 @@ type outlook struct {
 	refusals []error
 	warnings []string
 
-	// Of an addon that is leaving: holdout is a Node that still needs it, and
+	// Of an addon that is leaving: holdout says who still needs it, and
 	// failure says why it could not be looked at.
 	holdout string
 	failure error

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"nodectl/internal/channel"
@@ -31,6 +32,8 @@ func mountable(ref channel.Ref) bool {
 // uses knows which Secrets and ConfigMaps workloads refer to. It reads a namespace once.
 type uses struct {
 	client *kube.Client
+	// going are workloads that do not count, and neither do the pods that they control.
+	going []item
 
 	mu   sync.Mutex
 	read map[string]bool
@@ -51,7 +54,7 @@ func (u *uses) of(ctx context.Context, ref channel.Ref) (bool, error) {
 			continue
 		}
 		err := u.client.Each(ctx, workloads[i], kube.Query{Namespace: ref.Namespace}, func(workload *kube.Object) bool {
-			if phase, _, _ := unstructured.NestedString(workload.Object, "status", "phase"); phase != "Succeeded" && phase != "Failed" {
+			if u.counts(workload) {
 				u.scan(ref.Namespace, "", workload.Object)
 			}
 			return true
@@ -62,6 +65,14 @@ func (u *uses) of(ctx context.Context, ref channel.Ref) (bool, error) {
 		u.read[key] = true
 	}
 	return u.used[ref], nil
+}
+
+func (u *uses) counts(workload *kube.Object) bool {
+	if owner := metav1.GetControllerOfNoCopy(workload); owner != nil && (item{UID: owner.UID}).in(u.going) {
+		return false
+	}
+	phase, _, _ := unstructured.NestedString(workload.Object, "status", "phase")
+	return phase != "Succeeded" && phase != "Failed" && !itemOf(workload).in(u.going)
 }
 
 // scan finds references at any depth, so that it need not know where each kind keeps its pod.
