@@ -43,6 +43,19 @@ sysctls:
 	assert.Empty(t, node.Sh("find /etc/sysctl.d -name '*nodectl*'"))
 }
 
+func TestSysctlThatIsRespeltKeepsItsValue(t *testing.T) {
+	t.Parallel()
+	node := rig.NewNode(t)
+	node.Apply("{apiVersion: nodectl/v1, sysctls: {net.ipv4.ip_default_ttl: 80}}")
+
+	node.Apply("{apiVersion: nodectl/v1, sysctls: {net/ipv4/ip_default_ttl: 80}}")
+	assert.Equal(t, "80", node.Sh("sysctl -n net.ipv4.ip_default_ttl"))
+	assert.Equal(t, "unchanged", node.Nodectl("apply").Result)
+
+	node.Nodectl("rollback", "--to", "0")
+	assert.Equal(t, "64", node.Sh("sysctl -n net.ipv4.ip_default_ttl"))
+}
+
 func changedIDs(report rig.Report) []string {
 	seen := map[string]bool{}
 	var ids []string

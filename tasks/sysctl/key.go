@@ -68,3 +68,28 @@ func (k Key) template() (Key, bool) {
 	}
 	return Key(path.Join(path.Join(parts[:3]...), "default", parts[4])), true
 }
+
+// rival returns the key that says the same in another unit. Writing either sets the other to 0.
+func (k Key) rival() (Key, bool) {
+	for _, pair := range [][2]Key{
+		{"vm/dirty_bytes", "vm/dirty_ratio"},
+		{"vm/dirty_background_bytes", "vm/dirty_background_ratio"},
+		{"vm/overcommit_kbytes", "vm/overcommit_ratio"},
+	} {
+		if i := slices.Index(pair[:], k); i >= 0 {
+			return pair[1-i], true
+		}
+	}
+	return "", false
+}
+
+// lockedAt reports whether the kernel holds k at a value until the next boot.
+func (k Key) lockedAt(value string) bool {
+	switch k {
+	case "kernel/modules_disabled", "kernel/kexec_load_disabled", "kernel/unprivileged_bpf_disabled":
+		return value == "1"
+	case "kernel/yama/ptrace_scope":
+		return value == "3"
+	}
+	return false
+}

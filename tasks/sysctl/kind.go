@@ -53,7 +53,14 @@ func (k *kind) read(key Key) (*state, error) {
 	case err != nil:
 		return &state{}, fmt.Errorf("cannot read it: %w", err)
 	}
-	return &state{Value: strings.Join(strings.Fields(string(data)), " ")}, nil
+	seen := &state{Value: strings.Join(strings.Fields(string(data)), " ")}
+	if rival, ok := key.rival(); ok && seen.Value == "0" {
+		data, err = os.ReadFile(k.path(rival))
+		if value := strings.TrimSpace(string(data)); value != "0" {
+			seen.Rival = value
+		}
+	}
+	return seen, err
 }
 
 func (k *kind) Apply(_ context.Context, ops []tasks.Op) []error {
@@ -77,6 +84,21 @@ func (k *kind) apply(op tasks.Op) error {
 	}
 	// There is nothing to put back into a key that has gone, and udev sets one that is yet to come.
 	if seen.Absent && (op.Want == nil || seen.Awaited) {
+		return nil
+	}
+	if key.lockedAt(seen.Value) {
+		if op.Want != nil {
+			return fmt.Errorf("cannot set it to %q: %s; take it out of the spec and reboot first", to.Value, locked)
+		}
+		// Failing would stop an undo that can do all else.
+		k.host.Log.Warn().Msgf("%s: %s", op.ID, locked)
+		return nil
+	}
+	// The kernel refuses a 0 for some of these keys, and for the others would leave both at 0.
+	if rival, ok := key.rival(); ok && to.Rival != "" {
+		if err := k.write(rival, to.Rival); err != nil {
+			return fmt.Errorf("cannot set %s back to %q: %w", rival, to.Rival, err)
+		}
 		return nil
 	}
 	if err := k.write(key, to.Value); err != nil {

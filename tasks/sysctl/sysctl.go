@@ -12,7 +12,10 @@ import (
 	"nodectl/tasks"
 )
 
-const offline = "it needs a running kernel"
+const (
+	offline = "it needs a running kernel"
+	locked  = "the kernel keeps its present value until the next boot"
+)
 
 // Desired is the value that a key is to have.
 type Desired struct {
@@ -22,6 +25,8 @@ type Desired struct {
 // state is a key's value, with single spaces between its words.
 type state struct {
 	Value string `json:"value,omitempty"`
+	// Rival is, for a key that is 0 because its rival is in effect, the rival's value.
+	Rival string `json:"rival,omitempty"`
 	// Absent means that the kernel has no such key, or could not be asked.
 	Absent bool `json:"absent,omitempty"`
 	// Awaited is true of an absent key that will come with its network interface.
@@ -72,6 +77,7 @@ func (d *Desired) over(seen *state) *state {
 // Release puts back the value that was found.
 func (*kind) Release(s tasks.Situation) (tasks.Change, error) {
 	found, known := s.Past.Found().(*state)
+	key, err := ParseKey(s.ID.Name())
 	switch seen := s.Observed.(*state); {
 	case !known || found.Absent:
 		return tasks.Change{}, nil
@@ -79,8 +85,10 @@ func (*kind) Release(s tasks.Situation) (tasks.Change, error) {
 		return skip(offline), nil
 	case seen.Absent || seen.Same(found):
 		return tasks.Change{}, nil
+	case err == nil && key.lockedAt(seen.Value):
+		return tasks.Change{Warnings: []string{locked}}, nil
 	}
-	return tasks.Change{Action: tasks.Update, Reason: "no longer in the spec; the value found is put back", To: found}, nil
+	return tasks.Change{Action: tasks.Update, Reason: "no longer in the spec; the value found is put back", To: found}, err
 }
 
 func skip(reason string) tasks.Change {

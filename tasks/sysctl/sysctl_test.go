@@ -118,3 +118,39 @@ func TestResumingUnderRootWritesNothing(t *testing.T) {
 	require.NoError(t, errs[0])
 	assert.Equal(t, before, conformance.Tree(h.Root)(t))
 }
+
+func valueOf(t *testing.T, k tasks.Kind, id tasks.ID) *state {
+	t.Helper()
+	seen := k.Observe(t.Context(), []tasks.Subject{{ID: id}})[0]
+	require.NoError(t, seen.Err)
+	return seen.State.(*state)
+}
+
+func TestAKeyThatDisplacedAnotherIsPutBackThroughIt(t *testing.T) {
+	for key, rival := range map[Key]Key{"vm/dirty_bytes": "vm/dirty_ratio", "vm/overcommit_ratio": "vm/overcommit_kbytes"} {
+		id := tasks.NewID("sysctl", key.String())
+		found := valueOf(t, New(hostWith(t, map[string]string{string(key): "0", string(rival): "20"})), id)
+		k := New(hostWith(t, map[string]string{string(key): "8192", string(rival): "0"}))
+
+		change, err := k.Release(tasks.Situation{ID: id, Observed: valueOf(t, k, id), Past: conformance.Past{AsFound: found}})
+		require.NoError(t, err)
+		require.NoError(t, k.Apply(t.Context(), []tasks.Op{{ID: id, To: change.To}})[0])
+
+		assert.Equal(t, "20", valueOf(t, k, tasks.NewID("sysctl", rival.String())).Value)
+		assert.Equal(t, "8192", valueOf(t, k, id).Value, "it is the kernel that sets this one to 0")
+	}
+}
+
+func TestAKeyThatTheKernelLocksStopsNoReleaseOrUndo(t *testing.T) {
+	const id = "sysctl:kernel.kexec_load_disabled"
+	k, found := New(hostWith(t, map[string]string{"kernel/kexec_load_disabled": "1"})), &state{Value: "0"}
+
+	change, err := k.Release(tasks.Situation{ID: id, Observed: valueOf(t, k, id), Past: conformance.Past{AsFound: found}})
+	require.NoError(t, err)
+	assert.Equal(t, tasks.Change{Warnings: []string{locked}}, change)
+
+	errs := k.Apply(t.Context(), []tasks.Op{{ID: id, To: found}, {ID: id, To: found, Want: &Desired{Value: "0"}}})
+	require.NoError(t, errs[0])
+	require.ErrorContains(t, errs[1], "until the next boot")
+	assert.Equal(t, "1", valueOf(t, k, id).Value)
+}
