@@ -33,7 +33,7 @@ func (x *expansion) findBinaries(ctx context.Context, mode string) ([]string, er
 			found = append(found, name)
 		case !errors.Is(err, fetch.ErrNoAsset):
 			problems = append(problems, x.spec.Cluster.Networking.At.Errorf("%w", err))
-		case slices.Contains(required, name):
+		case slices.Contains(required, name) && cni.Declared(x.spec.Files, name) == nil:
 			missing = append(missing, name)
 		}
 	}

@@ -41,7 +41,7 @@ func Expand(ctx context.Context, h *host.Host, fetcher *fetch.Fetcher, s *spec.S
 	}
 	if mode != "" {
 		files := cni.Install(s.Cluster.Networking.At, binaries)
-		cni.OrderConfigs(s.Files, files)
+		cni.OrderConfigs(s.Files, append(cni.Adopt(s.Files, mode), files...))
 		s.Files = append(s.Files, files...)
 		s.Services = append(s.Services, cni.Services(s.Cluster.Networking)...)
 		s.Cluster.Networking, s.Cluster.EtcdClusters = nil, nil

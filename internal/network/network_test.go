@@ -198,6 +198,21 @@ func TestFlannelBinaryIsOptionalInOtherModes(t *testing.T) {
 	assert.ElementsMatch(t, binaries(usual), b.files())
 }
 
+func TestABinaryThatNoAssetHasMayBeAFileOfTheSpec(t *testing.T) {
+	b := newBench(t)
+	b.write("flannel.tgz", tartest.Binaries(t, "flannel-amd64"))
+	text := strings.Replace(mode("flannel: {}"), "{source: flannel}", "{source: flannel.tgz}", 1) +
+		"files: [{path: /etc/cni/net.d/10-a.conflist, content: '{}'}, {path: /opt/cni/bin/flannel, asset: flannel-amd64, mode: '0755'}]"
+	b.checkRendered(text)
+	files := b.expand(text).Files
+	assert.Contains(t, files[0].After, "file:/opt/cni/bin/flannel")
+	assert.Equal(t, []string{"kubelet.service"}, files[1].Before)
+
+	b.apply(text)
+	assert.ElementsMatch(t, append(binaries(usual+" flannel"), "/etc/cni/net.d/10-a.conflist 644"), b.files())
+	assert.Equal(t, "binary flannel-amd64", b.read("/opt/cni/bin/flannel"))
+}
+
 func TestProblems(t *testing.T) {
 	const bare = "apiVersion: nodectl/v1\n"
 	b := newBench(t)

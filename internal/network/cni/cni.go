@@ -3,6 +3,7 @@ package cni
 
 import (
 	"path"
+	"slices"
 
 	"nodectl/internal/spec"
 )
@@ -32,6 +33,31 @@ func Binaries(mode string) (required, optional []string) {
 		return []string{lyft + "ipam", lyft + "ipvlan", lyft + "tool", lyft + "unnumbered-ptp", "loopback"}, nil
 	}
 	return nil, nil
+}
+
+// Declared returns the entry of files that puts a binary in place, or nil.
+func Declared(files []spec.File, name string) *spec.File {
+	wanted := path.Join(BinDir, name)
+	for i := range files {
+		if files[i].Path == wanted && files[i].Type != "absent" {
+			return &files[i]
+		}
+	}
+	return nil
+}
+
+// Adopt orders a mode's binaries that are among files as Install does its own, and returns them.
+// The flannel plugin needs that: it is published under names such as flannel-amd64.
+func Adopt(files []spec.File, mode string) (adopted []spec.File) {
+	for _, name := range slices.Concat(Binaries(mode)) {
+		if file := Declared(files, name); file != nil {
+			if !slices.Contains(file.Before, Kubelet) {
+				file.Before = append(slices.Clip(file.Before), Kubelet)
+			}
+			adopted = append(adopted, *file)
+		}
+	}
+	return adopted
 }
 
 // Install returns the files that put binaries from the assets in place.
