@@ -62,7 +62,7 @@ func TestThePackageInstallsUpgradesAndGoes(t *testing.T) {
 	for _, part := range []string{`.SS "nodectl apply"`, `.SS "nodectl verify"`, `\fB\-\-repair\fR`, `\fB\-\-root DIR\fR`, "the spec is held"} {
 		assert.Contains(t, manual, part)
 	}
-	assert.Empty(t, node.Sh("cd /usr/lib/systemd/system; systemd-analyze verify --man=no "+units+" 2>&1"))
+	assert.Empty(t, node.Sh("cd /usr/lib/systemd/system; systemd-analyze verify "+units+" 2>&1"))
 
 	// The package alone applies nothing, not even at the next boot.
 	node.Write(rig.SpecPath, "apiVersion: nodectl/v1\nfiles: [{path: /etc/packaged, content: x}]\n")

@@ -39,7 +39,7 @@ func TestTheTimerKeepsAPackagedNode(t *testing.T) {
 	printed := node.Apply(unattendedSpec("first", "MARKER-1")).Exit.String()
 	firstEnd := node.Sh("cp /etc/tls.crt /root/first.crt; date -d \"$(openssl x509 -in /etc/tls.crt -noout -enddate | cut -d= -f2)\" +%s")
 	node.Sh("nodectl install --interval 1s")
-	assert.Empty(t, node.Sh("systemd-analyze verify --man=no nodectl.service nodectl.timer nodectl-resume.service 2>&1"))
+	assert.Empty(t, node.Sh("systemd-analyze verify nodectl.service nodectl.timer nodectl-resume.service 2>&1"))
 
 	node.Sh("printf 'by hand\\033[2J' >/etc/app.conf")
 	node.Eventually(time.Minute, "grep -qx first /etc/app.conf && nodectl history --task file:/etc/app.conf -o json | jq -e '.[0].result == \"applied\"'")
