@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"bytes"
 	"errors"
 	"strings"
 
@@ -30,6 +31,11 @@ func (d *decoder) parse(inputs []Input) (all documents) {
 		roots, problems := parser.Parse(input.Name, input.Base, input.Data)
 		for _, problem := range problems {
 			d.problems.add(Position{File: input.Name, Line: problem.Line, Column: problem.Column}, errors.New(problem.Message))
+		}
+		d.unparsed = d.unparsed || len(problems) > 0 && len(roots) == 0
+		if len(inputs) > 1 && len(bytes.TrimSpace(input.Data)) == 0 {
+			// This is what a failed `>` or a power cut leaves.
+			d.warnings.add(Position{File: input.Name}, errors.New("the file is empty, so what it declared before is released; if that is meant, delete it"))
 		}
 		for _, root := range roots {
 			if root.Kind == tree.List && root.Source.JSON {

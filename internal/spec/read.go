@@ -53,6 +53,10 @@ func Read(inputs []Input, options Options) (s *Spec, warnings []string, err erro
 		variables: variables{Options: options, known: map[string]string{}, sampled: sampleFacts(), used: map[string]bool{}},
 	}
 	s = d.read(inputs)
+	if d.unparsed {
+		// That file may well declare them, and their number would bury the cause.
+		d.problems.list = slices.DeleteFunc(d.problems.list, func(p *ProblemError) bool { return errors.Is(p.Err, errUnknownVariable) })
+	}
 	for _, warning := range d.warnings.sorted(inputs) {
 		warnings = append(warnings, warning.Error())
 	}

@@ -200,6 +200,18 @@ func TestMessagesQuoteNoValue(t *testing.T) {
 	}
 }
 
+func TestASyntaxErrorIsNotBuriedUnderItsVariables(t *testing.T) {
+	_, _, err := spec.Read(inputs("vars:\n\tdir: /srv\n", `files: [{path: "${dir}/a"}, {path: b}]`), spec.Options{})
+	require.EqualError(t, err, "a.yaml:2:1: invalid YAML: this line is indented with a tab; indent with spaces\n"+
+		"b.yaml:1:36: path: must be an absolute path, one that starts with /")
+}
+
+func TestAnEmptyFileAmongOthersGivesAWarning(t *testing.T) {
+	_, warnings, err := spec.Read(inputs("swap: off", "", "# Nothing yet.\n"), spec.Options{})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"b.yaml: the file is empty, so what it declared before is released; if that is meant, delete it"}, warnings)
+}
+
 func TestWarnings(t *testing.T) {
 	_, warnings, err := spec.Read(inputs(`vars: {port: 1}
 files:

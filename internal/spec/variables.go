@@ -107,13 +107,15 @@ func (v *variables) fact(name string) (string, error) {
 	return v.Fact(name)
 }
 
+var errUnknownVariable = errors.New("unknown variable")
+
 func (v *variables) unknown(name string) error {
 	known := slices.Concat(slices.Collect(maps.Keys(v.declared)), slices.Collect(maps.Keys(v.Set)), slices.Collect(maps.Keys(sampleFacts())))
 	slices.Sort(known)
 	if meant := nearest(name, known[:min(len(known), 1000)]); meant != "" {
-		return fmt.Errorf("unknown variable ${%s}; did you mean ${%s}?", name, meant)
+		return fmt.Errorf("%w ${%s}; did you mean ${%s}?", errUnknownVariable, name, meant)
 	}
-	return fmt.Errorf("unknown variable ${%s}; declare it in vars or with --set, or write $${ for a literal ${", name)
+	return fmt.Errorf("%w ${%s}; declare it in vars or with --set, or write $${ for a literal ${", errUnknownVariable, name)
 }
 
 // mentioned returns a variable that text names, or nothing.
