@@ -6,8 +6,10 @@ import (
 	"errors"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"nodectl/internal/crash"
 	"nodectl/internal/kube"
 )
 
@@ -42,6 +44,7 @@ func (f *Fleet) Take(ctx context.Context, ticket Ticket) (stop func(), err error
 	if err != nil {
 		return nil, err
 	}
+	crash.Point("turn taken")
 	stop = f.keep(ctx, ticket, lease)
 	if err := f.confirm(ctx, ticket); err != nil {
 		stop()
@@ -61,10 +64,17 @@ func (f *Fleet) claim(ctx context.Context, ticket Ticket) (*kube.Lease, error) {
 		if refusal := b.refusal(ticket.Rollout, b.turns, looksStalled); refusal != nil {
 			return nil, refusal
 		}
-		// What looks stalled and did not refuse us is from an earlier spec, which this one may be the fix for.
-		dead, b, err := f.watch(ctx, b, slices.DeleteFunc(slices.Clone(b.turns), func(turn *kube.Lease) bool { return !looksStalled(turn) }))
+		// What looks stalled and did not refuse us is from another spec, which this one may be the fix for.
+		stalled := slices.DeleteFunc(slices.Clone(b.turns), func(turn *kube.Lease) bool { return !looksStalled(turn) })
+		if len(stalled) > 0 {
+			// Unless that spec is the newer one.
+			if err := f.stillWanted(ctx, ticket.Rollout); err != nil {
+				return nil, err
+			}
+		}
+		dead, b, err := f.watch(ctx, b, stalled)
 		if err == nil {
-			err = f.free(ctx, dead)
+			err = f.free(ctx, dead...)
 		}
 		if err != nil {
 			return nil, err
@@ -108,17 +118,22 @@ func (f *Fleet) confirm(ctx context.Context, ticket Ticket) error {
 	case b.turnOf(ticket.ID) == nil:
 		return waiting("its Lease was taken away")
 	}
-	// Downloads may have taken long, and the verdict on an older spec is not kept.
+	return f.stillWanted(ctx, ticket.Rollout)
+}
+
+// stillWanted reads the Secret again: downloads may have taken long, and the verdict on an older spec is not kept.
+func (f *Fleet) stillWanted(ctx context.Context, r Rollout) error {
 	today, err := f.Read(ctx)
-	if err == nil && today.Revision != ticket.Revision {
+	if err == nil && today.Revision != r.Revision {
 		return waiting("the Secret has changed again")
 	}
 	return err
 }
 
-func (f *Fleet) free(ctx context.Context, turns []*kube.Lease) error {
-	for _, turn := range turns {
-		if err := f.client.Delete(ctx, kube.Leases, turn.Namespace, turn.Name, turn.UID); err != nil {
+// free deletes Leases. A conflict means that one is gone already, and another has its name.
+func (f *Fleet) free(ctx context.Context, leases ...*kube.Lease) error {
+	for _, lease := range leases {
+		if err := f.client.Delete(ctx, kube.Leases, lease.Namespace, lease.Name, lease.UID); err != nil && !apierrors.IsConflict(err) {
 			return err
 		}
 	}

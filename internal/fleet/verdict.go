@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"nodectl/internal/crash"
 	"nodectl/internal/kube"
 	"nodectl/internal/report"
 )
@@ -54,7 +55,8 @@ func (f *Fleet) Settle(ctx context.Context, ticket Ticket, outcome Outcome) erro
 		case err != nil || turn == nil:
 			return err
 		}
-		return f.client.Delete(ctx, kube.Leases, turn.Namespace, turn.Name, turn.UID)
+		crash.Point("verdict recorded")
+		return f.free(ctx, turn)
 	}
 }
 
@@ -73,18 +75,20 @@ func (f *Fleet) record(ctx context.Context, b *board, r Rollout, outcome Outcome
 	if !b.verdict.isNews(r, outcome) {
 		return nil
 	}
-	// Read after the board and written back unless that has changed, so that
-	// late news of an old spec cannot replace the verdict on a newer one.
-	today, err := f.Read(ctx)
-	if err != nil || today.Revision != r.Revision {
-		return err
+	// Read after the board and written back unless that has changed, so that late news of an old spec cannot
+	// replace the verdict on a newer one. Its own verdict it does replace: the Secret may come back to it.
+	if b.verdict.Revision != r.Revision {
+		if today, err := f.Read(ctx); err != nil || today.Revision != r.Revision {
+			return err
+		}
 	}
 	next := verdict{Revision: r.Revision, Failure: outcome.Failure}
 	if outcome.Failure == nil && r.isPercentage() {
-		next.Counted = time.Now().UTC().Truncate(time.Second)
-		if next.Nodes, err = f.count(ctx); err != nil {
+		nodes, err := f.count(ctx)
+		if err != nil {
 			return err
 		}
+		next.Nodes, next.Counted = nodes, time.Now().UTC().Truncate(time.Second)
 	}
 	text, err := json.Marshal(next)
 	if err != nil {
@@ -111,6 +115,10 @@ func (f *Fleet) count(ctx context.Context) (nodes int, err error) {
 // Retry clears a failure, and frees the turns of nodes that do not answer. The spec then goes to one node first again.
 func (f *Fleet) Retry(ctx context.Context) (report.FleetRetry, error) {
 	retry := report.FleetRetry{Fleet: f.String(), Freed: []string{}}
+	// A misspelt fleet has no Leases, which would read as all being well.
+	if _, err := f.Read(ctx); err != nil {
+		return retry, err
+	}
 	b, err := f.board(ctx)
 	if err != nil {
 		return retry, err
@@ -133,5 +141,5 @@ func (f *Fleet) Retry(ctx context.Context) (report.FleetRetry, error) {
 	for _, turn := range silent {
 		retry.Freed = append(retry.Freed, turn.Spec.Holder)
 	}
-	return retry, f.free(ctx, silent)
+	return retry, f.free(ctx, silent...)
 }
