@@ -104,11 +104,14 @@ func (s *fleetSite) converge(script string) {
 	require.Equal(s.t, 0, s.fleet("status", "--wait", "--timeout", "0s").Code)
 }
 
-// startUpToTheGate returns a reconcile that holds a turn and is in the middle of its change.
-func (s *fleetSite) startUpToTheGate(i int) *rig.Process {
+// startUpToTheGate returns a reconcile, or another command, that holds a turn and is in the middle of its change.
+func (s *fleetSite) startUpToTheGate(i int, command ...string) *rig.Process {
 	s.t.Helper()
+	if command == nil {
+		command = []string{"reconcile"}
+	}
 	s.nodes[i].Sh("touch /meeting/gate")
-	run := s.nodes[i].Start("nodectl", "-o", "json", "reconcile")
+	run := s.nodes[i].Start(append([]string{"nodectl", "-o", "json"}, command...)...)
 	s.nodes[i].Eventually(time.Minute, "grep -q '+ "+fleetNodeName(i)+"' /meeting/log")
 	return run
 }

@@ -17,7 +17,7 @@ import (
 
 const fatalScript = "sleep 0.2; exit 3"
 
-// Each story starts from the fleet that the one before left, with every node current.
+// Each story starts from the fleet that the one before left.
 func TestFleet(t *testing.T) {
 	t.Parallel()
 	s := newFleetSite(t)
@@ -32,6 +32,8 @@ func TestFleet(t *testing.T) {
 		{"a holder that is killed stops the rollout until it is back", fleetWaitsForTheDead},
 		{"a holder that never comes back is got past", fleetGetsPastTheDead},
 		{"the API server stops in mid-rollout", fleetOutlastsTheAPIServer},
+		{"an outcome that is heard late counts", fleetHearsLate},
+		{"an outcome that is lost opens the way for no one", fleetMissesAnOutcome},
 		{"an operator overrules the fleet on one node", fleetIsOverruled},
 	} {
 		passed := t.Run(story.name, func(inner *testing.T) {
@@ -141,6 +143,8 @@ func fleetStopsAtAFailure(t *testing.T, s *fleetSite) {
 	assert.Equal(t, 4, waited.Code)
 	assert.Contains(t, waited.Stdout, "failed on "+s.touched()[0])
 	assert.Contains(t, canary.TryNodectl("apply").Error.Message, "nodectl fleet retry")
+
+	assert.Equal(t, 1, s.fleet("retry", "-f", "k8s://nodectl/misspelt").Code)
 
 	// A retry reaches the node that failed too, and is again for one node only.
 	assert.Contains(t, s.fleet("retry").Stdout, "Forgot that the spec failed")

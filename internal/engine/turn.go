@@ -12,6 +12,7 @@ import (
 
 	"nodectl/executor"
 	"nodectl/internal/content"
+	"nodectl/internal/crash"
 	"nodectl/internal/durable"
 	"nodectl/internal/fleet"
 	"nodectl/internal/report"
@@ -27,10 +28,13 @@ type turn struct {
 	Fleet      string       `json:"fleet"`
 	Kubeconfig string       `json:"kubeconfig,omitempty"`
 	Ticket     fleet.Ticket `json:"ticket"`
-	// The run, if it began, is that of Identity and follows event After.
+	// The run, if it began, is that of Identity and follows event After, whose hash is Head.
 	Identity string `json:"identity"`
 	After    uint64 `json:"after"`
+	Head     string `json:"head"`
 
+	// damaged means that the file was there and says nothing.
+	damaged      bool
 	stopRenewing func()
 }
 
@@ -50,6 +54,13 @@ func (s *session) executeInTurn(ctx context.Context, request executor.Request, o
 	}
 	rollout := s.loaded.rollout()
 	err := s.settleTurn(ctx)
+	if err != nil && outOfTurn {
+		// An emergency does not wait for that. An earlier turn that stays owed is met again at the session's end.
+		if s.turn == nil {
+			s.parts.Host.Warn(err.Error())
+		}
+		return s.execute(ctx, request), nil
+	}
 	if err == nil && !outOfTurn {
 		// A node that has to wait is spared the downloads and the new keys.
 		err = s.fleet.Look(ctx, rollout)
@@ -78,7 +89,7 @@ func (s *session) takeTurn(ctx context.Context, rollout fleet.Rollout, outOfTurn
 	h := s.parts.Host
 	t := &turn{
 		Fleet: s.fleet.String(), Kubeconfig: h.Kubeconfig, Ticket: fleet.NewTicket(h.NodeName, rollout),
-		Identity: s.loaded.spec.Identity, After: s.fold.Seq,
+		Identity: s.loaded.spec.Identity, After: s.fold.Seq, Head: s.fold.Hash,
 	}
 	data, err := json.Marshal(t)
 	if err == nil {
@@ -87,6 +98,7 @@ func (s *session) takeTurn(ctx context.Context, rollout fleet.Rollout, outOfTurn
 	if err != nil {
 		return fmt.Errorf("cannot note this node's turn: %w", err)
 	}
+	crash.Point("turn noted")
 	if s.turn = t; !outOfTurn {
 		s.options.Log.Debug().Msg("taking a turn in " + t.Fleet)
 		t.stopRenewing, err = s.fleet.Take(ctx, t.Ticket)
@@ -96,12 +108,19 @@ func (s *session) takeTurn(ctx context.Context, rollout fleet.Rollout, outOfTurn
 
 // rejoinTurn takes up a turn that an earlier command could not settle.
 func (s *session) rejoinTurn(ctx context.Context) {
-	var t turn
-	if s.parts.Host.Offline || !readJSON(s.turnPath(), &t) {
+	if s.parts.Host.Offline {
 		return
 	}
-	s.turn = &t
-	if f, err := fleet.Named(s.cluster(t.Kubeconfig), t.Fleet); err == nil && s.fold.Open != nil {
+	data, err := os.ReadFile(s.turnPath())
+	if errors.Is(err, fs.ErrNotExist) {
+		return
+	}
+	t := &turn{}
+	err = errors.Join(err, json.Unmarshal(data, t))
+	f, unnamed := fleet.Named(s.cluster(t.Kubeconfig), t.Fleet)
+	if s.turn = t; err != nil || unnamed != nil || t.Ticket.ID == "" {
+		t.damaged = true
+	} else if s.fold.Open != nil {
 		t.stopRenewing = f.Rejoin(ctx, t.Ticket)
 	}
 }
@@ -113,66 +132,6 @@ func (t *turn) letLapse() {
 	}
 }
 
-// settleTurn tells the fleet how the turn's run ended, and gives the Lease back. While the run is open it does neither.
-func (s *session) settleTurn(ctx context.Context) error {
-	t := s.turn
-	if t == nil || s.fold.Open != nil {
-		return nil
-	}
-	t.letLapse()
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), clusterDeadline)
-	defer cancel()
-	outcome, unread := s.outcomeOf(t)
-	f, unnamed := fleet.Named(s.cluster(t.Kubeconfig), t.Fleet)
-	err := errors.Join(unread, unnamed)
-	if err == nil {
-		err = f.Settle(ctx, t.Ticket, outcome)
-	}
-	if err == nil {
-		// A removal that a power cut loses could mark the spec as failed again after `fleet retry`.
-		if err = os.Remove(s.turnPath()); err == nil || errors.Is(err, fs.ErrNotExist) {
-			err = durable.SyncDir(s.options.StateDir)
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("cannot end this node's turn, so the fleet waits until a later run can: %w", err)
-	}
-	s.turn = nil
-	return nil
-}
-
-// outcomeOf asks the journal, since the run may have been finished by any command, after any number of crashes.
-func (s *session) outcomeOf(t *turn) (outcome fleet.Outcome, _ error) {
-	var began *state.Began
-	var committed bool
-	errEnough := errors.New("enough was read")
-	err := s.reader.Events(t.After+1, s.fold.Seq, func(event *state.Event, _ string) error {
-		if began == nil {
-			if began = event.Began; began == nil || began.Mode != state.Change || began.Spec.Identity != t.Identity {
-				return errEnough
-			}
-		}
-		committed = committed || event.Committed
-		switch ended := event.Ended; {
-		case ended == nil:
-			return nil
-		case committed:
-			// A trial may yet be reverted.
-			outcome.Proven = began.Trial.IsZero()
-		case ended.Result == state.RolledBack || s.fold.Stray != nil:
-			outcome.Failure = &report.FleetFailure{Node: t.Ticket.Node, Run: min(began.Number, s.fold.LastRun)}
-			if len(ended.Failures) > 0 {
-				outcome.Failure.Task = ended.Failures[0].Task
-			}
-		}
-		return errEnough
-	})
-	if errors.Is(err, errEnough) {
-		err = nil
-	}
-	return outcome, err
-}
-
 // turnedAway answers an operator's apply that the fleet refused. The timer is to go on asking, or a new node would never join.
 func (s *session) turnedAway(ctx context.Context, refusal *fleet.RefusalError, options ApplyOptions) *report.Report {
 	why := refusal.Why + " `nodectl apply --out-of-turn` applies it here regardless."
@@ -181,6 +140,9 @@ func (s *session) turnedAway(ctx context.Context, refusal *fleet.RefusalError, o
 			return s.refused(err)
 		}
 		why += " The timer follows these sources from now on."
+		if hold := s.fold.HoldOn(s.loaded.spec.Identity); hold != nil && !hold.Undone {
+			why += " It will not start this spec, because " + hold.Reason + ": run `nodectl apply` again later."
+		}
 	}
 	if refusal.Result == report.Held {
 		return s.refused(errors.New(why))

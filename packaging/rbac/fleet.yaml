@@ -52,7 +52,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "nodectl
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "nodectl:nodes"}
 ---
-# `fleet status` and `fleet retry`, for the group nodectl:operators. It cannot change the spec.
+# `fleet status` and `fleet retry`, for the group nodectl:operators. It can read the spec, to hash it, and cannot change it.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
