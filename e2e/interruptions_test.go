@@ -161,6 +161,14 @@ func TestTrials(t *testing.T) {
 	node.Eventually(time.Minute, disarmed)
 	assert.Equal(t, "kept\nkept", node.Sh(gatedFiles))
 
+	// A trial that was to mend a failure left in place goes back to the last whole spec.
+	require.Equal(t, 5, node.TryApply(gatedSpec("bad")+"checks: [{name: no, exec: [/bin/false], timeout: 10ms}]", "--no-rollback").Exit.Code)
+	node.Apply(gatedSpec("mended")+"settings: {keepSpecs: 1}", "--try", "1h")
+	node.Nodectl("gc")
+	node.Reboot()
+	node.Eventually(time.Minute, disarmed)
+	assert.Equal(t, "kept\nkept", node.Sh(gatedFiles))
+
 	// A trial that is cut off half-way is undone, not finished.
 	applyUpToTheGate(node, "nodectl", "apply", "--try", "1h")
 	node.Cut()

@@ -199,6 +199,10 @@ func (t *timeline) horizon(old *horizon, now *Fold, keep Retention) *horizon {
 	}
 	if now.Trial != nil {
 		anchor(now.Trial.Before)
+		// That is where it is reverted to, if it began between two specs.
+		if now.InForce.Run == now.Trial.Run {
+			anchor(now.InForce.Before)
+		}
 	}
 	if now.Open != nil && now.Open.Back != nil {
 		h.Anchors = append(h.Anchors, now.Open.Back.Seq)

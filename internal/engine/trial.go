@@ -33,6 +33,14 @@ func (s *session) revertTrial(ctx context.Context) *report.Report {
 	if r := s.recoverOpen(ctx, undo); r != nil && (s.fold.Open != nil || s.fold.Trial == nil) {
 		return r
 	}
+	earlier, err := s.reader.At(trial.Before)
+	if err != nil {
+		return s.refused(err)
+	}
+	if earlier.Stray != nil {
+		// The trial was to mend a failure that was left in place, and no spec describes that.
+		trial.Before = earlier.Stray.Before
+	}
 	request, err := s.backTo(trial.Before)
 	if err != nil {
 		return s.refused(err)
