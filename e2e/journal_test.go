@@ -151,7 +151,26 @@ func TestJournal(t *testing.T) {
 		full := node.TryNodectl("gc", "--keep", "1")
 		assert.Equal(t, 1, full.Exit.Code)
 		assert.Contains(t, full.Error.Message, "no space left")
+		refused := node.TryApply(journalSpec(4))
+		assert.Equal(t, 1, refused.Exit.Code)
+		assert.Contains(t, refused.Error.Message, "no space left")
+		assert.Equal(t, "version 3", node.Read("/etc/taken"))
 		assert.Empty(t, node.Sh("find /var/lib/nodectl -name '.tmp-*'"))
 		node.Sh("nodectl verify && mount -o remount,ro /var/lib/nodectl && nodectl verify && nodectl history")
+		refused = node.TryApply(journalSpec(4))
+		assert.Equal(t, 1, refused.Exit.Code)
+		assert.Contains(t, refused.Error.Message, "read-only file system")
+		assert.Equal(t, "version 3", node.Read("/etc/taken"))
+	})
+
+	t.Run("a spec cannot write in the state folder", func(t *testing.T) {
+		node := shared.For(t)
+		withHistory(node, 1)
+		for _, entry := range []string{"{path: /var/lib/nodectl/journal.db, content: x}", "{path: /var/lib/nodectl, type: directory, mode: 755}"} {
+			refused := node.TryApply(journalSpec(1) + "  - " + entry)
+			assert.Equal(t, 1, refused.Exit.Code)
+			assert.Contains(t, refused.Error.Message, "belongs to nodectl's state folder")
+		}
+		node.Apply(journalSpec(1) + "  - {path: /var/lib/nodectl.txt, content: x}")
 	})
 }

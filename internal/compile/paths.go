@@ -3,6 +3,7 @@ package compile
 import (
 	"iter"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -17,12 +18,17 @@ type linker struct {
 	*compiler
 	writers map[string]*entry
 	mounts  map[string]*entry
+	// stateDir is the node's path of the state folder, or empty if that is outside the root.
+	stateDir string
 }
 
 // linkPaths adds the parent folders, and the links that follow from the paths of entries.
 func (c *compiler) linkPaths() {
 	c.awaitTrees()
 	l := &linker{compiler: c, writers: make(map[string]*entry, len(c.entries)), mounts: map[string]*entry{}}
+	if inside, err := filepath.Rel(c.host.Root, filepath.Dir(c.host.CacheDir)); err == nil && inside != "." && filepath.IsLocal(inside) {
+		l.stateDir = "/" + inside
+	}
 	for _, e := range c.entries {
 		l.claim(e)
 	}
@@ -55,6 +61,9 @@ func (l *linker) claim(e *entry) {
 		e.writes = slices.DeleteFunc(e.writes, func(name string) bool { return name == e.ID.Name() })
 	}
 	for _, name := range e.writes {
+		if l.stateDir != "" && strings.HasPrefix(name, l.stateDir) && within(name, l.stateDir) {
+			l.fail(e.at.Errorf("%s belongs to nodectl's state folder, which a spec cannot manage; use another path", name))
+		}
 		if first := l.writers[name]; first == nil {
 			l.writers[name] = e
 		} else if first != e {
