@@ -31,6 +31,8 @@ type Input struct {
 type Catalog struct {
 	Tasks tasks.Set
 	byID  map[tasks.ID]*tasks.Task
+	// succeeded are the tasks that one of these takes over from.
+	succeeded []tasks.ID
 }
 
 // NewCatalog indexes a set.
@@ -38,6 +40,7 @@ func NewCatalog(set tasks.Set) *Catalog {
 	c := &Catalog{Tasks: set, byID: make(map[tasks.ID]*tasks.Task, len(set))}
 	for i := range set {
 		c.byID[set[i].ID] = &set[i]
+		c.succeeded = append(c.succeeded, set[i].Succeeds...)
 	}
 	return c
 }

@@ -93,7 +93,9 @@ func (in *Input) Dropped() (dropped []tasks.ID, total int) {
 }
 
 // Kept reports whether a release leaves the node as it is, so that there is nothing to observe.
-func (in *Input) Kept(task *tasks.Task) bool { return task.Keep && !in.rollback() }
+func (in *Input) Kept(task *tasks.Task) bool {
+	return task.Keep && !in.rollback() || slices.Contains(in.Goal.succeeded, task.ID)
+}
 
 func (in *Input) release(task *tasks.Task, seen tasks.Observation, upstream []*Step, final bool) *Step {
 	step := &Step{Task: task, Release: true, Repair: in.failsAlone(task.ID), notify: task.Notify}

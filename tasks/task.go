@@ -50,6 +50,8 @@ type Task struct {
 
 	// Keep leaves the node as it is when the task leaves the spec.
 	Keep bool `json:"keep,omitempty"`
+	// Succeeds are tasks of other specs whose subject this one takes over. They leave as if they had Keep.
+	Succeeds []ID `json:"succeeds,omitempty"`
 	// PartOf is the task under whose ID this one is reported, as a unit's file is.
 	PartOf ID `json:"partOf,omitempty"`
 	// Implicit tasks, such as parent folders, were not asked for and are not reported.

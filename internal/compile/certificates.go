@@ -70,6 +70,10 @@ func (s *certificateSection) certificate(ctx context.Context, declared *spec.Cer
 		return nil, nil
 	}
 	e.writes = []string{declared.Cert, declared.Key}
+	if want.Type == pki.CA {
+		// Releasing the files that an earlier spec wrote there would cost the CA its key.
+		e.Succeeds = []tasks.ID{tasks.NewID("file", declared.Cert), tasks.NewID("file", declared.Key)}
+	}
 	return e, want
 }
 

@@ -1,6 +1,7 @@
 package cert_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -55,6 +56,25 @@ func TestLeavesFollowARotatedCA(t *testing.T) {
 	assert.Equal(t, []string{"update cert:app"}, actions(n.rotate("cert:app")))
 	assert.NotEqual(t, others[0], n.read("app/tls.key"))
 	n.verify("app/tls", "app/ca.crt")
+}
+
+func TestACAThatWasDeclaredAsFilesKeepsItsKey(t *testing.T) {
+	n := newNode(t)
+	n.apply(ca())
+	cert, key := n.read("pki/ca.crt"), n.read("pki/ca.key")
+	n.rollback(0)
+	n.apply(fmt.Sprintf("  []\nfiles: [{path: /pki/ca.crt, content: %q}, {path: /pki/ca.key, content: %q}]", cert, key))
+
+	n.apply(ca(), app())
+	assert.Equal(t, key, n.read("pki/ca.key"))
+	n.verify("app/tls", "pki/ca.crt")
+	n.rotate("cert:ca")
+	n.rollback(3)
+	assert.Equal(t, key, n.read("pki/ca.key"))
+	n.apply(ca())
+	n.rotate("cert:ca")
+	n.rollback(0)
+	assert.NoDirExists(t, n.path("pki"))
 }
 
 func TestExistingCA(t *testing.T) {
