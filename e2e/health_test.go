@@ -49,6 +49,37 @@ func TestServiceThatDies(t *testing.T) {
 			node.Nodectl("rollback")
 			require.Equal(t, "active static", unitIs(node, "app"))
 		}},
+		{"after its run is brought back by a rollback, with all else that was restarted", func(t *testing.T, node *rig.Node) {
+			for _, name := range []string{"net", "shell", "named"} {
+				node.Write("/etc/"+name+".conf", "exec sleep infinity")
+				addVendorUnit(node, name+".service", "[Service]\nExecStart=/bin/sh /etc/"+name+".conf")
+			}
+			node.Sh("systemctl start net shell named")
+			const dies = "until test -e /run/die; do sleep 0.05; done; exit 1"
+			node.Apply(unitSpec("{name: net, state: running, "+noSettle+"}", "{name: shell, "+noSettle+"}") + `files:
+  - {path: /etc/net.conf, content: "` + dies + `", restarts: [net]}
+  - {path: /etc/named.conf, content: "` + dies + `", restarts: [named]}
+  - {path: /etc/shell.conf, content: "exec sleep 9999", restarts: [shell]}`)
+			node.Sh("touch /run/die")
+			node.Eventually(time.Minute, "systemctl is-failed net && systemctl is-failed named")
+
+			report := node.Nodectl("rollback")
+			require.Equal(t, "active static", unitIs(node, "net"))
+			node.Eventually(time.Minute, "grep -q infinity /proc/$(systemctl show shell -P MainPID)/cmdline")
+			require.Equal(t, "failed static", unitIs(node, "named"))
+			require.Len(t, report.Skipped, 1)
+			require.Equal(t, "service:named.service", report.Skipped[0].ID)
+			node.Sh("systemctl stop net shell; systemctl reset-failed")
+		}},
+		{"for good does not block a rollback", func(t *testing.T, node *rig.Node) {
+			addVendorUnit(node, "doomed.service", loggingUnit("ExecStartPre=/bin/test ! -e /run/doom"))
+			node.Sh("systemctl start doomed")
+			node.Apply(unitSpec(`{name: doomed, dropIns: {a.conf: "[Service]\nNice=1"}, ` + noSettle + `}`))
+			node.Sh("touch /run/doom; ! systemctl restart doomed")
+			report := node.Nodectl("rollback")
+			require.Contains(t, report.Exit.Stdout+report.Exit.Stderr, "going back did not mend it")
+			node.Apply(unitSpec(loggingService("any")))
+		}},
 		{"when new leaves nothing behind", func(t *testing.T, node *rig.Node) {
 			node.Apply(unitSpec() + "files: [{path: /etc/other, content: x}]")
 			require.Equal(t, 4, node.TryApply(scriptedSpec(badScript, "Restart=always\n"+atBoot, "")).Exit.Code)
@@ -107,6 +138,15 @@ func TestProbesAndChecks(t *testing.T) {
 			require.Equal(t, 4, node.TryApply(scriptedSpec("if then", "", fields)).Exit.Code)
 			require.Equal(t, goodScript, node.Read("/etc/app.conf"))
 			require.Equal(t, pid, node.Sh("systemctl show app -P MainPID"))
+		}},
+		{"what commands say of a secret unit is withheld", func(t *testing.T, node *rig.Node) {
+			const quote = "[sh, -c, 'cat /etc/systemd/system/app.service; exit 1']"
+			node.Apply(scriptedSpec(goodScript, "", noSettle))
+			for _, fields := range []string{noSettle + ", validate: " + quote, "health: {settle: 0s, timeout: 500ms, exec: " + quote + "}"} {
+				report := node.TryApply(scriptedSpec(goodScript, "Environment=TOKEN=MARKER", "secret: true, "+fields))
+				require.Equal(t, 4, report.Exit.Code)
+				require.NotContains(t, report.Exit.String(), "MARKER")
+			}
 		}},
 		{"a check judges a change, and only reports on a repair", func(t *testing.T, node *rig.Node) {
 			spec := func(word string) string {

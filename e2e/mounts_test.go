@@ -66,6 +66,38 @@ func TestMounts(t *testing.T) {
 			require.Equal(t, "active enabled", unitIs(node, "mnt-busy.mount"))
 			node.Sh("systemctl is-active squatter; systemctl stop squatter")
 		}},
+		{"going back stops the units that wait for it, and starts them again", func(t *testing.T, node *rig.Node) {
+			addVendorUnit(node, "client.service", loggingUnit("[Unit]", "Requires=app.service", "After=app.service"))
+			const (
+				inMount = "health: {settle: 0s, exec: [sh, -c, 'test $(readlink /proc/$(systemctl show app -P MainPID)/cwd) = /mnt/data']}"
+				mount   = "mounts: [{path: /mnt/data, type: tmpfs, before: [app]}]\n"
+			)
+			moved := scriptedSpec("cd /mnt/data; "+goodScript, "", inMount) + mount
+			asBefore := func() {
+				t.Helper()
+				require.Equal(t, "active\nactive", node.Sh("systemctl is-active app client"))
+				require.False(t, node.Exists("/mnt/data"))
+			}
+			node.Apply(scriptedSpec(goodScript, "", noSettle))
+			node.Sh("systemctl start client")
+			require.Equal(t, 4, node.TryApply(moved+"checks: [{name: no, exec: [/bin/false], timeout: 10ms}]").Exit.Code)
+			asBefore()
+
+			node.Apply(moved)
+			node.Sh("systemd-run -q -u lodger -p Type=exec -p WorkingDirectory=/mnt/data sleep infinity")
+			require.Equal(t, 4, node.TryNodectl("rollback").Exit.Code)
+			require.Equal(t, "active\nactive\nactive", node.Sh("systemctl is-active app client lodger; systemctl stop lodger"))
+			require.Empty(t, node.Nodectl("rollback").Drifted())
+			asBefore()
+		}},
+		{"the state folder is never hidden", func(t *testing.T, node *rig.Node) {
+			for _, path := range []string{"/var/lib", "/var/lib/nodectl", "/var/lib/nodectl/content"} {
+				refused := node.TryApply(mountSpec("{path: " + path + ", type: tmpfs}"))
+				require.Equal(t, 1, refused.Exit.Code)
+				require.Contains(t, refused.Error.Message, "would hide nodectl's state folder")
+			}
+			node.Apply(mountSpec("{path: /var/lib/nodectl-data, type: tmpfs}"))
+		}},
 		{"a bind mount changes its source, and a failure puts it back", func(t *testing.T, node *rig.Node) {
 			node.Sh("mkdir -p /opt/{a,b}; touch /opt/a/a /opt/b/b")
 			spec := func(source string) string {

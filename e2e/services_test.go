@@ -251,6 +251,18 @@ func TestOtherPeoplesUnits(t *testing.T) {
 			require.Equal(t, node.Sh("find /tmp/theirs"+list), node.Sh("find /tmp/ours"+list))
 			node.Apply(unitSpec(loggingService("any")))
 		}},
+		{"a oneshot that is declared running is run once for each change", func(t *testing.T, node *rig.Node) {
+			addVendorUnit(node, "chore.service", "[Service]\nType=oneshot\nExecStart=/bin/sh -c 'cat /etc/chore >>/run/events'")
+			spec := func(input string) string {
+				return unitSpec("{name: chore, state: running}") + `files: [{path: /etc/chore, content: "` + input + `\n", restarts: [chore]}]`
+			}
+			for _, input := range []string{"one", "two"} {
+				node.Apply(spec(input))
+				require.Equal(t, "unchanged", node.Apply(spec(input)).Result)
+			}
+			node.Nodectl("rollback")
+			require.Equal(t, "one,two", unitEvents(node))
+		}},
 		{"a mask is reported, and lifted only on request", func(t *testing.T, node *rig.Node) {
 			node.Sh("systemctl mask hidden")
 			refused := node.TryApply(unitSpec(loggingService("hidden")))

@@ -68,7 +68,7 @@ func (in *Input) diff(task *tasks.Task, seen tasks.Observation, upstream []*Step
 	owned := in.Fold.Owns(string(task.ID))
 	unchanged := owned && (task == previous || task.WantsSame(previous))
 	if step.Err == nil && (step.Action != "" || !unchanged) {
-		step.Drift = owned && moved(past, seen.State)
+		step.Drift = owned && moved(past, seen.State) && !in.takenDown(task.ID)
 		// Without this, a task that was changed by hand to what the spec now
 		// asks would count as drifted for ever.
 		step.Adopt = step.Action == "" && (!owned || step.Drift)
@@ -102,6 +102,11 @@ func (in *Input) stepSoFar(id tasks.ID) *state.Step {
 		return nil
 	}
 	return in.Fold.Open.FirstStep(string(id))
+}
+
+// takenDown reports whether another task's change may have stopped this one, which is no drift.
+func (in *Input) takenDown(id tasks.ID) bool {
+	return in.rollback() && slices.ContainsFunc(in.Fold.Debts, func(d state.Debt) bool { return d.Verb == string(tasks.Revive) && d.Target == string(id) })
 }
 
 func moved(past *past, observed tasks.State) bool {

@@ -82,6 +82,8 @@ const (
 	Reload  Verb = "reload"
 	Start   Verb = "start"
 	Restart Verb = "restart"
+	// Revive starts a target that was up, if the change had to take it down.
+	Revive Verb = "revive"
 )
 
 // Notice is a debt that a change brings with it.

@@ -6,6 +6,7 @@ import (
 	"math"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -121,8 +122,37 @@ func (m *Manager) IsOneshot(ctx context.Context, unit string) (bool, error) {
 	return kind == "oneshot", err
 }
 
-// Dependents returns the units that systemd stops and restarts along with a unit.
+// EndsByDesign reports whether a unit is a oneshot that is inactive once its job is done.
+func (m *Manager) EndsByDesign(ctx context.Context, unit string) (bool, error) {
+	if oneshot, err := m.IsOneshot(ctx, unit); !oneshot {
+		return false, err
+	}
+	remains, err := property[bool](ctx, m, unit, "Service", "RemainAfterExit")
+	return !remains && err == nil, err
+}
+
+// Dependents returns the active units that systemd stops and restarts along with a unit, however indirectly.
 func (m *Manager) Dependents(ctx context.Context, unit string) ([]string, error) {
+	var found []string
+	for queue := []string{unit}; len(queue) > 0; queue = queue[1:] {
+		names, err := m.directDependents(ctx, queue[0])
+		if err != nil {
+			return nil, err
+		}
+		statuses, err := m.Statuses(ctx, names)
+		if err != nil {
+			return nil, err
+		}
+		for _, status := range statuses {
+			if status.Active == "active" && status.Name != unit && !slices.Contains(found, status.Name) {
+				found, queue = append(found, status.Name), append(queue, status.Name)
+			}
+		}
+	}
+	return found, nil
+}
+
+func (m *Manager) directDependents(ctx context.Context, unit string) ([]string, error) {
 	var all []string
 	for _, name := range []string{"RequiredBy", "BoundBy", "ConsistsOf"} {
 		units, err := property[[]string](ctx, m, unit, "Unit", name)

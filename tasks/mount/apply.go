@@ -50,7 +50,7 @@ func (k *kind) Apply(ctx context.Context, ops []tasks.Op) []error {
 }
 
 // clear unmounts the filesystem of From, if To has another or none.
-func (*kind) clear(_ context.Context, j job) error {
+func (k *kind) clear(ctx context.Context, j job) error {
 	live, err := look(j.path)
 	switch {
 	case err != nil || !live.mounted() || live.is(j.to.filesystem, j.path):
@@ -64,7 +64,10 @@ func (*kind) clear(_ context.Context, j job) error {
 	if err := privateNamespace(); err != nil {
 		return err
 	}
-	return unmount(j.path)
+	if err = unmount(j.path); errors.Is(err, errBusy) {
+		return k.evictAndUnmount(ctx, j)
+	}
+	return err
 }
 
 func (k *kind) writeUnit(ctx context.Context, j job) error {

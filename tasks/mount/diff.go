@@ -30,6 +30,9 @@ func (d *Desired) Diff(s tasks.Situation) (tasks.Change, error) {
 	switch {
 	case change.Reason != "":
 		to.filesystem, change.Reveals = d.filesystem(), true
+		if !now.seen.fits {
+			d.allowEviction(s, now, &to, &change)
+		}
 	case !now.File.Exists() && to.File.Exists():
 		change.Reason, change.Quiet = "is not mounted at boot", true
 	case !now.File.Same(to.File):
@@ -71,6 +74,8 @@ func (d *Desired) diffFilesystem(s tasks.Situation, now *state) (reason string, 
 		return "options differ", nil
 	case !now.mounted() && isSystemds(s.ID.Name()):
 		return "", errors.New("only systemd can mount this path, and it has not; choose another path")
+	case now.seen.nearState:
+		return "", errors.New("it would hide nodectl's state folder; mount it before nodectl first runs, or move that with --state-dir")
 	case !now.mounted():
 		return "is not mounted", nil
 	case !d.replacesOwn(s, now):
@@ -117,6 +122,9 @@ func (*kind) Release(s tasks.Situation) (tasks.Change, error) {
 		// systemd mounted it, as on the first boot of an image that was made under --root.
 	default:
 		to.filesystem = filesystem{}
+		if previous != nil {
+			previous.allowEviction(s, now, &to, &change)
+		}
 	}
 	change.Quiet = now.agrees(to.filesystem)
 	switch {

@@ -140,12 +140,14 @@ func remount(path string, live filesystem, options []string) error {
 	return nil
 }
 
+var errBusy = errors.New("cannot unmount it: it is in use; stop what uses it, or leave it mounted with `nodectl forget`")
+
 // unmount is neither forced nor lazy. It does not stop the mount unit, which
 // would stop every service that needs the filesystem.
 func unmount(path string) error {
 	switch err := unix.Unmount(path, unix.UMOUNT_NOFOLLOW); {
 	case errors.Is(err, unix.EBUSY):
-		return errors.New("cannot unmount it: it is in use; stop what uses it, or leave it mounted with `nodectl forget`")
+		return errBusy
 	case err != nil:
 		return fmt.Errorf("cannot unmount it: %w", err)
 	}

@@ -70,6 +70,8 @@ type state struct {
 	Unit  string        `json:"unit"`
 	File  rootfs.Entry  `json:"file,omitzero"`
 	Links systemd.Links `json:"links,omitempty"`
+	// Evicts are the units that may be stopped in order to get back to this state.
+	Evicts []string `json:"evicts,omitempty"`
 
 	seen sighting
 }
@@ -87,7 +89,11 @@ type sighting struct {
 	pinned bool
 	// private is why nothing can be mounted or unmounted from here.
 	private error
-	mask    string
+	// nearState means that mounting it would hide nodectl's state folder, or part of it.
+	nearState bool
+	// users are the units that wait for it and are up, and those that go down with them.
+	users []string
+	mask  string
 }
 
 // stateOf returns nil for a nil State.

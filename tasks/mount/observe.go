@@ -58,7 +58,8 @@ func (k *kind) observe(ctx context.Context, s *state, catalog *systemd.Catalog, 
 	}
 	want, declared := subject.Want.(*Desired)
 	if !declared {
-		return nil
+		former, _ := subject.Former.(*Desired)
+		return k.findUsers(ctx, s, former)
 	}
 	if !s.mounted() && !k.host.Offline {
 		// The kernel would list it under another name, and it would be mounted again on every run.
@@ -66,8 +67,20 @@ func (k *kind) observe(ctx context.Context, s *state, catalog *systemd.Catalog, 
 			return fmt.Errorf("its path leads through a symlink, which systemd refuses; write %s", place)
 		}
 	}
-	k.compare(s, want, path)
-	return nil
+	if k.compare(s, want, path); s.seen.fits {
+		return nil
+	}
+	s.seen.nearState = k.isNearState(path)
+	return k.findUsers(ctx, s, want)
+}
+
+// isNearState reports whether a path is the state folder, or lies above or under it.
+func (k *kind) isNearState(path string) bool {
+	folder, err := filepath.EvalSymlinks(filepath.Dir(k.host.CacheDir))
+	if err != nil {
+		folder = filepath.Dir(k.host.CacheDir)
+	}
+	return k.host.CacheDir != "" && (strings.HasPrefix(folder+"/", path+"/") || strings.HasPrefix(path, folder+"/"))
 }
 
 // unitFor names the unit that is to mount a path at boot.

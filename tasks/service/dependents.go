@@ -11,21 +11,9 @@ import (
 
 // noteDependents remembers the running units that systemd takes down along with one.
 func (k *kind) noteDependents(ctx context.Context, unit string) error {
-	var found []string
-	for queue := []string{unit}; len(queue) > 0; queue = queue[1:] {
-		names, err := k.systemd.Dependents(ctx, queue[0])
-		if err != nil {
-			return err
-		}
-		statuses, err := k.systemd.Statuses(ctx, names)
-		if err != nil {
-			return err
-		}
-		for _, status := range statuses {
-			if status.Active == "active" && status.Name != unit && !slices.Contains(found, status.Name) {
-				found, queue = append(found, status.Name), append(queue, status.Name)
-			}
-		}
+	found, err := k.systemd.Dependents(ctx, unit)
+	if err != nil {
+		return err
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()

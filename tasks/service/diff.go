@@ -131,15 +131,20 @@ func (d *Desired) alsoChanged(s *step) bool {
 }
 
 func (d *Desired) diffActivity(s *step) {
-	if d.Mode == Once || d.Mode == Triggered {
+	mode := d.modeFor(s.now)
+	if mode != d.Mode {
+		s.warnOnce("it is a oneshot and cannot stay running, so it is taken as `state: once`")
+	}
+	if mode == Once || mode == Triggered {
 		s.to.Activity = ""
 	}
+	s.to.Hopeful = s.to.Hopeful && mode == ""
 	switch {
-	case d.Mode == "" || d.Mode == Triggered:
-	case d.Mode == Once && (s.now.Ran || s.now.seen.created):
-	case d.Mode == Once && s.Offline:
+	case mode == "" || mode == Triggered:
+	case mode == Once && (s.now.Ran || s.now.seen.created):
+	case mode == Once && s.Offline:
 		s.skip(tasks.Ran, needsSystem)
-	case d.Mode == Once:
+	case mode == Once:
 		s.to.Ran = true
 	case s.Offline:
 		if d.Mode == Running {
@@ -152,6 +157,14 @@ func (d *Desired) diffActivity(s *step) {
 	default:
 		s.to.Activity = s.now.Activity
 	}
+}
+
+// modeFor never asks a unit that ends by design to be running: every run would repeat its job.
+func (d *Desired) modeFor(now *state) Mode {
+	if d.Mode == Running && now.seen.ends {
+		return Once
+	}
+	return d.Mode
 }
 
 func (d *Desired) conclude(s *step) tasks.Change {

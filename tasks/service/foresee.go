@@ -38,12 +38,16 @@ func (*kind) Foresee(p tasks.Payment) tasks.Forecast {
 	case shouldStart(p):
 		// The step that owes a start is reported in its place.
 		return tasks.Forecast{Action: tasks.Restarted, Silent: p.Has(tasks.Start)}
+	case p.Rollback && now.Activity == failed && mode == "" && p.Has(tasks.Restart):
+		return tasks.Forecast{Action: tasks.Restarted, Skip: "it has failed, and the spec does not declare it running; start it by hand"}
 	}
 	return tasks.Forecast{}
 }
 
 // modeOf returns the mode of the unit as it is declared, or else as it was.
-func modeOf(p tasks.Payment) Mode { return declared(cmp.Or(p.Want, p.Former)).Mode }
+func modeOf(p tasks.Payment) Mode {
+	return declared(cmp.Or(p.Want, p.Former)).modeFor(stateOf(p.Observed))
+}
 
 func foreseeOffline(p tasks.Payment, mode Mode) tasks.Forecast {
 	switch {
@@ -77,7 +81,7 @@ func foreseeUp(p tasks.Payment) tasks.Forecast {
 func shouldStart(p tasks.Payment) bool {
 	goal, mode := stateOf(p.Goal), modeOf(p)
 	switch {
-	case declared(p.Want).Mode == Running, p.Has(tasks.Start) && goal != nil:
+	case declared(p.Want).Mode == Running, p.Has(tasks.Start) && goal != nil, p.Has(tasks.Revive):
 		return true
 	case mode == Triggered:
 		return false

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"slices"
@@ -36,6 +37,9 @@ func (k *kind) Observe(ctx context.Context, subjects []tasks.Subject) []tasks.Ob
 			// Only an undo asks since when a unit has been up, and the plan of a run with nothing to do must be quick.
 			dated := again || subjects[i].Want == nil
 			err = k.live(ctx, stateOf(observed[i].State), declared(subjects[i].Want), statuses[n], dated)
+		}
+		if err == nil {
+			err = k.noteEnding(ctx, stateOf(observed[i].State), subjects[i], statuses[n])
 		}
 		if err != nil {
 			observed[i] = tasks.Observation{Err: err}
@@ -89,6 +93,19 @@ func (k *kind) live(ctx context.Context, s *state, want *Desired, status systemd
 	}
 	if s.seen.self, err = k.systemd.WouldKillUs(ctx, status.Name); err == nil && dated {
 		s.seen.since, err = k.systemd.Since(ctx, status.Name)
+	}
+	return err
+}
+
+// noteEnding finds the oneshots among units whose text the spec does not give. One that is active costs nothing.
+func (k *kind) noteEnding(ctx context.Context, s *state, subject tasks.Subject, status systemd.Status) (err error) {
+	if declared(cmp.Or(subject.Want, subject.Former)).Mode != Running || status.Active == "active" || status.Load != "loaded" {
+		return nil
+	}
+	if s.seen.ends, err = k.systemd.EndsByDesign(ctx, status.Name); s.seen.ends {
+		// Its first start may have come before systemd knew its text.
+		last := stateOf(subject.Past.Last())
+		s.Ran = last != nil && (last.Ran || last.Activity == running)
 	}
 	return err
 }

@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"time"
@@ -23,9 +24,17 @@ func (k *kind) VetPayment(ctx context.Context, p tasks.Payment, _ tasks.Action) 
 		return nil
 	}
 	if err := command.Run(ctx, want.Timeout, want.Validate); err != nil {
-		return fmt.Errorf("its configuration was rejected: %w", err)
+		return fmt.Errorf("its configuration was rejected: %w", want.withhold(err))
 	}
 	return nil
+}
+
+// withhold drops what a command said of a secret unit, since that may quote its text.
+func (d *Desired) withhold(err error) error {
+	if failure, ok := errors.AsType[*tasks.OutputError](err); ok && failure.Output != "" && d.Secret {
+		failure.Output = "(the output is withheld because the unit is secret)"
+	}
+	return err
 }
 
 // Pay runs the job, and sees the unit healthy.
@@ -34,6 +43,7 @@ func (k *kind) Pay(ctx context.Context, p tasks.Payment, action tasks.Action) er
 		return k.systemd.DaemonReload(ctx)
 	}
 	want := *declared(cmp.Or(p.Want, p.Former))
+	want.Mode = modeOf(p)
 	if p.Want == nil {
 		// The probe may have tested what has just been taken away.
 		want.Health.Probe = nil
@@ -44,12 +54,16 @@ func (k *kind) Pay(ctx context.Context, p tasks.Payment, action tasks.Action) er
 		// It was failing before too, so it is as it was.
 		return nil
 	}
+	if goal := stateOf(p.Goal); err != nil && goal != nil && goal.Hopeful && ctx.Err() == nil {
+		k.host.Warn(fmt.Sprintf("%s had failed, and going back did not mend it: %v", unit, err))
+		return nil
+	}
 	if err == nil && p.Undoing {
 		err = k.reviveDependents(ctx, unit)
 	}
 	if want.Secret {
 		// A log line may quote the unit's text.
-		return err
+		return want.withhold(err)
 	}
 	return k.systemd.WithLog(ctx, err, unit, k.began)
 }

@@ -53,6 +53,8 @@ type state struct {
 	Activity activity      `json:"activity,omitempty"`
 	// Ran means that a `once` unit has had its first run. Only the journal knows.
 	Ran bool `json:"ran,omitempty"`
+	// Hopeful means that a rollback starts it though no spec asks for that, so that it may fail to.
+	Hopeful bool `json:"hopeful,omitempty"`
 
 	seen sighting
 }
@@ -66,6 +68,8 @@ type sighting struct {
 	since time.Time
 	// self means that stopping it would end nodectl.
 	self bool
+	// ends means that it is declared running, and is a oneshot that cannot stay so.
+	ends bool
 	// created means that the `creates` path exists, and device that one which triggers it does.
 	created, device bool
 }

@@ -33,6 +33,9 @@ func (s *step) goBack(earlier, last *state) {
 	}
 	if (last == nil || !last.Activity.agrees(earlier.Activity)) && !s.now.Activity.agrees(earlier.Activity) {
 		s.to.Activity = earlier.Activity
+	} else if last != nil && last.Activity == running && earlier.Activity == running && s.now.Activity == failed {
+		// What is being taken back may be what killed it.
+		s.to.Activity, s.to.Hopeful = running, true
 	}
 }
 
