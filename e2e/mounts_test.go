@@ -90,6 +90,27 @@ func TestMounts(t *testing.T) {
 			require.Empty(t, node.Nodectl("rollback").Drifted())
 			asBefore()
 		}},
+		{"an undo puts back what a new mount or symlink uncovered", func(t *testing.T, node *rig.Node) {
+			node.Sh("mkdir -p /opt/{disk,old}/sub; echo theirs >/opt/disk/sub/conf")
+			const (
+				files = "files:\n  - {path: /mnt/over/sub/conf, content: ours}\n  - {path: /opt/link/sub/conf, content: ours}\n  - {path: /opt/link, type: symlink, target: %s}\n"
+				fails = "checks: [{name: no, exec: [/bin/false], timeout: 10ms}]"
+			)
+			node.Apply(unitSpec() + fmt.Sprintf(files, "old"))
+			mounted := mountSpec("{path: /mnt/over, type: none, source: /opt/disk, options: [bind]}") + fmt.Sprintf(files, "old")
+			for _, spec := range []string{mounted, unitSpec() + fmt.Sprintf(files, "disk")} {
+				for _, drift := range []string{"true", "echo edit | tee /mnt/over/sub/conf /opt/old/sub/conf"} {
+					node.Sh(drift)
+					require.Equal(t, 4, node.TryApply(spec+fails).Exit.Code)
+					require.Equal(t, "theirs", node.Sh("cat /opt/disk/sub/conf"))
+				}
+			}
+
+			node.Sh("echo underneath >/mnt/over/sub/conf")
+			node.Apply(mounted)
+			require.Equal(t, 4, node.TryApply(unitSpec()+fmt.Sprintf(files, "old")+fails).Exit.Code)
+			require.Equal(t, "underneath", node.Sh("unshare -m sh -c 'umount /mnt/over; cat /mnt/over/sub/conf'"))
+		}},
 		{"the state folder is never hidden", func(t *testing.T, node *rig.Node) {
 			for _, path := range []string{"/var/lib", "/var/lib/nodectl", "/var/lib/nodectl/content"} {
 				refused := node.TryApply(mountSpec("{path: " + path + ", type: tmpfs}"))

@@ -133,7 +133,7 @@ func (r *run) describe(event *state.Event, step *planner.Step) (err error) {
 	}
 	intent := state.Intent{
 		Task: task, PartOf: string(step.Task.PartOf), Implicit: step.Task.Implicit,
-		Action: string(step.Action), Reason: step.Reason, Drift: step.Drift, Repair: step.Repair, Release: step.Release,
+		Action: string(step.Action), Reason: step.Reason, Drift: step.Drift, Repair: step.Repair, Release: step.Release, Reveals: step.Reveals,
 		Before: encode(step.Before()), After: encode(step.To),
 	}
 	if step.Found != nil {

@@ -67,7 +67,7 @@ func (p *Plan) Revise(step *Step, seen tasks.Observation, final bool) *Step {
 		return p.in.release(step.Task, seen, changing(p.dependents[step.Task.ID]), final)
 	}
 	revised := p.in.diff(step.Task, seen, p.Upstream(step.Task), final)
-	if step.Action != "" {
+	if step.Action != "" && (!revised.uncovered || step.Observed != nil && revised.Observed.Same(step.Observed)) {
 		revised.Drift, revised.Repair = step.Drift, step.Repair
 	}
 	return revised

@@ -26,6 +26,8 @@ type Step struct {
 	Adopt bool
 
 	notify []tasks.Notice
+	// uncovered means that the run itself has put another subject in the task's place.
+	uncovered bool
 }
 
 // Before is the state to record ahead of the change, and to go back to.
@@ -68,10 +70,12 @@ func (in *Input) diff(task *tasks.Task, seen tasks.Observation, upstream []*Step
 	owned := in.Fold.Owns(string(task.ID))
 	unchanged := owned && (task == previous || task.WantsSame(previous))
 	if step.Err == nil && (step.Action != "" || !unchanged) {
-		step.Drift = owned && moved(past, seen.State) && !in.takenDown(task.ID)
+		differs := owned && moved(past, seen.State) && !in.takenDown(task.ID)
+		step.uncovered = differs && in.uncovered(task.ID)
+		step.Drift = differs && !step.uncovered
 		// Without this, a task that was changed by hand to what the spec now
 		// asks would count as drifted for ever.
-		step.Adopt = step.Action == "" && (!owned || step.Drift)
+		step.Adopt = step.Action == "" && (!owned || differs)
 	}
 	step.Err = cmp.Or(step.Err, past.err)
 	step.Repair = in.failsAlone(task.ID) || unchanged && !situation.Force && in.onlyRepairs(step, upstream)
@@ -88,8 +92,8 @@ func (in *Input) onlyRepairs(step *Step, upstream []*Step) bool {
 	if earlier := in.stepSoFar(step.Task.ID); earlier != nil {
 		return earlier.Repair
 	}
-	if step.Drift {
-		return true
+	if step.Drift || step.uncovered {
+		return step.Drift
 	}
 	if step.Err == nil && (in.rollback() || in.Fold.Stray != nil) {
 		return false
@@ -102,6 +106,30 @@ func (in *Input) stepSoFar(id tasks.ID) *state.Step {
 		return nil
 	}
 	return in.Fold.Open.FirstStep(string(id))
+}
+
+// uncovered reports whether this change of spec has moved what a task's path leads to, as a mount
+// does. What is found there is someone's data, not drift, and an undo must put it back.
+func (in *Input) uncovered(id tasks.ID) bool {
+	if in.Fold.Open == nil {
+		return false
+	}
+	visited := map[tasks.ID]bool{}
+	var follows, reveals func(tasks.ID) bool
+	follows = func(id tasks.ID) bool {
+		return slices.ContainsFunc([]*tasks.Task{in.Goal.Task(id), in.InForce.Task(id)}, func(task *tasks.Task) bool {
+			return task != nil && slices.ContainsFunc(task.After, reveals)
+		})
+	}
+	reveals = func(id tasks.ID) bool {
+		if visited[id] {
+			return false
+		}
+		visited[id] = true
+		step := in.stepSoFar(id)
+		return step != nil && step.Reveals && !step.Repair || follows(id)
+	}
+	return follows(id)
 }
 
 // takenDown reports whether another task's change may have stopped this one, which is no drift.

@@ -149,6 +149,8 @@ type Intent struct {
 	// Repair marks a change that the spec in force asks for too: it fails alone.
 	Repair  bool `json:"repair,omitempty"`
 	Release bool `json:"release,omitempty"`
+	// Reveals marks a change, such as a mount, to what the tasks after it see.
+	Reveals bool `json:"reveals,omitempty"`
 
 	Before Payload `json:"before"`
 	After  Payload `json:"after"`
