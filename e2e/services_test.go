@@ -283,6 +283,13 @@ func TestOtherPeoplesUnits(t *testing.T) {
 			report := node.Apply(unitSpec() + "files: [{path: /etc/shared.conf, content: x, restarts: [up, down, missing]}]")
 			require.Equal(t, []string{"create file:/etc/shared.conf", "restart service:up.service"}, report.Actions())
 			require.Equal(t, "start up", unitEvents(node))
+			require.Len(t, report.Skipped, 1)
+			require.Equal(t, "service:missing.service", report.Skipped[0].ID)
+
+			node.Apply(unitSpec() + `files:
+  - {path: /etc/shared.conf, content: y, restarts: [up]}
+  - {path: /etc/systemd/system/up.service.d/a.conf, content: "[Service]\nNice=3"}`)
+			require.Equal(t, "3", node.Sh("systemctl show up -P Nice"), "it was restarted on its old text")
 			node.Sh("systemctl stop up")
 		}},
 	})

@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"nodectl/internal/spec"
@@ -58,6 +59,7 @@ func (files unitFiles) of(unit string) []unitFile {
 // Each owes a daemon-reload if the spec has anything to do with its unit.
 func (c *compiler) plainUnitFiles() unitFiles {
 	files, folders := unitFiles{}, systemd.SearchPath()
+	triggered := sync.OnceValue(c.triggeredUnits)
 	for i := range c.spec.Files {
 		f := &c.spec.Files[i]
 		if !strings.Contains(f.Path, "/systemd/") {
@@ -74,12 +76,32 @@ func (c *compiler) plainUnitFiles() unitFiles {
 		if file.known = f.Content != nil && !f.IfMissing && f.Creates == ""; file.known {
 			file.settings = systemd.Parse(*f.Content)
 		}
-		if len(f.Restarts)+len(f.Reloads) > 0 {
+		if len(f.Restarts)+len(f.Reloads) > 0 || triggered()[unit] {
 			file.notify(service.Manager, tasks.Refresh)
 		}
 		files[unit] = append(files[unit], file)
 	}
 	return files
+}
+
+// triggeredUnits returns the units that any entry restarts or reloads, and their templates.
+func (c *compiler) triggeredUnits() map[string]bool {
+	units := map[string]bool{}
+	note := func(t spec.Triggers) {
+		for _, unit := range slices.Concat(t.Restarts, t.Reloads) {
+			units[unit], units[systemd.TemplateOf(unit)] = true, true
+		}
+	}
+	for i := range c.spec.Files {
+		note(c.spec.Files[i].Triggers)
+	}
+	for i := range c.spec.Mounts {
+		note(c.spec.Mounts[i].Triggers)
+	}
+	for i := range c.spec.Certificates {
+		note(c.spec.Certificates[i].Triggers)
+	}
+	return units
 }
 
 func (f unitFile) notify(target tasks.ID, verb tasks.Verb) {

@@ -23,6 +23,9 @@ func (*kind) Foresee(p tasks.Payment) tasks.Forecast {
 		return tasks.Forecast{}
 	case p.Offline:
 		return foreseeOffline(p, mode)
+	case !will.Exists && now.Activity != running && p.Want == nil && p.Former == nil && !p.Undoing && !p.Rollback:
+		// It may be a misspelling, and the unit that was meant would never pick the change up.
+		return tasks.Forecast{Action: tasks.Restarted, Skip: "there is no such unit on this node"}
 	case !will.Exists && (p.Goal != nil || now.Activity != running):
 		return tasks.Forecast{}
 	case mode == Once && (p.Want == nil || p.Undoing || p.Rollback || now.seen.created):
