@@ -24,7 +24,9 @@ func (s *fleetSite) endUnheard(command ...string) rig.Report {
 	return report
 }
 
-func (s *fleetSite) deleteVerdict() { s.kube.Kubectl("-n", "nodectl", "delete", "lease", "spec-verdict") }
+func (s *fleetSite) deleteVerdict() {
+	s.kube.Kubectl("-n", "nodectl", "delete", "lease", "spec-verdict")
+}
 
 func fleetHearsLate(t *testing.T, s *fleetSite) {
 	canary, next := s.nodes[0], s.nodes[1]
