@@ -88,6 +88,29 @@ func addonIsAppliedAgainAfterAPrune(t *testing.T, s *addonSite) {
 	s.requireSettled()
 }
 
+func addonTypoPrunesNothing(t *testing.T, s *addonSite) {
+	old := addonDaemonSet("a", "")
+	renamed := strings.Replace(old, "name: SITE", "name: SITE-new", 1)
+	s.inline("", old, addonConfigMap("a", "v: first"))
+	s.apply()
+	for _, broken := range []string{
+		strings.Replace(old, "apps/v1", "aps/v1", 1),
+		strings.Replace(old, "kube-system", "kube-sytsem", 1),
+		strings.Replace(renamed, "image:", "imag:", 1),
+		strings.Replace(renamed, "name: c,", "name: C,", 1),
+	} {
+		s.inline("", broken, addonConfigMap("a", "v: second"))
+		failed := s.run(7, "apply")
+		assert.Contains(t, failed.Error.Message, "nothing is pruned until then")
+		assert.Empty(t, failed.Drifted(), "what the failed run before did is no drift")
+		assert.NotEmpty(t, s.present("daemonset/SITE"), broken)
+	}
+	s.inline("", renamed)
+	s.apply()
+	assert.Equal(t, []string{"daemonset/SITE-new"}, s.present("daemonset/SITE", "daemonset/SITE-new", "configmap/SITE-a"))
+	s.requireSettled()
+}
+
 func addonObjectsMayMove(t *testing.T, s *addonSite) {
 	one, two := addonConfigMap("one", ""), addonConfigMap("two", "")
 	declare := func(first, second []string) {

@@ -39,6 +39,7 @@ func TestAddons(t *testing.T) {
 		{"claims", addonClaimsOutliveTheirStatefulSet},
 		{"selector", addonPruneSpecIsFollowed},
 		{"port", addonIsAppliedAgainAfterAPrune},
+		{"typo", addonTypoPrunesNothing},
 		{"move", addonObjectsMayMove},
 		{"orphan", addonOrphansGoOnlyOnOptIn},
 		{"retire", addonPartsStayWhileNeeded},

@@ -151,8 +151,11 @@ func (j *job) finish(ctx context.Context) {
 
 // complete records the version last, so that whatever fails before is tried again.
 func (j *job) complete(ctx context.Context) {
-	// What was pruned may have been in the way, as a Service is that holds a port.
-	if j.prune(ctx) {
+	// What is pruned may be in the way, as a Service is that holds a port. Where it
+	// cannot be, pruning would only take an object away before its successor is in.
+	if len(j.Prune) > 0 && len(j.pending) > 0 && !slices.ContainsFunc(j.pending, (*attempt).mayBeBlocked) {
+		j.fail(errors.New("nothing is pruned until then"))
+	} else if j.prune(ctx) {
 		j.applyPending(ctx, func(*attempt) bool { return true })
 	}
 	installed, err := j.readRecord(ctx, j.name, j.to.Namespace)

@@ -82,6 +82,18 @@ func missingNamespace(err error) bool {
 	return apierrors.IsNotFound(err) && detailsOf(err).Kind == kube.Namespaces.Name
 }
 
+// malformed reports whether the server refuses an object whatever else the cluster holds.
+func malformed(err error) bool {
+	if message := err.Error(); strings.Contains(message, "failed to create typed patch object") || strings.Contains(message, "strict decoding error") {
+		return true
+	}
+	// An admission policy names no field, and a port or an address may be another's.
+	causes := detailsOf(err).Causes
+	return apierrors.IsInvalid(err) && len(causes) > 0 && !slices.ContainsFunc(causes, func(cause metav1.StatusCause) bool {
+		return cause.Field == "" || strings.Contains(cause.Message, "allocate")
+	})
+}
+
 func failedWebhook(err error) (webhookName, bool) {
 	_, rest, failed := strings.Cut(err.Error(), `failed calling webhook "`)
 	name, _, _ := strings.Cut(rest, `"`)

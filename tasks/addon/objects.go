@@ -66,6 +66,11 @@ func (a *attempt) worthRetrying() bool {
 		apierrors.IsNotFound(a.err) || apierrors.IsForbidden(a.err) || apierrors.IsInvalid(a.err)
 }
 
+// mayBeBlocked reports whether deleting another object could let a failed one in.
+func (a *attempt) mayBeBlocked() bool {
+	return !unknownKind(a.err) && !missingNamespace(a.err) && !errors.Is(a.err, errWithheld) && !malformed(a.err)
+}
+
 // errWithheld keeps a new webhook out while the rest of its addon is not in:
 // with no pod behind it, it would refuse other addons' objects for good.
 var errWithheld = errors.New("held back")

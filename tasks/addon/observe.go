@@ -205,7 +205,7 @@ func (l *look) declared(ctx context.Context) error {
 func (l *look) findManifest(ctx context.Context, comparisons []comparison, inv *inventory) (err error) {
 	manifest, ceded := l.ahead.Entry.Manifest, l.ahead.ceded
 	if l.last.Manifest != manifest && len(l.seen.reasons(l.last)) > 0 {
-		l.seen.Midway = inv.Begun == channel.Revision(l.objects)
+		l.seen.Midway = inv.Begun != inv.Revision || inv.Begun == channel.Revision(l.objects)
 		if manifest, ceded = l.last.Manifest, l.last.Ceded; manifest == "" || l.seen.Midway {
 			return nil
 		}
