@@ -125,6 +125,18 @@ func addonObjectsMayMove(t *testing.T, s *addonSite) {
 	s.apply()
 	assert.Equal(t, uid+"second", s.get("configmap/SITE-moved", ".metadata.uid}{.data.by"))
 	s.requireSettled()
+
+	// An object that changes hands and nothing else is still pruned in the end.
+	shared := addonConfigMap("shared", "")
+	for _, step := range [][2][]string{{{one, shared}, {two, shared}}, {{one}, {two, shared}}} {
+		declare(step[0], step[1])
+		assert.Empty(t, s.apply().Drifted())
+		assert.NotEmpty(t, s.present("configmap/SITE-shared"))
+		s.requireSettled()
+	}
+	declare([]string{one}, []string{two})
+	s.apply()
+	assert.Empty(t, s.present("configmap/SITE-shared"))
 }
 
 func addonOrphansGoOnlyOnOptIn(t *testing.T, s *addonSite) {

@@ -64,7 +64,8 @@ func (s *state) reasons(last *state) []string {
 	case entry.Replaces(s.Record):
 		reasons = append(reasons, "another version is installed")
 	}
-	reasons = slices.Concat(reasons, mention(ahead.missing, "missing"), mention(ahead.differing, "different"), mention(ahead.doomed, "to be pruned"))
+	reasons = slices.Concat(reasons, mention(ahead.missing, "missing"), mention(ahead.differing, "different"),
+		mention(ahead.received, "to be taken over from another addon"), mention(ahead.doomed, "to be pruned"))
 	if s.lacksPKI() {
 		reasons = append(reasons, "its CA or Issuer is missing")
 	}

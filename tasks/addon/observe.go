@@ -187,6 +187,9 @@ func (l *look) declared(ctx context.Context) error {
 		if !replaces && !l.seen.Tracked && c.live != nil && !itemOf(c.live).in(l.seen.Inherited) {
 			l.seen.Inherited = append(l.seen.Inherited, itemOf(c.live))
 		}
+		if ref := channel.RefOf(c.want); l.seen.Tracked && slices.Contains(l.last.Ceded, ref) {
+			l.ahead.received = append(l.ahead.received, ref)
+		}
 	}
 	if err := l.pruneInventory(ctx, inv); err != nil {
 		return err

@@ -63,6 +63,8 @@ type outlook struct {
 	// texts are the would-be counterparts of the state's.
 	texts []text
 	ceded []channel.Ref
+	// received were ceded until now. Unless they enter the inventory, nothing would ever prune them.
+	received []channel.Ref
 	// missing, differing and doomed are the objects that would be created, changed and deleted.
 	missing, differing, doomed []channel.Ref
 	// kept are left for now: they are in use, or need consent.
