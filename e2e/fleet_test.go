@@ -145,6 +145,10 @@ func fleetStopsAtAFailure(t *testing.T, s *fleetSite) {
 	assert.Contains(t, canary.TryNodectl("apply").Error.Message, "nodectl fleet retry")
 
 	assert.Equal(t, 1, s.fleet("retry", "-f", "k8s://nodectl/misspelt").Code)
+	for _, node := range s.nodes {
+		assert.Equal(t, "applied", node.TryNodectl("rotate", "cert:ca").Result)
+	}
+	assert.Len(t, s.touched(), 1, "a rotation does not bring a failed spec with it")
 
 	// A retry reaches the node that failed too, and is again for one node only.
 	assert.Contains(t, s.fleet("retry").Stdout, "Forgot that the spec failed")

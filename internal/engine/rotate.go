@@ -30,7 +30,15 @@ func (e *Engine) Rotate(ctx context.Context, ids []string) *report.Report {
 			}
 		}
 		request.Mode, request.Force, request.Cluster = state.Change, ids, false
-		return s.execute(ctx, request)
+		if s.fold.InForce.Same(request.Spec) {
+			return s.execute(ctx, request)
+		}
+		// A new spec takes its turn in a fleet, whichever command brings it.
+		r, refusal := s.executeInTurn(ctx, request, false)
+		if refusal != nil {
+			return e.refused(refusal)
+		}
+		return r
 	})
 }
 
@@ -45,6 +53,8 @@ func (s *session) rotationRequest(ctx context.Context) (executor.Request, error)
 			err = errOnTrial(s.fold.Trial)
 		} else if hold := s.fold.HoldOn(l.spec.Identity); hold != nil && !named {
 			err = fmt.Errorf("it is held, because %s", hold.Reason)
+		} else if s.inFleet() {
+			err = s.fleet.Look(ctx, l.rollout())
 		}
 	}
 	if err == nil {
