@@ -34,9 +34,14 @@ func TestCrashesWithFilesUnitsMountsCertificatesAndSysctls(t *testing.T) {
 	sweep(t, func(t *testing.T) *stage { return newStage(t, rig.NewNode(t, rig.Tags("crashpoints")), everyday) })
 }
 
+// dyingAt keeps the shell alive to tell of the signal, which ssh would not.
+func dyingAt(n int, command string) string {
+	return fmt.Sprintf("NODECTL_CRASH_AT=%d %s || exit $?", n, command)
+}
+
 // crashAt runs a command that dies at its nth crash point, and names the point. It is empty if there are fewer.
 func (s *stage) crashAt(n int, command string) string {
-	result := s.Try(fmt.Sprintf("NODECTL_CRASH_AT=%d %s", n, command))
+	result := s.Try(dyingAt(n, command))
 	_, point, _ := strings.Cut(result.Stderr, "crash point: ")
 	point, _, _ = strings.Cut(point, "\n")
 	require.Equal(s.t, point != "", result.Code == killed, result)
@@ -46,7 +51,7 @@ func (s *stage) crashAt(n int, command string) string {
 // firstPoint returns the first crash point by which a command has printed marker.
 func (s *stage) firstPoint(command, marker string) int {
 	for n := 1; ; n++ {
-		result := s.Try(fmt.Sprintf("NODECTL_CRASH_AT=%d %s", n, command))
+		result := s.Try(dyingAt(n, command))
 		require.Equal(s.t, killed, result.Code, result)
 		reached := strings.Contains(result.Stderr, marker)
 		s.backToOld(s.recover(command))
