@@ -21,7 +21,8 @@ func describe(s tasks.Situation, d *Desired, now, to *state, change *tasks.Chang
 		// Content that is left alone is not recorded, and so not put back.
 		from.Digest = ""
 	}
-	if last.Secrecy == tasks.Secret {
+	// A spec that only marked the file as secret changed nothing, and so left no record of that.
+	if previous := desiredOf(s.Previous); last.Secrecy == tasks.Secret || previous != nil && previous.Secrecy == tasks.Secret {
 		from.Secrecy = tasks.Secret
 	}
 	// A new text that may be shown must not bring an old secret with it.

@@ -176,6 +176,16 @@ func TestSecretsAreNotShown(t *testing.T) {
 	require.Contains(t, printed, "+visible")
 }
 
+func TestAFileThatWasOnlyMarkedSecretIsNotShownWhenReplaced(t *testing.T) {
+	t.Parallel()
+	n := newNode(t)
+	n.apply(`path: /f, content: hunter`)
+	n.apply(`path: /f, content: hunter, secret: true`)
+	printed := n.printed(n.plan(`path: /f, content: x`))
+	require.NotContains(t, printed, "hunter")
+	require.Contains(t, printed, `"omitted":"secret"`)
+}
+
 func TestNoCommandRunsUnderRoot(t *testing.T) {
 	t.Parallel()
 	n := newNode(t)
