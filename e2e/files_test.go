@@ -41,6 +41,14 @@ func TestFilesThatAreBindMounted(t *testing.T) {
 	assert.Equal(t, "through-the-source", node.Sh("cat /srv/target"))
 	node.Nodectl("rollback", "--to", "0")
 	assert.Equal(t, "old\nold", node.Sh("cat /srv/source /srv/target"))
+
+	// procfs takes a write, but no chown or chmod.
+	const ttl = "/proc/sys/net/ipv4/ip_default_ttl"
+	found := node.Read(ttl)
+	node.Apply(filesSpec + `- {path: ` + ttl + `, content: "99\n", inPlace: true}`)
+	assert.Equal(t, "99\n", node.Read(ttl))
+	node.Nodectl("rollback")
+	assert.Equal(t, found, node.Read(ttl))
 }
 
 func TestFilesKeepAttributesACLsAndCapabilities(t *testing.T) {

@@ -106,13 +106,16 @@ func (f *FS) setAttrs(wanted attrs, set func(name string, value []byte) error) e
 // dress gives an open file or folder its owner, attributes and mode, in that
 // order: chown clears setuid and capabilities, and an ACL sets mode bits.
 func (f *FS) dress(fd int, to Entry, wanted attrs) error {
-	if err := unix.Fchown(fd, int(to.UID), int(to.GID)); err != nil && !f.lacksPrivilege(err) {
+	// Some filesystems, such as procfs, refuse even a call that would change nothing.
+	var has unix.Stat_t
+	if err := unix.Fchown(fd, int(to.UID), int(to.GID)); err != nil && !f.lacksPrivilege(err) &&
+		(unix.Fstat(fd, &has) != nil || has.Uid != to.UID || has.Gid != to.GID) {
 		return fmt.Errorf("owner %d:%d: %w", to.UID, to.GID, err)
 	}
 	if err := f.setAttrs(wanted, func(name string, value []byte) error { return unix.Fsetxattr(fd, name, value, 0) }); err != nil {
 		return err
 	}
-	if err := unix.Fchmod(fd, to.Mode); err != nil {
+	if err := unix.Fchmod(fd, to.Mode); err != nil && (unix.Fstat(fd, &has) != nil || has.Mode&^unix.S_IFMT != to.Mode) {
 		return fmt.Errorf("mode %04o: %w", to.Mode, err)
 	}
 	return nil
