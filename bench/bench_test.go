@@ -91,7 +91,7 @@ func (a arena) round(tl tool, w *workload, into *samples) {
 		const invocations = "systemctl show -P InvocationID bench{0..9}.service"
 		before := strings.Fields(a.Sh(invocations))
 		into[p] = append(into[p], a.measure(tl.command))
-		a.Sh("sha256sum --check --quiet /srv/checksums || { tail /srv/output; exit 1; }; test -z \"$(find /srv/bench -type f ! -perm 644 ! -perm 755)\"")
+		a.Sh("sha256sum --check --quiet /srv/checksums || { grep -i -m5 error /srv/output; exit 1; }; test -z \"$(find /srv/bench -type f ! -perm 644 ! -perm 755)\"")
 		if len(w.services) > 0 {
 			a.Sh("for i in {0..9}; do systemctl is-active bench$i; done")
 			fresh := slices.DeleteFunc(strings.Fields(a.Sh(invocations)), func(id string) bool { return slices.Contains(before, id) })

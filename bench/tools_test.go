@@ -124,7 +124,7 @@ func puppetManifest(w *workload) string {
 		fmt.Fprintf(&out, "file { '%s': mode => '0644', content => '%s' }\n", f.path, f.content)
 	}
 	for _, b := range w.binaries {
-		fmt.Fprintf(&out, "file { '%s': mode => '0755', source => '%s', checksum => sha256, checksum_value => '%s' }\n", b.path, b.source, b.sha256)
+		fmt.Fprintf(&out, "file { '%s': ensure => file, mode => '0755', source => '%s', checksum => sha256, checksum_value => '%s' }\n", b.path, b.source, b.sha256)
 	}
 	for i, name := range w.services {
 		fmt.Fprintf(&out, "file { '/etc/systemd/system/%s': content => '%s' }\n~> service { '%[1]s': ensure => running, provider => systemd, subscribe => File['%[3]s'] }\n",
