@@ -37,6 +37,9 @@ func SyncDir(dir string) error {
 // MkdirAll creates a private folder, and ordinary parents, durably.
 func MkdirAll(dir string) error { return mkdirAll(dir, 0o700) }
 
+// MkdirAllPublic is MkdirAll for a folder that other users are to read, whatever the umask.
+func MkdirAllPublic(dir string) error { return mkdirAll(dir, 0o755) }
+
 func mkdirAll(dir string, mode fs.FileMode) error {
 	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
 		return err

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"syscall"
 	"testing"
 	"time"
 
@@ -110,6 +111,17 @@ func TestWithNothingInForceAFailingSpecIsRetriedAndNotHeld(t *testing.T) {
 	require.NoError(t, os.WriteFile(filepath.Join(s.root, "etc/passwd"), []byte("late:x:"+strconv.Itoa(os.Getuid())+":0::/:/bin/sh\n"), 0o600))
 	s.now = s.now.Add(time.Minute)
 	assert.Equal(t, report.Applied, s.reconcile().Result)
+}
+
+func TestAnExporterCanReadTheMetricsWhateverTheUmask(t *testing.T) {
+	defer syscall.Umask(syscall.Umask(0o077))
+	s := newSite(t, "settings: {metricsFile: /metrics/nodectl.prom}")
+	s.reconcile()
+	for name, want := range map[string]fs.FileMode{"metrics": 0o755, "metrics/nodectl.prom": 0o644} {
+		info, err := os.Stat(filepath.Join(s.root, name))
+		require.NoError(t, err)
+		assert.Equal(t, want, info.Mode().Perm(), name)
+	}
 }
 
 func TestAPauseEnds(t *testing.T) {

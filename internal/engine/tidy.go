@@ -12,6 +12,7 @@ import (
 	"github.com/coreos/go-systemd/v22/journal"
 	securejoin "github.com/cyphar/filepath-securejoin"
 
+	"nodectl/internal/durable"
 	"nodectl/internal/metrics"
 	"nodectl/internal/report"
 	"nodectl/state"
@@ -139,7 +140,7 @@ func (s *session) writeMetrics(ctx context.Context, check *report.Check) error {
 	})
 	path, err := securejoin.SecureJoin(s.parts.Host.Root, file)
 	if err == nil {
-		err = os.MkdirAll(filepath.Dir(path), 0o755)
+		err = durable.MkdirAllPublic(filepath.Dir(path))
 	}
 	if err == nil {
 		err = replaceFile(path, text, 0o644)
