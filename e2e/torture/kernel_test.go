@@ -8,11 +8,12 @@ import (
 	"nodectl/e2e/rig"
 )
 
+// The modules are ones that nothing uses, since only those are unloaded again.
 var withAKernel = scenario{
 	spec: func(version int, extra string) string {
-		return "apiVersion: nodectl/v1\n" + map[int]string{1: "kernelModules: [dummy]\n", 2: "kernelModules: [veth]\nswap: off\n"}[version] + extra
+		return "apiVersion: nodectl/v1\n" + map[int]string{1: "kernelModules: [nls_ascii]\n", 2: "kernelModules: [nls_utf8]\nswap: off\n"}[version] + extra
 	},
-	portrait: `cut -d' ' -f1 /proc/modules | grep -xE 'dummy|veth' | sed 's/^/loaded /'; swapon --noheadings --show=NAME
+	portrait: `cut -d' ' -f1 /proc/modules | grep -xE 'nls_ascii|nls_utf8' | sed 's/^/loaded /'; swapon --noheadings --show=NAME
 		find /etc/modules-load.d /etc/systemd/system -printf '%p %y %l\n' | sort`,
 	proof: "loaded",
 	reset: "nodectl rollback",
