@@ -45,3 +45,12 @@ func TestAUnitAndItsFilesAreOneChange(t *testing.T) {
 		{ID: "service:old", Action: "restart"},
 	}, m.changes)
 }
+
+func TestAnErrorOfSeveralLinesKeepsToItsColumn(t *testing.T) {
+	var out strings.Builder
+	p := NewPrinter(&out, false)
+	p.fact(red, "Failing", "one\ntwo")
+	p.Runs([]*Report{{Run: new(1), Error: &Error{Message: "one\ntwo"}}})
+	require.NoError(t, p.Flush())
+	assert.Regexp(t, `^Failing {7}one\n {14}two\nRUN .*\n1 .* one \.\.\.\n$`, out.String())
+}

@@ -18,7 +18,11 @@ func (p *Printer) Runs(runs []*Report) {
 	for _, r := range runs {
 		c, message := plain, r.Message
 		if r.Error != nil {
-			c, message = red, cmp.Or(message, strings.TrimPrefix(r.Error.Task+": "+r.Error.Message, ": "))
+			failure, _, more := strings.Cut(r.Error.Message, "\n")
+			if more {
+				failure += " ..."
+			}
+			c, message = red, cmp.Or(message, strings.TrimPrefix(r.Error.Task+": "+failure, ": "))
 		}
 		if r.Repeats > 0 {
 			message += fmt.Sprintf(" (and %s more)", count(r.Repeats, "time"))

@@ -56,9 +56,10 @@ func (p *Printer) block(c colour, indent, text string) {
 
 // fact prints a labelled line, unless there is nothing to say.
 func (p *Printer) fact(c colour, label, text string) {
-	if text != "" {
+	for line := range strings.Lines(text) {
 		p.write(plain, fmt.Sprintf("%-14s", label))
-		p.line(c, text)
+		p.line(c, strings.TrimSuffix(line, "\n"))
+		label = ""
 	}
 }
 
