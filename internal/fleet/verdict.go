@@ -133,7 +133,7 @@ func (f *Fleet) Retry(ctx context.Context) (report.FleetRetry, error) {
 		return retry, fmt.Errorf("cannot retry %s: just now the spec %s; see `nodectl fleet status` first", f, failure)
 	}
 	if lease := b.verdictLease; lease != nil && (b.verdict.Failure != nil || len(silent) > 0) {
-		if err := f.client.Delete(ctx, kube.Leases, lease.Namespace, lease.Name, lease.UID); err != nil {
+		if err := f.client.DeleteLease(ctx, lease); err != nil {
 			return retry, err
 		}
 		retry.Cleared = b.verdict.Failure

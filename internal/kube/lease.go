@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/dynamic"
 )
 
 // Lease is a coordination.k8s.io/v1 Lease.
@@ -80,6 +81,21 @@ func (c *Client) PutLease(ctx context.Context, lease *Lease) error {
 		return fmt.Errorf("cannot write the Lease %s/%s: %w", lease.Namespace, lease.Name, err)
 	}
 	return Decode(written, lease)
+}
+
+// DeleteLease removes a Lease, unless it has changed since it was read.
+func (c *Client) DeleteLease(ctx context.Context, lease *Lease) error {
+	options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &lease.UID, ResourceVersion: &lease.ResourceVersion}}
+	_, err := c.write(ctx, Leases, lease.Namespace, func(ctx context.Context, api dynamic.ResourceInterface) (*Object, error) {
+		return nil, api.Delete(ctx, lease.Name, options)
+	})
+	if apierrors.IsConflict(err) {
+		err = ErrLeaseRace
+	}
+	if err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("cannot delete the Lease %s/%s: %w", lease.Namespace, lease.Name, err)
+	}
+	return nil
 }
 
 // Lock is a Lease used as a mutex. A holder that dies loses it after Duration,
