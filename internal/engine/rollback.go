@@ -109,14 +109,14 @@ func (e *Engine) backTo(seq uint64) (executor.Request, error) {
 	if retained, err := e.reader.Retained(seq); err != nil {
 		return executor.Request{}, err
 	} else if !retained {
-		return executor.Request{}, errors.New("cannot go back to there: retention has dropped its content; choose a later run, or --to 0, and raise settings.keepSpecs to keep more")
+		return executor.Request{}, errors.New("cannot go back there: retention has dropped its content; choose a later run, or --to 0, and raise settings.keepSpecs to keep more")
 	}
 	earlier, err := e.reader.At(seq)
 	if err != nil {
 		return executor.Request{}, err
 	}
 	if stray := earlier.Stray; stray != nil {
-		return executor.Request{}, fmt.Errorf("cannot go back to there: run %d had left the node between two specs; choose another run from `nodectl history`", stray.Run)
+		return executor.Request{}, fmt.Errorf("cannot go back there: run %d had left the node between two specs; choose another run from `nodectl history`", stray.Run)
 	}
 	return executor.Request{Began: state.Began{
 		Mode: state.Rollback, Spec: earlier.InForce.Spec, Back: &state.Position{Seq: seq, InForce: earlier.InForce},
