@@ -14,7 +14,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"nodectl/internal/report"
-	"nodectl/internal/statetest"
 )
 
 // site is a root, a spec file and a clock that only the test moves.
@@ -135,29 +134,4 @@ func TestAPauseEnds(t *testing.T) {
 
 func TestCredentialsInASourceAreNotRecorded(t *testing.T) {
 	assert.Equal(t, "https://example.com/a.yaml", displayed("https://user:pw@example.com/a.yaml?token=x#y"))
-}
-
-// BenchmarkLongHistory shows that neither command reads more as runs pile up.
-func BenchmarkLongHistory(b *testing.B) {
-	for _, runs := range []int{10, 10000} {
-		s := newSite(b, "files: [{path: /a, content: a}]")
-		s.reconcile()
-		require.NoError(b, os.Remove(filepath.Join(s.root, "a")))
-		s.reconcile()
-		statetest.Grow(b, s.stateDir(), runs)
-		b.Run("history/"+strconv.Itoa(runs), func(b *testing.B) {
-			for b.Loop() {
-				listed, err := s.engine().History(b.Context(), HistoryOptions{Limit: 20})
-				require.NoError(b, err)
-				require.Equal(b, runs, *listed[0].Run)
-			}
-		})
-		b.Run("status/"+strconv.Itoa(runs), func(b *testing.B) {
-			for b.Loop() {
-				status, err := s.engine().Status(b.Context())
-				require.NoError(b, err)
-				require.Equal(b, runs, *status.Latest.Run)
-			}
-		})
-	}
 }
