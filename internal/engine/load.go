@@ -8,9 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"nodectl/internal/compile"
 	"nodectl/internal/facts"
@@ -59,9 +57,6 @@ func (e *Engine) load(ctx context.Context, fold *state.Fold) (*loaded, error) {
 func (e *Engine) compile(ctx context.Context, in *inputs, documents []spec.Input, asked map[string]string) (*loaded, error) {
 	s, digest, err := e.expand(ctx, in, documents, asked)
 	if err != nil {
-		return nil, err
-	}
-	if err := e.spareState(s); err != nil {
 		return nil, err
 	}
 	in.Settings = settings{KeepSpecs: s.Settings.KeepSpecs, MetricsFile: s.Settings.MetricsFile, AllowRelease: s.Settings.AllowRelease}
@@ -183,29 +178,4 @@ func (e *Engine) documents(ctx context.Context) (*inputs, []spec.Input, error) {
 	}
 	documents, err := e.readDocuments(ctx, in)
 	return in, documents, err
-}
-
-// spareState refuses a spec that would write in the state folder, and so damage the record of its own run.
-func (e *Engine) spareState(s *spec.Spec) error {
-	inRoot, err := filepath.Rel(e.parts.Host.Root, e.options.StateDir)
-	if err != nil || inRoot == "." || !filepath.IsLocal(inRoot) {
-		return err
-	}
-	folder := "/" + inRoot + "/"
-	var problems []error
-	check := func(at spec.Position, key, path string) {
-		if strings.HasPrefix(path, folder) {
-			problems = append(problems, at.Of(key).Errorf("%s is in nodectl's state folder, which a spec cannot manage", path))
-		}
-	}
-	for i := range s.Files {
-		check(s.Files[i].At, "path", s.Files[i].Path)
-	}
-	for i := range s.Certificates {
-		c := &s.Certificates[i]
-		check(c.At, "cert", c.Cert)
-		check(c.At, "key", c.Key)
-		check(c.At, "ca", c.CA)
-	}
-	return errors.Join(problems...)
 }
