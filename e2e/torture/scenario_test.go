@@ -103,9 +103,10 @@ type scenario struct {
 	proof string
 	// reset leads from version 2 back to 1.
 	reset string
+	long  bool
 }
 
-var everyday = scenario{spec: specOf, portrait: portrait, proof: "the key matches\nthe unit has its inputs", reset: "nodectl rollback"}
+var everyday = scenario{spec: specOf, portrait: portrait, proof: "the key matches\nthe unit has its inputs", reset: "nodectl rollback", long: true}
 
 // stage is a node with a scenario, and its portrait under each version.
 type stage struct {

@@ -4,6 +4,7 @@ package torture
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -61,6 +62,14 @@ func (s *stage) firstPoint(command, marker string) int {
 	}
 }
 
+// stride is 1 under make torture, and otherwise takes a share of a long scenario's points.
+func (s *stage) stride() int {
+	if s.long && os.Getenv("TORTURE_ROUNDS") == "" {
+		return 5
+	}
+	return 1
+}
+
 func (s *stage) backToOld(version int) {
 	if version != 1 {
 		s.Sh(s.reset)
@@ -69,7 +78,7 @@ func (s *stage) backToOld(version int) {
 
 func sweepForward(t *testing.T, s *stage) {
 	ends := map[int]int{}
-	for n := 1; ; n++ {
+	for n := 1; ; n += s.stride() {
 		point := s.crashAt(n, applyLine(specPath(2)))
 		version := s.recover(fmt.Sprintf("point %d: %s", n, point))
 		if point == "" {
@@ -87,13 +96,13 @@ func sweepForward(t *testing.T, s *stage) {
 func sweepResuming(t *testing.T, s *stage) {
 	// After the first commit, a resume has all of the run still to do.
 	begun := s.firstPoint(applyLine(specPath(2)), "crash point: after commit")
-	for n := 1; ; n++ {
+	for n := 1; ; n += s.stride() {
 		require.NotEmpty(t, s.crashAt(begun, applyLine(specPath(2))))
 		point := s.crashAt(n, "nodectl resume")
 		require.Equal(t, 2, s.recover(fmt.Sprintf("point %d: %s", n, point)))
 		if point == "" {
 			assert.Greater(t, n, fewestPoints)
-			t.Logf("%d points, all ended new", n-1)
+			t.Logf("%d points, all ended new", (n-1)/s.stride())
 			return
 		}
 		s.backToOld(2)
@@ -108,12 +117,12 @@ func sweepUndoing(t *testing.T, s *stage) {
 	forward, _, undone := strings.Cut(trace.Stderr, "undoing run")
 	require.True(t, undone, trace)
 	first := strings.Count(forward, "passed point: ") - 4
-	for n := first; ; n++ {
+	for n := first; ; n += s.stride() {
 		point := s.crashAt(n, applyLine("/specs/bad.yaml"))
 		require.Equal(t, 1, s.recover(fmt.Sprintf("point %d: %s", n, point)))
 		if point == "" {
 			assert.Greater(t, n-first, fewestPoints)
-			t.Logf("%d points, all ended old", n-first)
+			t.Logf("%d points, all ended old", (n-first)/s.stride())
 			return
 		}
 	}

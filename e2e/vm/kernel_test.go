@@ -52,6 +52,9 @@ func addSwap(t *testing.T, w worker) {
 }
 
 func survivesAReboot(t *testing.T, w worker) {
+	// The pods' processes outlive the kubelet, and the shutdown would wait 90 s for them.
+	w.Sh(`mkdir -p /run/systemd/system.conf.d; printf '[Manager]\nDefaultTimeoutStopSec=15s\n' >/run/systemd/system.conf.d/stop.conf
+		systemctl daemon-reload`)
 	w.Reboot()
 
 	assert.Empty(t, w.Sh(showSwap))
