@@ -4,7 +4,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
 	"syscall"
 	"testing"
 	"time"
@@ -100,14 +99,16 @@ func TestAFailingRepairIsRetriedWithBackoffAndBlocksNoOther(t *testing.T) {
 }
 
 func TestWithNothingInForceAFailingSpecIsRetriedAndNotHeld(t *testing.T) {
-	s := newSite(t, "files: [{path: /a, content: a}, {path: /b, content: b, owner: late}]")
+	// That the symlink puts a folder in the first file's place shows only once that is written.
+	s := newSite(t, "files: [{path: /a/file, content: a}, {path: /b/file/x, content: b, after: ['file:/a/file']}]")
+	require.NoError(t, os.Mkdir(filepath.Join(s.root, "a"), 0o755))
+	require.NoError(t, os.Symlink("a", filepath.Join(s.root, "b")))
 	for range 3 {
 		require.Equal(t, report.RolledBack, s.reconcile().Result)
 	}
 	assert.Contains(t, s.reconcile().Error.Message, "failed 3 times")
 
-	require.NoError(t, os.MkdirAll(filepath.Join(s.root, "etc"), 0o755))
-	require.NoError(t, os.WriteFile(filepath.Join(s.root, "etc/passwd"), []byte("late:x:"+strconv.Itoa(os.Getuid())+":0::/:/bin/sh\n"), 0o600))
+	require.NoError(t, os.Remove(filepath.Join(s.root, "b")))
 	s.now = s.now.Add(time.Minute)
 	assert.Equal(t, report.Applied, s.reconcile().Result)
 }
