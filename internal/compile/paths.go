@@ -26,7 +26,7 @@ type linker struct {
 func (c *compiler) linkPaths() {
 	c.awaitTrees()
 	l := &linker{compiler: c, writers: make(map[string]*entry, len(c.entries)), mounts: map[string]*entry{}}
-	if inside, err := filepath.Rel(c.host.Root, filepath.Dir(c.host.CacheDir)); err == nil && inside != "." && filepath.IsLocal(inside) {
+	if inside, err := filepath.Rel(c.host.Root, c.host.StateDir()); err == nil && inside != "." && filepath.IsLocal(inside) {
 		l.stateDir = "/" + inside
 	}
 	for _, e := range c.entries {

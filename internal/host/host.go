@@ -2,6 +2,7 @@
 package host
 
 import (
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -36,6 +37,9 @@ type Host struct {
 	mu       sync.Mutex
 	warnings []string
 }
+
+// StateDir is the state folder on this machine, which no spec may touch.
+func (h *Host) StateDir() string { return filepath.Dir(h.CacheDir) }
 
 // Volatile says that resolving the spec looked up something that can change
 // while its documents and local sources stay the same, so that it must be

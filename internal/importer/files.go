@@ -72,7 +72,7 @@ func (im *importer) describe(ctx context.Context, name string) (f spec.File, pla
 		return f, "", unmanageableError("it is " + seen.Type.Noun())
 	case !isOneLine(name + seen.Target):
 		return f, "", unmanageableError("its name or target is not one line of text")
-	case strings.HasPrefix(seen.Place+"/", path.Dir(im.Host.CacheDir)+"/"):
+	case strings.HasPrefix(seen.Place+"/", im.Host.StateDir()+"/"):
 		return f, "", unmanageableError("it is nodectl's own state")
 	case im.isOutput(seen.Place):
 		return f, "", unmanageableError("the spec is being written to it")

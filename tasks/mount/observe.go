@@ -76,9 +76,9 @@ func (k *kind) observe(ctx context.Context, s *state, catalog *systemd.Catalog, 
 
 // isNearState reports whether a path is the state folder, or lies above or under it.
 func (k *kind) isNearState(path string) bool {
-	folder, err := filepath.EvalSymlinks(filepath.Dir(k.host.CacheDir))
+	folder, err := filepath.EvalSymlinks(k.host.StateDir())
 	if err != nil {
-		folder = filepath.Dir(k.host.CacheDir)
+		folder = k.host.StateDir()
 	}
 	return k.host.CacheDir != "" && (strings.HasPrefix(folder+"/", path+"/") || strings.HasPrefix(path, folder+"/"))
 }
