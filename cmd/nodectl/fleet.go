@@ -41,10 +41,13 @@ the spec, 5 if nodes have failed and none is still to come, and 1 at the timeout
 		Args:    cobra.NoArgs,
 		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
 			look := func() (*report.FleetStatus, error) { return e.FleetStatus(cmd.Context(), query) }
-			if once := look; wait {
-				look = func() (*report.FleetStatus, error) { return a.awaitFleet(cmd.Context(), timeout, once) }
+			var status *report.FleetStatus
+			var err error
+			if wait {
+				status, err = a.awaitFleet(cmd.Context(), timeout, look)
+			} else {
+				status, err = look()
 			}
-			status, err := look()
 			if err != nil {
 				return err
 			}

@@ -11,6 +11,7 @@ import (
 	"nodectl/internal/spec"
 	"nodectl/tasks"
 	"nodectl/tasks/cert"
+	"nodectl/tasks/file"
 )
 
 // certificateSection compiles certificates, which refer to each other.
@@ -72,7 +73,7 @@ func (s *certificateSection) certificate(ctx context.Context, declared *spec.Cer
 	e.writes = []string{declared.Cert, declared.Key}
 	if want.Type == pki.CA {
 		// Releasing the files that an earlier spec wrote there would cost the CA its key.
-		e.Succeeds = []tasks.ID{tasks.NewID("file", declared.Cert), tasks.NewID("file", declared.Key)}
+		e.Succeeds = []tasks.ID{file.ID(declared.Cert), file.ID(declared.Key)}
 	}
 	return e, want
 }

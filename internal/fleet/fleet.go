@@ -65,16 +65,14 @@ func New(client *kube.Client, sources []string) (*Fleet, error) {
 	return f, nil
 }
 
-// Sources are the fleet's Secrets, as -f takes them.
-func (f *Fleet) Sources() []string {
+// String names the fleet by its Secrets, as Named reads it.
+func (f *Fleet) String() string {
 	sources := make([]string, len(f.secrets))
 	for i, secret := range f.secrets {
 		sources[i] = secret.String()
 	}
-	return sources
+	return strings.Join(sources, " ")
 }
-
-func (f *Fleet) String() string { return strings.Join(f.Sources(), " ") }
 
 // namespace holds the fleet's Leases.
 func (f *Fleet) namespace() string { return f.secrets[0].namespace }
