@@ -52,7 +52,7 @@ linters:
         migrations:
           files: ["**/migrations/*.go", "!$test"]
           list-mode: lax
-          allow: [nodectl/internal/durable]
+          allow: [nodectl/internal/storage/durable]
           deny:
             - {pkg: nodectl/, desc: a format step must not change when the rest of the program does}
         state:

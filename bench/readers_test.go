@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"nodectl/e2e/rig"
-	"nodectl/internal/statetest"
+	"nodectl/internal/testing/statetest"
 )
 
 // TestReaders times the commands that only look, from the start of an apply of 2,000 files into its long last step.

@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"nodectl/e2e/rig"
-	"nodectl/internal/channel"
-	"nodectl/internal/pki"
+	"nodectl/internal/node/pki"
+	"nodectl/internal/remote/channel"
 )
 
 // The channels that kops generates for its own test clusters, one after another on one cluster.

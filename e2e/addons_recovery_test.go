@@ -14,10 +14,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"nodectl/e2e/rig"
-	"nodectl/internal/channel"
-	"nodectl/internal/conformance"
-	"nodectl/internal/host"
-	"nodectl/internal/kube"
+	"nodectl/internal/node/host"
+	"nodectl/internal/remote/channel"
+	"nodectl/internal/remote/kube"
+	"nodectl/internal/testing/conformance"
 	"nodectl/tasks"
 	"nodectl/tasks/addon"
 )

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"nodectl/e2e/rig"
-	"nodectl/internal/channel"
+	"nodectl/internal/remote/channel"
 )
 
 // addonSite is one user of a shared cluster and node: it has its own spec, state folder and credentials.

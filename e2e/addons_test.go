@@ -15,9 +15,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"nodectl/e2e/rig"
-	"nodectl/internal/channel"
-	"nodectl/internal/content"
-	"nodectl/internal/pki"
+	"nodectl/internal/node/pki"
+	"nodectl/internal/remote/channel"
+	"nodectl/internal/storage/content"
 )
 
 func TestAddons(t *testing.T) {

@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"nodectl/e2e/rig"
-	"nodectl/internal/content"
-	"nodectl/internal/fetch/tartest"
+	"nodectl/internal/storage/content"
+	"nodectl/internal/testing/tartest"
 )
 
 // assetString is the form that kops uses.

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"nodectl/e2e/rig"
-	"nodectl/internal/bootstrap/bootstraptest"
-	"nodectl/internal/pki/pkitest"
+	"nodectl/internal/testing/bootstraptest"
+	"nodectl/internal/testing/pkitest"
 )
 
 // caAndLeaf ends inside the leaf's entry, so that a test can add to it.

@@ -115,7 +115,7 @@ func TestKubeProxyScriptsWithTheRealPrograms(t *testing.T) {
 	t.Parallel()
 	node := rig.NewNode(t, rig.WithoutNodectl())
 	node.Put(rig.Tool(t, "kube-proxy"), "/usr/local/bin/kube-proxy")
-	node.Put(rig.Repo(t, "internal/kubeproxy/scripts"), "/script")
+	node.Put(rig.Repo(t, "internal/config/kubeproxy/scripts"), "/script")
 	node.Write("/var/lib/kube-proxy-config/config.yaml", "apiVersion: kubeproxy.config.k8s.io/v1alpha1\nkind: KubeProxyConfiguration\nmode: nftables\n")
 
 	node.Sh("iptables -t nat -N KUBE-SERVICES; echo iptables >/tmp/mode")

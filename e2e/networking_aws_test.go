@@ -22,9 +22,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"nodectl/e2e/rig"
-	"nodectl/internal/awsclient/awstest"
-	"nodectl/internal/pki"
-	"nodectl/internal/pki/pkitest"
+	"nodectl/internal/node/pki"
+	"nodectl/internal/testing/awstest"
+	"nodectl/internal/testing/pkitest"
 )
 
 // motoCloud is moto and instance metadata on the loopback of a network, with one bucket, named state.

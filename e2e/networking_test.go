@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"nodectl/e2e/rig"
-	"nodectl/internal/fetch/tartest"
+	"nodectl/internal/testing/tartest"
 )
 
 const cniSpec = "apiVersion: nodectl/v1\nassets: [{source: /root/cni.tgz}]\n"

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"nodectl/executor"
-	"nodectl/internal/content"
+	"nodectl/internal/storage/content"
 	"nodectl/planner"
 	"nodectl/state"
 	"nodectl/tasks"

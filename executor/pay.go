@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"nodectl/internal/crash"
+	"nodectl/internal/storage/crash"
 	"nodectl/planner"
 	"nodectl/state"
 	"nodectl/tasks"

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"nodectl/internal/content"
+	"nodectl/internal/storage/content"
 	"nodectl/planner"
 	"nodectl/state"
 	"nodectl/tasks"

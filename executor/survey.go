@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"nodectl/internal/content"
+	"nodectl/internal/storage/content"
 	"nodectl/planner"
 	"nodectl/state"
 	"nodectl/tasks"

@@ -8,8 +8,8 @@ import (
 	"fmt"
 	"slices"
 
-	"nodectl/internal/content"
-	"nodectl/internal/crash"
+	"nodectl/internal/storage/content"
+	"nodectl/internal/storage/crash"
 	"nodectl/planner"
 	"nodectl/state"
 	"nodectl/tasks"

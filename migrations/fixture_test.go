@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"nodectl/internal/conformance"
-	"nodectl/internal/engine"
-	"nodectl/internal/report"
+	"nodectl/internal/control/engine"
+	"nodectl/internal/output/report"
+	"nodectl/internal/testing/conformance"
 	"nodectl/migrations"
 	"nodectl/state"
 )

@@ -10,7 +10,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"nodectl/internal/durable"
+	"nodectl/internal/storage/durable"
 )
 
 // step turns the format before it into the next. Released steps never change.

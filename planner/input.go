@@ -5,7 +5,7 @@ package planner
 import (
 	"time"
 
-	"nodectl/internal/content"
+	"nodectl/internal/storage/content"
 	"nodectl/state"
 	"nodectl/tasks"
 )

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"nodectl/internal/content"
+	"nodectl/internal/storage/content"
 	"nodectl/tasks"
 )
 

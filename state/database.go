@@ -13,9 +13,9 @@ import (
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
-	"nodectl/internal/boltfile"
-	"nodectl/internal/crash"
-	"nodectl/internal/durable"
+	"nodectl/internal/storage/boltfile"
+	"nodectl/internal/storage/crash"
+	"nodectl/internal/storage/durable"
 	"nodectl/migrations"
 )
 

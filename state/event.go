@@ -7,7 +7,7 @@ import (
 	"encoding/json"
 	"time"
 
-	"nodectl/internal/content"
+	"nodectl/internal/storage/content"
 )
 
 // Event is one commit. Its parts are folded in the order they stand here.

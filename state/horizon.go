@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"nodectl/internal/content"
-	"nodectl/internal/durable"
+	"nodectl/internal/storage/content"
+	"nodectl/internal/storage/durable"
 )
 
 const horizonName = "retention"

@@ -10,8 +10,8 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"nodectl/internal/crash"
-	"nodectl/internal/durable"
+	"nodectl/internal/storage/crash"
+	"nodectl/internal/storage/durable"
 	"nodectl/migrations"
 )
 

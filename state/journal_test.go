@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	bolt "go.etcd.io/bbolt"
 
-	"nodectl/internal/statetest"
+	"nodectl/internal/testing/statetest"
 	"nodectl/migrations"
 	"nodectl/state"
 )

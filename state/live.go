@@ -7,7 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"nodectl/internal/content"
+	"nodectl/internal/storage/content"
 )
 
 // role is what some content is kept for. The later, the worse its loss.

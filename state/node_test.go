@@ -14,7 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"nodectl/internal/content"
+	"nodectl/internal/storage/content"
 	"nodectl/state"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"nodectl/internal/content"
+	"nodectl/internal/storage/content"
 )
 
 // Reader reads a state folder and never writes to it. It holds nothing open

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"nodectl/internal/content"
+	"nodectl/internal/storage/content"
 )
 
 // Record is what the journal knows of one task.

@@ -12,9 +12,9 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"nodectl/internal/content"
-	"nodectl/internal/crash"
-	"nodectl/internal/durable"
+	"nodectl/internal/storage/content"
+	"nodectl/internal/storage/crash"
+	"nodectl/internal/storage/durable"
 )
 
 const (

@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"slices"
 
-	"nodectl/internal/content"
-	"nodectl/internal/crash"
-	"nodectl/internal/durable"
+	"nodectl/internal/storage/content"
+	"nodectl/internal/storage/crash"
+	"nodectl/internal/storage/durable"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"os"
 	"slices"
 
-	"nodectl/internal/boltfile"
+	"nodectl/internal/storage/boltfile"
 	"nodectl/migrations"
 )
 

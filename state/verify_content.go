@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"nodectl/internal/content"
+	"nodectl/internal/storage/content"
 )
 
 // verifyContent reads all of the store and, if the events can say what belongs there, holds it against them.

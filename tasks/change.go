@@ -1,6 +1,6 @@
 package tasks
 
-import "nodectl/internal/content"
+import "nodectl/internal/storage/content"
 
 // Desired is what a spec asks of one task. It is stored as JSON.
 type Desired interface {

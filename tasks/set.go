@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"nodectl/internal/content"
+	"nodectl/internal/storage/content"
 )
 
 // Set is a resolved spec: its tasks, each after those in its After.

@@ -12,8 +12,8 @@ import (
 	securejoin "github.com/cyphar/filepath-securejoin"
 	"github.com/spf13/cobra"
 
-	"nodectl/internal/engine"
-	"nodectl/internal/ownunits"
+	"nodectl/internal/control/engine"
+	"nodectl/internal/control/ownunits"
 )
 
 // app is the flags that commands share, and where they print.

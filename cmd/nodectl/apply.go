@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"nodectl/internal/engine"
+	"nodectl/internal/control/engine"
 )
 
 func (a *app) applyCommand() *cobra.Command {

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"nodectl/internal/ownunits"
+	"nodectl/internal/control/ownunits"
 )
 
 // caller names who is behind this run: the person who used sudo, or one of nodectl's own units.

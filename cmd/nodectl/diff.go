@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"nodectl/internal/engine"
-	"nodectl/internal/report"
+	"nodectl/internal/control/engine"
+	"nodectl/internal/output/report"
 )
 
 func (a *app) diffCommand() *cobra.Command {

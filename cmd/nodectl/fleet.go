@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"nodectl/internal/engine"
-	"nodectl/internal/fleet"
-	"nodectl/internal/kube"
-	"nodectl/internal/report"
+	"nodectl/internal/control/engine"
+	"nodectl/internal/control/fleet"
+	"nodectl/internal/output/report"
+	"nodectl/internal/remote/kube"
 )
 
 func (a *app) fleetCommand() *cobra.Command {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"nodectl/internal/engine"
-	"nodectl/internal/report"
+	"nodectl/internal/control/engine"
+	"nodectl/internal/output/report"
 	"nodectl/state"
 )
 

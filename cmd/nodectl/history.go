@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"nodectl/internal/engine"
-	"nodectl/internal/report"
-	"nodectl/internal/systemd"
+	"nodectl/internal/control/engine"
+	"nodectl/internal/node/systemd"
+	"nodectl/internal/output/report"
 )
 
 func (a *app) historyCommand() *cobra.Command {

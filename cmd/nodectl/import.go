@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"nodectl/internal/engine"
-	"nodectl/internal/importer"
-	"nodectl/internal/spec"
+	"nodectl/internal/config/spec"
+	"nodectl/internal/control/engine"
+	"nodectl/internal/control/importer"
 )
 
 func (a *app) importCommand() *cobra.Command {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"nodectl/internal/engine"
+	"nodectl/internal/control/engine"
 )
 
 func (a *app) installCommand() *cobra.Command {

@@ -10,7 +10,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/rs/zerolog/journald"
 
-	"nodectl/internal/report"
+	"nodectl/internal/output/report"
 )
 
 // logger writes to standard error or, under systemd, to journald with its fields.

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"nodectl/internal/report"
+	"nodectl/internal/output/report"
 	"nodectl/state"
 )
 

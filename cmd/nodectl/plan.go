@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"nodectl/internal/engine"
-	"nodectl/internal/report"
+	"nodectl/internal/control/engine"
+	"nodectl/internal/output/report"
 )
 
 func (a *app) planCommand() *cobra.Command {

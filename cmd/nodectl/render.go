@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"nodectl/internal/engine"
-	"nodectl/internal/spec"
+	"nodectl/internal/config/spec"
+	"nodectl/internal/control/engine"
 )
 
 func (a *app) renderCommand() *cobra.Command {

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"nodectl/internal/engine"
+	"nodectl/internal/control/engine"
 )
 
 func (a *app) rotateCommand() *cobra.Command {

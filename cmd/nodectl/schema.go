@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"nodectl/internal/spec"
+	"nodectl/internal/config/spec"
 )
 
 func (a *app) schemaCommand() *cobra.Command {

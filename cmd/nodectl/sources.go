@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"nodectl/internal/spec"
+	"nodectl/internal/config/spec"
 )
 
 func readsSpec(cmd *cobra.Command) bool {

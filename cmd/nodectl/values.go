@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"nodectl/internal/spec"
+	"nodectl/internal/config/spec"
 )
 
 // duration is a flag that also reads days.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"nodectl/internal/report"
+	"nodectl/internal/output/report"
 )
 
 // version is set by the linker in a release.

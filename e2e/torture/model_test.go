@@ -19,7 +19,7 @@ import (
 	"pgregory.net/rapid"
 
 	"nodectl/e2e/rig"
-	"nodectl/internal/seeded"
+	"nodectl/internal/testing/seeded"
 )
 
 var modelPaths = []string{"/top", "/a/1", "/a/2", "/a/deep/3", "/b/c/4"}

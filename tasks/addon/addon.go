@@ -11,10 +11,10 @@ import (
 	"fmt"
 	"sync"
 
-	"nodectl/internal/channel"
-	"nodectl/internal/content"
-	"nodectl/internal/host"
-	"nodectl/internal/kube"
+	"nodectl/internal/node/host"
+	"nodectl/internal/remote/channel"
+	"nodectl/internal/remote/kube"
+	"nodectl/internal/storage/content"
 	"nodectl/tasks"
 )
 

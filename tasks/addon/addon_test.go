@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"nodectl/internal/channel"
-	"nodectl/internal/conformance"
+	"nodectl/internal/remote/channel"
+	"nodectl/internal/testing/conformance"
 	"nodectl/tasks"
 )
 

@@ -9,10 +9,10 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"nodectl/internal/channel"
-	"nodectl/internal/content"
-	"nodectl/internal/crash"
-	"nodectl/internal/kube"
+	"nodectl/internal/remote/channel"
+	"nodectl/internal/remote/kube"
+	"nodectl/internal/storage/content"
+	"nodectl/internal/storage/crash"
 	"nodectl/tasks"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"nodectl/internal/channel"
+	"nodectl/internal/remote/channel"
 	"nodectl/tasks"
 )
 

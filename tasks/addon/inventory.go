@@ -10,9 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
-	"nodectl/internal/channel"
-	"nodectl/internal/content"
-	"nodectl/internal/kube"
+	"nodectl/internal/remote/channel"
+	"nodectl/internal/remote/kube"
+	"nodectl/internal/storage/content"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"nodectl/internal/crash"
-	"nodectl/internal/kube"
+	"nodectl/internal/remote/kube"
+	"nodectl/internal/storage/crash"
 )
 
 // needsUpdate is the annotation that `kops rolling-update` acts on.

@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/csaupgrade"
 
-	"nodectl/internal/crash"
-	"nodectl/internal/kube"
+	"nodectl/internal/remote/kube"
+	"nodectl/internal/storage/crash"
 )
 
 // stage orders the objects of an addon. Within one, they keep the manifest's order.

@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"nodectl/internal/channel"
-	"nodectl/internal/kube"
+	"nodectl/internal/remote/channel"
+	"nodectl/internal/remote/kube"
 	"nodectl/tasks"
 )
 

@@ -8,10 +8,10 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"nodectl/internal/channel"
-	"nodectl/internal/crash"
-	"nodectl/internal/kube"
-	"nodectl/internal/pki"
+	"nodectl/internal/node/pki"
+	"nodectl/internal/remote/channel"
+	"nodectl/internal/remote/kube"
+	"nodectl/internal/storage/crash"
 )
 
 const caValidity = 3650 * 24 * time.Hour

@@ -10,9 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"nodectl/internal/channel"
-	"nodectl/internal/crash"
-	"nodectl/internal/kube"
+	"nodectl/internal/remote/channel"
+	"nodectl/internal/remote/kube"
+	"nodectl/internal/storage/crash"
 )
 
 // dataKind returns the kind that holds data and would go if an object were deleted, or nothing.

@@ -1,8 +1,8 @@
 package addon
 
 import (
-	"nodectl/internal/channel"
-	"nodectl/internal/content"
+	"nodectl/internal/remote/channel"
+	"nodectl/internal/storage/content"
 	"nodectl/tasks"
 )
 

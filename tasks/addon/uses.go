@@ -9,8 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"nodectl/internal/channel"
-	"nodectl/internal/kube"
+	"nodectl/internal/remote/channel"
+	"nodectl/internal/remote/kube"
 )
 
 // referencePrefix begins the annotations in which Gardener's workloads name what they use.

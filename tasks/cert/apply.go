@@ -6,8 +6,8 @@ import (
 	"errors"
 	"slices"
 
-	"nodectl/internal/crash"
-	"nodectl/internal/rootfs"
+	"nodectl/internal/node/rootfs"
+	"nodectl/internal/storage/crash"
 	"nodectl/tasks"
 )
 

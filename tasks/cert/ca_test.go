@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"nodectl/internal/conformance"
-	"nodectl/internal/pki/pkitest"
+	"nodectl/internal/testing/conformance"
+	"nodectl/internal/testing/pkitest"
 )
 
 func TestRenewedCAKeepsItsLeavesValid(t *testing.T) {

@@ -7,10 +7,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"nodectl/internal/conformance"
-	"nodectl/internal/pki"
-	"nodectl/internal/pki/pkitest"
-	"nodectl/internal/rootfs"
+	"nodectl/internal/node/pki"
+	"nodectl/internal/node/rootfs"
+	"nodectl/internal/testing/conformance"
+	"nodectl/internal/testing/pkitest"
 	"nodectl/tasks"
 	"nodectl/tasks/cert"
 )

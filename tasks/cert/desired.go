@@ -7,8 +7,8 @@ package cert
 import (
 	"time"
 
-	"nodectl/internal/content"
-	"nodectl/internal/pki"
+	"nodectl/internal/node/pki"
+	"nodectl/internal/storage/content"
 	"nodectl/tasks"
 )
 

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"nodectl/internal/pki"
-	"nodectl/internal/rootfs"
+	"nodectl/internal/node/pki"
+	"nodectl/internal/node/rootfs"
 	"nodectl/tasks"
 )
 

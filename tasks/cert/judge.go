@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"nodectl/internal/pki"
+	"nodectl/internal/node/pki"
 	"nodectl/tasks"
 )
 

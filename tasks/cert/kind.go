@@ -4,11 +4,11 @@ import (
 	"context"
 	"sync"
 
-	"nodectl/internal/content"
-	"nodectl/internal/fetch"
-	"nodectl/internal/host"
-	"nodectl/internal/pki"
-	"nodectl/internal/rootfs"
+	"nodectl/internal/node/host"
+	"nodectl/internal/node/pki"
+	"nodectl/internal/node/rootfs"
+	"nodectl/internal/remote/fetch"
+	"nodectl/internal/storage/content"
 	"nodectl/tasks"
 )
 

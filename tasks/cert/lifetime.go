@@ -4,7 +4,7 @@ import (
 	"hash/fnv"
 	"time"
 
-	"nodectl/internal/pki"
+	"nodectl/internal/node/pki"
 )
 
 const (

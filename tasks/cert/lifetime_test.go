@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"nodectl/internal/pki/pkitest"
+	"nodectl/internal/testing/pkitest"
 )
 
 func TestRenewalKeepsTheKeyAndIsNotDrift(t *testing.T) {

@@ -12,9 +12,9 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/require"
 
-	"nodectl/internal/engine"
-	"nodectl/internal/pki"
-	"nodectl/internal/report"
+	"nodectl/internal/control/engine"
+	"nodectl/internal/node/pki"
+	"nodectl/internal/output/report"
 )
 
 const day = 24 * time.Hour

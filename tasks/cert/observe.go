@@ -8,9 +8,9 @@ import (
 	"fmt"
 	"slices"
 
-	"nodectl/internal/content"
-	"nodectl/internal/pki"
-	"nodectl/internal/rootfs"
+	"nodectl/internal/node/pki"
+	"nodectl/internal/node/rootfs"
+	"nodectl/internal/storage/content"
 	"nodectl/tasks"
 )
 

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"nodectl/internal/content"
-	"nodectl/internal/rootfs"
+	"nodectl/internal/node/rootfs"
+	"nodectl/internal/storage/content"
 	"nodectl/tasks"
 )
 

@@ -8,8 +8,8 @@ import (
 	"fmt"
 	"slices"
 
-	"nodectl/internal/bootstrap"
-	"nodectl/internal/pki"
+	"nodectl/internal/node/pki"
+	"nodectl/internal/remote/bootstrap"
 	"nodectl/tasks"
 )
 

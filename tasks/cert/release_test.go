@@ -7,8 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"nodectl/internal/conformance"
-	"nodectl/internal/pki/pkitest"
+	"nodectl/internal/testing/conformance"
+	"nodectl/internal/testing/pkitest"
 )
 
 func TestReleaseRemovesLeavesAndKeepsCAs(t *testing.T) {

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"nodectl/internal/content"
-	"nodectl/internal/keystore"
-	"nodectl/internal/pki"
+	"nodectl/internal/node/pki"
+	"nodectl/internal/remote/keystore"
+	"nodectl/internal/storage/content"
 	"nodectl/tasks"
 )
 

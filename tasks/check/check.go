@@ -6,8 +6,8 @@ import (
 	"context"
 	"slices"
 
-	"nodectl/internal/content"
-	"nodectl/internal/probe"
+	"nodectl/internal/node/probe"
+	"nodectl/internal/storage/content"
 	"nodectl/tasks"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"nodectl/internal/rootfs"
+	"nodectl/internal/node/rootfs"
 	"nodectl/tasks"
 )
 

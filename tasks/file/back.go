@@ -3,8 +3,8 @@ package file
 import (
 	"cmp"
 
-	"nodectl/internal/content"
-	"nodectl/internal/rootfs"
+	"nodectl/internal/node/rootfs"
+	"nodectl/internal/storage/content"
 	"nodectl/tasks"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"nodectl/internal/rootfs"
+	"nodectl/internal/node/rootfs"
 	"nodectl/tasks"
 )
 

@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"strings"
 
-	"nodectl/internal/command"
-	"nodectl/internal/crash"
-	"nodectl/internal/rootfs"
+	"nodectl/internal/node/command"
+	"nodectl/internal/node/rootfs"
+	"nodectl/internal/storage/crash"
 	"nodectl/tasks"
 )
 

@@ -7,9 +7,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"nodectl/internal/conformance"
-	"nodectl/internal/content"
-	"nodectl/internal/rootfs"
+	"nodectl/internal/node/rootfs"
+	"nodectl/internal/storage/content"
+	"nodectl/internal/testing/conformance"
 	"nodectl/tasks"
 	"nodectl/tasks/file"
 )

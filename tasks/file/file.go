@@ -4,9 +4,9 @@ package file
 import (
 	"strings"
 
-	"nodectl/internal/content"
-	"nodectl/internal/host"
-	"nodectl/internal/rootfs"
+	"nodectl/internal/node/host"
+	"nodectl/internal/node/rootfs"
+	"nodectl/internal/storage/content"
 	"nodectl/tasks"
 )
 

@@ -12,9 +12,9 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/require"
 
-	"nodectl/internal/conformance"
-	"nodectl/internal/engine"
-	"nodectl/internal/report"
+	"nodectl/internal/control/engine"
+	"nodectl/internal/output/report"
+	"nodectl/internal/testing/conformance"
 )
 
 // node is a root, and the commands that act on it.

@@ -6,9 +6,9 @@ import (
 	"io"
 	"slices"
 
-	"nodectl/internal/content"
-	"nodectl/internal/rootfs"
-	"nodectl/internal/sniff"
+	"nodectl/internal/node/rootfs"
+	"nodectl/internal/node/sniff"
+	"nodectl/internal/storage/content"
 	"nodectl/tasks"
 )
 

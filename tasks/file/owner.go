@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"nodectl/internal/rootfs"
+	"nodectl/internal/node/rootfs"
 	"nodectl/tasks"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"nodectl/internal/report"
+	"nodectl/internal/output/report"
 )
 
 // randomFiles declares nothing under displaced, the found folders that an earlier spec has replaced, and adds to those.

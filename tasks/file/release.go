@@ -7,7 +7,7 @@ import (
 	"path"
 	"slices"
 
-	"nodectl/internal/rootfs"
+	"nodectl/internal/node/rootfs"
 	"nodectl/tasks"
 )
 

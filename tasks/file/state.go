@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strconv"
 
-	"nodectl/internal/content"
-	"nodectl/internal/rootfs"
+	"nodectl/internal/node/rootfs"
+	"nodectl/internal/storage/content"
 	"nodectl/tasks"
 )
 

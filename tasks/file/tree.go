@@ -10,7 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"nodectl/internal/rootfs"
+	"nodectl/internal/node/rootfs"
 	"nodectl/tasks"
 )
 

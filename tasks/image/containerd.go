@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"nodectl/internal/command"
+	"nodectl/internal/node/command"
 )
 
 // namespace is where a kubelet looks for images.

@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"path/filepath"
 
-	"nodectl/internal/command"
+	"nodectl/internal/node/command"
 )
 
 type docker struct{ socket }

@@ -2,7 +2,7 @@
 package image
 
 import (
-	"nodectl/internal/content"
+	"nodectl/internal/storage/content"
 	"nodectl/tasks"
 )
 

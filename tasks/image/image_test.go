@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"nodectl/internal/conformance"
+	"nodectl/internal/testing/conformance"
 	"nodectl/tasks"
 )
 

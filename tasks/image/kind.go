@@ -9,8 +9,8 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"golang.org/x/sync/errgroup"
 
-	"nodectl/internal/crash"
-	"nodectl/internal/host"
+	"nodectl/internal/node/host"
+	"nodectl/internal/storage/crash"
 	"nodectl/tasks"
 )
 

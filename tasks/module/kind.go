@@ -8,9 +8,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"nodectl/internal/command"
-	"nodectl/internal/crash"
-	"nodectl/internal/host"
+	"nodectl/internal/node/command"
+	"nodectl/internal/node/host"
+	"nodectl/internal/storage/crash"
 	"nodectl/tasks"
 )
 

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"strings"
 
-	"nodectl/internal/content"
+	"nodectl/internal/storage/content"
 	"nodectl/tasks"
 )
 

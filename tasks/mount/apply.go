@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"nodectl/internal/crash"
-	"nodectl/internal/rootfs"
+	"nodectl/internal/node/rootfs"
+	"nodectl/internal/storage/crash"
 	"nodectl/tasks"
 )
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"nodectl/internal/rootfs"
+	"nodectl/internal/node/rootfs"
 	"nodectl/tasks"
 )
 

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"nodectl/internal/content"
-	"nodectl/internal/host"
-	"nodectl/internal/rootfs"
-	"nodectl/internal/systemd"
+	"nodectl/internal/node/host"
+	"nodectl/internal/node/rootfs"
+	"nodectl/internal/node/systemd"
+	"nodectl/internal/storage/content"
 	"nodectl/tasks"
 )
 

@@ -6,9 +6,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"nodectl/internal/conformance"
-	"nodectl/internal/rootfs"
-	"nodectl/internal/systemd"
+	"nodectl/internal/node/rootfs"
+	"nodectl/internal/node/systemd"
+	"nodectl/internal/testing/conformance"
 	"nodectl/tasks"
 )
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"nodectl/internal/rootfs"
-	"nodectl/internal/systemd"
+	"nodectl/internal/node/rootfs"
+	"nodectl/internal/node/systemd"
 	"nodectl/tasks"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"nodectl/internal/systemd"
+	"nodectl/internal/node/systemd"
 )
 
 const (

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"sync"
 
-	"nodectl/internal/crash"
-	"nodectl/internal/rootfs"
-	"nodectl/internal/systemd"
+	"nodectl/internal/node/rootfs"
+	"nodectl/internal/node/systemd"
+	"nodectl/internal/storage/crash"
 	"nodectl/tasks"
 )
 

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"nodectl/internal/systemd"
+	"nodectl/internal/node/systemd"
 )
 
 // noteDependents remembers the running units that systemd takes down along with one.

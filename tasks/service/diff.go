@@ -6,7 +6,7 @@ import (
 	"path"
 	"slices"
 
-	"nodectl/internal/systemd"
+	"nodectl/internal/node/systemd"
 	"nodectl/tasks"
 )
 

@@ -3,7 +3,7 @@ package service
 import (
 	"cmp"
 
-	"nodectl/internal/systemd"
+	"nodectl/internal/node/systemd"
 	"nodectl/tasks"
 )
 

@@ -6,8 +6,8 @@ import (
 	"path"
 	"slices"
 
-	"nodectl/internal/rootfs"
-	"nodectl/internal/systemd"
+	"nodectl/internal/node/rootfs"
+	"nodectl/internal/node/systemd"
 	"nodectl/tasks"
 )
 

@@ -8,9 +8,9 @@ import (
 	"path"
 	"time"
 
-	"nodectl/internal/command"
-	"nodectl/internal/crash"
-	"nodectl/internal/systemd"
+	"nodectl/internal/node/command"
+	"nodectl/internal/node/systemd"
+	"nodectl/internal/storage/crash"
 	"nodectl/tasks"
 )
 

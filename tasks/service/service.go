@@ -10,11 +10,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"nodectl/internal/content"
-	"nodectl/internal/host"
-	"nodectl/internal/probe"
-	"nodectl/internal/rootfs"
-	"nodectl/internal/systemd"
+	"nodectl/internal/node/host"
+	"nodectl/internal/node/probe"
+	"nodectl/internal/node/rootfs"
+	"nodectl/internal/node/systemd"
+	"nodectl/internal/storage/content"
 	"nodectl/tasks"
 )
 

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"nodectl/internal/content"
-	"nodectl/internal/systemd"
+	"nodectl/internal/node/systemd"
+	"nodectl/internal/storage/content"
 	"nodectl/tasks"
 )
 

@@ -14,8 +14,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"nodectl/internal/crash"
-	"nodectl/internal/host"
+	"nodectl/internal/node/host"
+	"nodectl/internal/storage/crash"
 	"nodectl/tasks"
 )
 

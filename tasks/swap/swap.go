@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"nodectl/internal/content"
+	"nodectl/internal/storage/content"
 	"nodectl/tasks"
 )
 

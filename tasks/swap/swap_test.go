@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"nodectl/internal/conformance"
+	"nodectl/internal/testing/conformance"
 	"nodectl/tasks"
 )
 

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"syscall"
 
-	"nodectl/internal/crash"
-	"nodectl/internal/host"
+	"nodectl/internal/node/host"
+	"nodectl/internal/storage/crash"
 	"nodectl/tasks"
 )
 

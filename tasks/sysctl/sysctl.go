@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"nodectl/internal/content"
+	"nodectl/internal/storage/content"
 	"nodectl/tasks"
 )
 

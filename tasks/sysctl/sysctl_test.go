@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"nodectl/internal/conformance"
-	"nodectl/internal/host"
+	"nodectl/internal/node/host"
+	"nodectl/internal/testing/conformance"
 	"nodectl/tasks"
 )
 

@@ -1,0 +1,59 @@
+// Package compile turns a spec into tasks, a file for each section.
+package compile
+
+import (
+	"context"
+	"errors"
+
+	"nodectl/internal/config/spec"
+	"nodectl/internal/node/host"
+	"nodectl/internal/node/rootfs"
+	"nodectl/internal/remote/fetch"
+	"nodectl/planner"
+	"nodectl/tasks"
+)
+
+// compiler gathers tasks and problems, so that all problems are told at once.
+type compiler struct {
+	host  *host.Host
+	fs    *rootfs.FS
+	fetch *fetch.Fetcher
+	spec  *spec.Spec
+
+	entries  []*entry
+	byID     map[tasks.ID]*entry
+	problems []error
+}
+
+// entry is a task and what is needed to work out its unspoken links.
+type entry struct {
+	tasks.Task
+	at spec.Position
+	// writes are the paths that the task puts on the node. Their parents are
+	// created, and it comes after them and after the mounts they are under.
+	writes []string
+	// reads are paths that it needs, such as a command's binary. It comes after
+	// the task that writes one, if there is such a task.
+	reads []string
+	// paysWith is like reads, for what only its payments need, such as a probe's binary.
+	paysWith []string
+}
+
+// Tasks compiles a spec whose models have been expanded.
+func Tasks(ctx context.Context, h *host.Host, fs *rootfs.FS, fetcher *fetch.Fetcher, s *spec.Spec) (tasks.Set, error) {
+	c := &compiler{host: h, fs: fs, fetch: fetcher, spec: s, byID: map[tasks.ID]*entry{}}
+	// A section may link to the tasks of those before it.
+	for _, section := range []func(context.Context){c.files, c.mounts, c.certificates, c.services, c.images, c.kernel, c.checks, c.addons} {
+		section(ctx)
+	}
+	c.linkPaths()
+	c.orderUnits()
+	if err := errors.Join(append(c.problems, ctx.Err())...); err != nil {
+		return nil, err
+	}
+	set := make(tasks.Set, len(c.entries))
+	for i, e := range c.entries {
+		set[i] = e.Task
+	}
+	return planner.Order(set)
+}

@@ -1,0 +1,42 @@
+package compile
+
+import (
+	"nodectl/internal/config/spec"
+	"nodectl/tasks"
+)
+
+// add declares a task. If its ID is taken, that is a problem, and the entry returned belongs to no set.
+func (c *compiler) add(at spec.Position, id tasks.ID, want tasks.Desired) *entry {
+	e := &entry{Task: tasks.Task{ID: id, Want: want, Origin: at.String()}, at: at}
+	if first := c.byID[id]; first != nil {
+		c.fail(at.Errorf("%s is declared here and at %s; remove one", id, first.at))
+		return e
+	}
+	c.byID[id], c.entries = e, append(c.entries, e)
+	return e
+}
+
+func (c *compiler) fail(problem error) { c.problems = append(c.problems, problem) }
+
+// link takes over what the spec says of order and of removal.
+func (e *entry) link(declared spec.Entry, keepByDefault bool) {
+	for _, id := range declared.After {
+		e.After = append(e.After, tasks.ID(id))
+	}
+	e.Keep = declared.OnRemove == "keep" || declared.OnRemove == "" && keepByDefault
+}
+
+// trigger takes over the units that the spec names.
+func (e *entry) trigger(declared spec.Triggers) {
+	for _, unit := range declared.Restarts {
+		e.Notify = append(e.Notify, tasks.Notice{Target: unitID(unit), Verb: tasks.Restart})
+	}
+	for _, unit := range declared.Reloads {
+		e.Notify = append(e.Notify, tasks.Notice{Target: unitID(unit), Verb: tasks.Reload})
+	}
+	for _, unit := range declared.Before {
+		e.Precedes = append(e.Precedes, unitID(unit))
+	}
+}
+
+func unitID(unit string) tasks.ID { return tasks.NewID("service", unit) }

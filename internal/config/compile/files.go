@@ -1,0 +1,110 @@
+package compile
+
+import (
+	"context"
+	"errors"
+
+	"nodectl/internal/config/spec"
+	"nodectl/internal/node/rootfs"
+	"nodectl/internal/remote/fetch"
+	"nodectl/internal/storage/content"
+	"nodectl/tasks"
+	"nodectl/tasks/file"
+)
+
+func (c *compiler) files(ctx context.Context) {
+	var trees []*tree
+	for i := range c.spec.Files {
+		f := &c.spec.Files[i]
+		e := c.addFile(*f)
+		switch {
+		case len(f.Source) == 0 && f.Asset == "":
+		case f.Type == string(rootfs.Directory):
+			trees = append(trees, &tree{declared: f, root: e})
+		default:
+			var err error
+			fileOf(e).Digest, err = c.fetchFile(ctx, f)
+			c.failSource(f, err)
+		}
+	}
+	// Trees come last, so that their folders give way to those that are declared.
+	for _, t := range trees {
+		c.addTree(ctx, t)
+	}
+}
+
+// addFile declares one file, folder or symlink whose content, if any, is inline.
+// Other sections use it for the files that are parts of their tasks.
+func (c *compiler) addFile(f spec.File) *entry {
+	want := &file.Desired{
+		Type: typeOf(f.Type), Target: f.Target, Mode: (*uint32)(f.Mode), Owner: f.Owner, Group: f.Group,
+		Validate: f.Validate, Unless: f.Creates, Replace: f.Replace, InPlace: f.InPlace,
+	}
+	if f.Content != nil {
+		want.Digest = c.host.Content.Add([]byte(*f.Content))
+	}
+	if f.Secret != nil {
+		if want.Secrecy = tasks.Public; *f.Secret {
+			want.Secrecy = tasks.Secret
+		}
+	}
+	if f.IfMissing {
+		want.Unless = f.Path
+	}
+	if f.IfMissing && f.Creates != "" {
+		c.fail(f.At.Of("creates").Errorf("ifMissing and creates are given together; keep one"))
+	}
+	e := c.add(f.At, file.ID(f.Path), want)
+	e.link(f.Entry, want.Type == rootfs.Absent || want.Unless != "")
+	e.trigger(f.Triggers)
+	e.writes, want.Keep = []string{f.Path}, e.Keep
+	if len(f.Validate) > 0 {
+		e.reads = f.Validate[:1:1]
+	}
+	for _, command := range f.OnChange {
+		want.OnChange, e.paysWith = append(want.OnChange, command), append(e.paysWith, command[:min(1, len(command))]...)
+	}
+	return e
+}
+
+// fileOf returns nil for an entry of another kind.
+func fileOf(e *entry) *file.Desired {
+	want, _ := e.Want.(*file.Desired)
+	return want
+}
+
+func typeOf(declared string) rootfs.Type {
+	switch declared {
+	case "":
+		return rootfs.File
+	case "absent":
+		return rootfs.Absent
+	}
+	return rootfs.Type(declared)
+}
+
+func sourceOf(f *spec.File) fetch.Source { return fetch.Source{Mirrors: f.Source, SHA256: f.SHA256} }
+
+func (c *compiler) fetchFile(ctx context.Context, f *spec.File) (content.Digest, error) {
+	switch {
+	case f.Asset != "":
+		found, err := c.fetch.Asset(ctx, c.spec.Assets, f.Asset)
+		return found.Digest, err
+	case f.Member != "":
+		found, err := c.fetch.Member(ctx, sourceOf(f), f.Member)
+		return found.Digest, err
+	}
+	return c.fetch.File(ctx, sourceOf(f))
+}
+
+// failSource passes over nil, and what only the network could tell.
+func (c *compiler) failSource(f *spec.File, err error) {
+	if err == nil || errors.Is(err, fetch.ErrNoNetwork) {
+		return
+	}
+	key := "source"
+	if f.Asset != "" {
+		key = "asset"
+	}
+	c.fail(f.At.Of(key).Errorf("%s: %w", f.Path, err))
+}

@@ -1,0 +1,85 @@
+package spec
+
+import (
+	"bytes"
+	"errors"
+	"strings"
+
+	"nodectl/internal/config/spec/tree"
+)
+
+// documents are those of a spec, by format.
+type documents struct {
+	// own are nodectl's, and kops' rewritten as such.
+	own []*tree.Node
+	// foreign are OperatingSystemConfigs and Butane configs.
+	foreign []*tree.Node
+	// secrets are Kubernetes Secrets, which an OperatingSystemConfig may refer to.
+	secrets []*tree.Node
+}
+
+func (d *decoder) parse(inputs []Input) (all documents) {
+	size := 0
+	for _, input := range inputs {
+		if size += len(input.Data); size > MaxSize {
+			d.problems.add(Position{File: input.Name}, errors.New(tooLarge))
+			return all
+		}
+	}
+	var parser tree.Parser
+	for _, input := range inputs {
+		roots, problems := parser.Parse(input.Name, input.Base, input.Data)
+		for _, problem := range problems {
+			d.problems.add(Position{File: input.Name, Line: problem.Line, Column: problem.Column}, errors.New(problem.Message))
+		}
+		d.unparsed = d.unparsed || len(problems) > 0 && len(roots) == 0
+		if len(inputs) > 1 && len(bytes.TrimSpace(input.Data)) == 0 {
+			// This is what a failed `>` or a power cut leaves.
+			d.warnings.add(Position{File: input.Name}, errors.New("the file is empty, so what it declared before is released; if that is meant, delete it"))
+		}
+		for _, root := range roots {
+			if root.Kind == tree.List && root.Source.JSON {
+				// JSON has no other way to hold several documents.
+				d.sort(&all, root.Items...)
+			} else {
+				d.sort(&all, root)
+			}
+		}
+	}
+	return all
+}
+
+func (d *decoder) sort(all *documents, nodes ...*tree.Node) {
+	for _, n := range present(nodes) {
+		version, kind := n.TextAt("apiVersion"), n.TextAt("kind")
+		group, _, _ := strings.Cut(version, "/")
+		switch {
+		case n.Kind != tree.Map:
+			d.problems.at(n, "a document is `key: value` lines that start with `apiVersion: %s`, but this is %s", APIVersion, n.Kind)
+		case len(n.Items) == 0:
+		case group == "nodectl":
+			all.own = append(all.own, n)
+		case kind == "Addons":
+			all.own = append(all.own, d.kopsChannel(n)...)
+		case group == "kops.k8s.io" || group == "kops":
+			d.sortKops(all, n)
+		case isOSC(n) || isButane(n):
+			all.foreign = append(all.foreign, n)
+		case version == "v1" && kind == "Secret":
+			all.secrets = append(all.secrets, n)
+		case version == "v1" && kind == "List" && n.Get("items") != nil:
+			d.sort(all, itemsOf(n.Get("items"))...)
+		case n.Get("ignition") != nil:
+			d.problems.at(n, "Ignition JSON is not supported; give the Butane config that it was made from")
+		case kind != "":
+			d.refuseKind(n)
+		default:
+			all.own = append(all.own, n)
+		}
+	}
+}
+
+func (d *decoder) refuseKind(n *tree.Node) {
+	d.problems.at(n.Get("kind"), "kind %.60q with apiVersion %.60q is not supported; nodectl reads its own documents, a kops Cluster or Addons channel, "+
+		"an OperatingSystemConfig and Butane, and Kubernetes objects go under addons", n.TextAt("kind"), n.TextAt("apiVersion"))
+}

@@ -1,0 +1,96 @@
+package spec_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"nodectl/internal/config/spec"
+)
+
+const sampleKops = `apiVersion: kops.k8s.io/v1alpha2
+kind: Cluster
+metadata: {name: prod.example.com, creationTimestamp: null}
+spec:
+  cloudProvider: {aws: {}}
+  configStore: {base: s3://state/prod/}
+  kubernetesVersion: 1.30
+  hooks: [{manifest: "${left} alone"}]
+  etcdClusters: [{name: main, etcdMembers: []}, {name: cilium}]
+  networking: {calico: {mtu: 8912}}
+---
+apiVersion: kops.k8s.io/v1alpha2
+kind: InstanceGroup
+spec: {role: Master}
+`
+
+// upstream returns the files of other projects that match, or skips the test if they are not at hand.
+func upstream(t *testing.T, pattern string) []string {
+	t.Helper()
+	const data = "../../../../shared/data"
+	if _, err := os.Stat(data); err != nil {
+		t.Skip("the upstream fixtures are not at " + data)
+	}
+	names, err := filepath.Glob(filepath.Join(data, pattern))
+	require.NoError(t, err)
+	require.NotEmpty(t, names)
+	return names
+}
+
+func readPath(path string) (*spec.Spec, []string, error) {
+	found, err := spec.ReadPath(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	return spec.Read(found, spec.Options{Fact: sampleFact})
+}
+
+func TestKopsCluster(t *testing.T) {
+	assert.Equal(t, read(t, `cluster:
+  name: prod.example.com
+  cloudProvider: aws
+  keyStore: s3://state/prod/pki
+  kubernetesVersion: "1.30"
+  etcdClusters: [{name: main}, {name: cilium}]
+  networking: {calico: {}}
+`).Digest(), read(t, sampleKops).Digest())
+}
+
+func TestOwnDocumentsOverrideKops(t *testing.T) {
+	const own = "cluster: {keyStore: pki, etcdClusters: [{name: events}], networking: {cilium: {version: v1.18.2}}}"
+	for _, order := range [][]string{{sampleKops, own}, {own, sampleKops}} {
+		cluster := read(t, order...).Cluster
+		assert.Equal(t, "prod.example.com", cluster.Name)
+		assert.Equal(t, "/specs/node/pki", cluster.KeyStore)
+		assert.Equal(t, "cilium", cluster.Mode())
+		assert.Len(t, cluster.EtcdClusters, 1)
+	}
+	assert.Contains(t, problems(t, sampleKops, "cluster: {keystore: pki}")[0], `b.yaml:1:11: unknown key "keystore"`)
+}
+
+func TestEveryUpstreamCluster(t *testing.T) {
+	for _, name := range upstream(t, "kops/clusters/*/*.yaml") {
+		s, warnings, err := readPath(name)
+		require.NoError(t, err)
+		assert.Empty(t, warnings)
+		assert.NotEmpty(t, s.Cluster.Name, name)
+		assert.NotEmpty(t, s.Cluster.Mode(), name)
+		assert.Regexp(t, "^memfs://.*/pki$", s.Cluster.KeyStore, name)
+		requireRoundTrip(t, s, false)
+	}
+}
+
+func TestKopsChannel(t *testing.T) {
+	const channel = "kind: Addons\nmetadata: {name: a}\nspec: {addons: []}\n"
+	assert.Equal(t, []string{"/specs/node/a.yaml", "/b.yaml"}, read(t, channel, "addons: {channels: [/b.yaml, a.yaml]}").Addons.Channels)
+
+	s, _, err := spec.Read([]spec.Input{{Name: "s3://b/c.yaml", Base: "s3://b", Data: []byte(channel)}}, spec.Options{})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"s3://b/c.yaml"}, s.Addons.Channels)
+
+	_, _, err = spec.Read([]spec.Input{{Name: "-", Base: "/", Data: []byte(channel)}}, spec.Options{})
+	assert.ErrorContains(t, err, "give it as a file or a URL")
+}

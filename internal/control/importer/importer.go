@@ -1,0 +1,74 @@
+// Package importer describes files and units as they are, so that applying the result changes nothing.
+package importer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"nodectl/internal/config/spec"
+	"nodectl/internal/config/wiring"
+	"nodectl/internal/node/rootfs"
+)
+
+// keep leaves on the node what was there before nodectl, should it leave the spec.
+const keep = "keep"
+
+type importer struct {
+	*wiring.Parts
+	owners *rootfs.Owners
+	output fs.FileInfo
+
+	// files are by place, so that a path that was named twice, or by two routes, appears once.
+	files    map[string]spec.File
+	services map[string]spec.Service
+	// ofUnits are the places that the entries of services stand for.
+	ofUnits []string
+	// inlined counts the bytes of content that the spec holds.
+	inlined int
+}
+
+// Import returns a spec for paths and units. An argument with a slash is a path.
+// The spec holds no secret. What is passed over is among the host's warnings.
+// Output, if not nil, is the file that the spec will be written to.
+func Import(ctx context.Context, parts *wiring.Parts, args []string, output fs.FileInfo) (*spec.Spec, error) {
+	im := &importer{Parts: parts, owners: parts.FS.Owners(), output: output, files: map[string]spec.File{}, services: map[string]spec.Service{}}
+	var problems []error
+	for _, arg := range args {
+		if err := im.add(ctx, arg); err != nil {
+			problems = append(problems, fmt.Errorf("cannot import %s: %w", arg, err))
+		}
+	}
+	if err := errors.Join(problems...); err != nil {
+		return nil, err
+	}
+	for _, place := range im.ofUnits {
+		delete(im.files, place)
+	}
+	return &spec.Spec{
+		Files:    slices.SortedFunc(maps.Values(im.files), func(a, b spec.File) int { return strings.Compare(a.Path, b.Path) }),
+		Services: slices.SortedFunc(maps.Values(im.services), func(a, b spec.Service) int { return strings.Compare(a.Name, b.Name) }),
+	}, nil
+}
+
+func (im *importer) add(ctx context.Context, arg string) error {
+	if !strings.Contains(arg, "/") && arg != "." && arg != ".." {
+		return im.addUnit(ctx, arg)
+	}
+	if im.Host.Offline && !filepath.IsAbs(arg) {
+		return errors.New("under --root, give the absolute path that it has inside the root")
+	}
+	name, err := filepath.Abs(arg)
+	if err != nil {
+		return err
+	}
+	if name == "/" {
+		return errors.New("name the folders in it that are to be managed")
+	}
+	return im.addPath(ctx, name)
+}

@@ -1,0 +1,130 @@
+package rootfs
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"nodectl/internal/storage/content"
+)
+
+const (
+	accessACL  = "system.posix_acl_access"
+	defaultACL = "system.posix_acl_default"
+	labelAttr  = "security.selinux"
+
+	attrsLimit = 16 << 20
+)
+
+// attrs are extended attributes by name. Their JSON is a stored format.
+type attrs map[string][]byte
+
+func readAttrs(place string) (attrs, error) {
+	names, err := readSized(func(buffer []byte) (int, error) { return unix.Llistxattr(place, buffer) })
+	if errors.Is(err, unix.ENOTSUP) {
+		err = nil
+	}
+	found := attrs{}
+	for name := range strings.SplitSeq(string(names), "\x00") {
+		// The kernel's integrity attributes vouch for one content and inode, and would be false of another.
+		if name == "" || name == "security.ima" || name == "security.evm" {
+			continue
+		}
+		value, err := readSized(func(buffer []byte) (int, error) { return unix.Lgetxattr(place, name, buffer) })
+		if err == nil {
+			found[name] = value
+		} else if !errors.Is(err, unix.ENODATA) {
+			return nil, fmt.Errorf("attribute %s: %w", name, err)
+		}
+	}
+	return found, err
+}
+
+// readSized calls one of the calls that tell their size when given no buffer.
+func readSized(read func([]byte) (int, error)) ([]byte, error) {
+	size, err := read(nil)
+	if err != nil || size == 0 {
+		return nil, err
+	}
+	buffer := make([]byte, size)
+	if size, err = read(buffer); err != nil {
+		return nil, err
+	}
+	return buffer[:size], nil
+}
+
+func (f *FS) storeAttrs(place string) (content.Digest, error) {
+	found, err := readAttrs(place)
+	if err != nil || len(found) == 0 {
+		return "", err
+	}
+	data, err := json.Marshal(found)
+	return f.host.Content.Add(data), err
+}
+
+// loadAttrs merges recorded sets of attributes. Later ones win.
+func (f *FS) loadAttrs(ctx context.Context, digests ...content.Digest) (attrs, error) {
+	merged := attrs{}
+	for _, digest := range digests {
+		if digest == "" {
+			continue
+		}
+		var set attrs
+		data, err := f.host.Content.Read(ctx, digest, attrsLimit)
+		if err == nil {
+			err = json.Unmarshal(data, &set)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("its recorded attributes: %w", err)
+		}
+		maps.Copy(merged, set)
+	}
+	return merged, nil
+}
+
+// lacksPrivilege is true of what an ordinary user cannot do under --root, and is not asked to.
+func (f *FS) lacksPrivilege(err error) bool {
+	// EINVAL is the answer to an ID that a user namespace does not map.
+	return f.host.Offline && (errors.Is(err, unix.EPERM) || errors.Is(err, unix.EINVAL))
+}
+
+func (f *FS) setAttrs(wanted attrs, set func(name string, value []byte) error) error {
+	for name, value := range wanted {
+		// Some filesystems show a label that is the mount's, and take none.
+		if err := set(name, value); err != nil && !errors.Is(err, unix.ENOTSUP) && !f.lacksPrivilege(err) {
+			return fmt.Errorf("attribute %s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+// dress gives an open file or folder its owner, attributes and mode, in that
+// order: chown clears setuid and capabilities, and an ACL sets mode bits.
+func (f *FS) dress(fd int, to Entry, wanted attrs) error {
+	// Some filesystems, such as procfs, refuse even a call that would change nothing.
+	var has unix.Stat_t
+	if err := unix.Fchown(fd, int(to.UID), int(to.GID)); err != nil && !f.lacksPrivilege(err) &&
+		(unix.Fstat(fd, &has) != nil || has.Uid != to.UID || has.Gid != to.GID) {
+		return fmt.Errorf("owner %d:%d: %w", to.UID, to.GID, err)
+	}
+	if err := f.setAttrs(wanted, func(name string, value []byte) error { return unix.Fsetxattr(fd, name, value, 0) }); err != nil {
+		return err
+	}
+	if err := unix.Fchmod(fd, to.Mode); err != nil && (unix.Fstat(fd, &has) != nil || has.Mode&^unix.S_IFMT != to.Mode) {
+		return fmt.Errorf("mode %04o: %w", to.Mode, err)
+	}
+	return nil
+}
+
+// dressLink is dress for a symlink, which cannot be opened and has no mode.
+func (f *FS) dressLink(place string, to Entry, wanted attrs) error {
+	if err := unix.Lchown(place, int(to.UID), int(to.GID)); err != nil && !f.lacksPrivilege(err) {
+		return fmt.Errorf("owner %d:%d: %w", to.UID, to.GID, err)
+	}
+	return f.setAttrs(wanted, func(name string, value []byte) error { return unix.Lsetxattr(place, name, value, 0) })
+}

@@ -1,0 +1,166 @@
+package rootfs
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"nodectl/internal/storage/content"
+	"nodectl/internal/storage/durable"
+)
+
+// The cache file is a header, records of one size, and a CRC of both.
+const (
+	cacheName   = "hashes"
+	numbersSize = 5 * 8
+	digestSize  = 64
+	recordSize  = numbersSize + digestSize + 2
+	// maxIdle saves without use drop a record. Not every command looks at every file.
+	maxIdle = 4
+)
+
+// hashCache spares reading files that have not changed.
+type hashCache struct {
+	loading sync.Once
+	mu      sync.Mutex
+	known   map[inode]fileHash
+	// written are the files that Apply made. They count once their ctime has settled.
+	written map[inode]fileHash
+	devices map[uint64]bool
+	changed bool
+}
+
+func (f *FS) cache() *hashCache {
+	c := &f.hashes
+	c.loading.Do(func() {
+		var data []byte
+		if !f.host.Rehash && f.host.CacheDir != "" {
+			// A cache that cannot be read is an empty one.
+			data, _ = os.ReadFile(filepath.Join(f.host.CacheDir, cacheName))
+		}
+		c.known, c.written, c.devices = decodeCache(data), map[inode]fileHash{}, map[uint64]bool{}
+	})
+	return c
+}
+
+func (c *hashCache) get(id inode, now version) (fileHash, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	known, ok := c.known[id]
+	if !ok || known.version != now {
+		return fileHash{}, false
+	}
+	known.idle = 0
+	c.known[id] = known
+	return known, true
+}
+
+func (c *hashCache) put(id inode, known fileHash) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.known[id], c.changed = known, true
+	delete(c.written, id)
+}
+
+func (c *hashCache) putWritten(id inode, known fileHash) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.written[id] = known
+}
+
+// keepsTime is hasTrueCtime, asked once a device.
+func (c *hashCache) keepsTime(device uint64, place string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	keeps, asked := c.devices[device]
+	if !asked {
+		keeps = hasTrueCtime(place)
+		c.devices[device] = keeps
+	}
+	return keeps
+}
+
+// SaveCache keeps what was learned of files' hashes. Only the holder of the run lock calls it.
+func (f *FS) SaveCache() error {
+	c, now := f.cache(), fileClock()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for id, known := range c.written {
+		if known.settledBy(now) {
+			c.known[id], c.changed = known, true
+		}
+	}
+	clear(c.written)
+	if !c.changed || f.host.CacheDir == "" {
+		return nil
+	}
+	if err := writeCache(f.host.CacheDir, encodeCache(c.known)); err != nil {
+		return fmt.Errorf("cannot save the hash cache: %w", err)
+	}
+	c.changed = false
+	return nil
+}
+
+// writeCache does not sync: the cache does not outlive a boot, and a torn one fails its CRC.
+func writeCache(dir string, data []byte) error {
+	if err := durable.MkdirAll(dir); err != nil {
+		return err
+	}
+	path := filepath.Join(dir, cacheName)
+	err := os.WriteFile(path+".new", data, 0o600)
+	if err == nil {
+		err = os.Rename(path+".new", path)
+	}
+	if err != nil {
+		_ = os.Remove(path + ".new")
+	}
+	return err
+}
+
+// cacheHeader ties a cache to one boot. After a power cut a file may have its new
+// ctime and its old bytes, and devices may be numbered anew.
+func cacheHeader() []byte {
+	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	return append([]byte("nodectl hashes 1 "), boot...)
+}
+
+func encodeCache(known map[inode]fileHash) []byte {
+	data := append(make([]byte, 0, (len(known)+1)*recordSize), cacheHeader()...)
+	for id, hash := range known {
+		if hash.idle > maxIdle {
+			continue
+		}
+		for _, number := range [...]uint64{id.device, id.number, uint64(hash.size), uint64(hash.mtime), uint64(hash.ctime)} {
+			data = binary.LittleEndian.AppendUint64(data, number)
+		}
+		var bare byte
+		if hash.bare {
+			bare = 1
+		}
+		data = append(append(data, hash.digest...), bare, hash.idle)
+	}
+	return binary.LittleEndian.AppendUint32(data, crc32.ChecksumIEEE(data))
+}
+
+func decodeCache(data []byte) map[inode]fileHash {
+	end := len(data) - crc32.Size
+	if end < 0 || crc32.ChecksumIEEE(data[:end]) != binary.LittleEndian.Uint32(data[end:]) {
+		return map[inode]fileHash{}
+	}
+	records, ours := bytes.CutPrefix(data[:end], cacheHeader())
+	known := make(map[inode]fileHash, len(records)/recordSize)
+	for ; ours && len(records) >= recordSize; records = records[recordSize:] {
+		number := func(i int) uint64 { return binary.LittleEndian.Uint64(records[8*i:]) }
+		known[inode{number(0), number(1)}] = fileHash{
+			version: version{int64(number(2)), int64(number(3)), int64(number(4))},
+			digest:  content.Digest(records[numbersSize : numbersSize+digestSize]),
+			bare:    records[recordSize-2] == 1,
+			idle:    records[recordSize-1] + 1,
+		}
+	}
+	return known
+}

@@ -1,0 +1,133 @@
+package rootfs
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"nodectl/internal/storage/content"
+)
+
+func newCachingNode(t *testing.T) *node {
+	n := newNode(t)
+	if !hasTrueCtime(n.host.Root) {
+		t.Skip("hashes are not cached on this filesystem")
+	}
+	return n
+}
+
+func (n *node) knows(path string) bool {
+	stat, err := lstat(n.at(path))
+	require.NoError(n.t, err)
+	_, known := n.cached(&stat)
+	return known
+}
+
+func (n *node) learn(path, text string) {
+	n.put(path, text)
+	tick()
+	n.see(path)
+	require.NoError(n.t, n.SaveCache())
+}
+
+func (n *node) editKeepingMtime(path, text string) {
+	info, err := os.Stat(n.at(path))
+	require.NoError(n.t, err)
+	n.put(path, text)
+	require.NoError(n.t, os.Chtimes(n.at(path), time.Time{}, info.ModTime()))
+}
+
+func TestAnEditThatKeepsSizeAndMtimeIsFoundHoweverSoon(t *testing.T) {
+	n := newCachingNode(t)
+	n.learn("/f", "-001")
+	require.True(t, n.again().knows("/f"))
+	for i := range 300 {
+		text := fmt.Sprintf("%04d", i)
+		if i%3 == 0 {
+			n.make("/f", n.entry(File, "ours", 0o644))
+			require.NoError(t, n.SaveCache())
+		}
+		n.editKeepingMtime("/f", text)
+		n = n.again()
+		require.Equal(t, content.Sum([]byte(text)), n.see("/f").Digest)
+		require.NoError(t, n.SaveCache())
+	}
+}
+
+func TestATimestampMustHaveSettled(t *testing.T) {
+	const second = int64(time.Second)
+	require.False(t, version{ctime: 5*second + 4}.settledBy(5*second+4))
+	require.True(t, version{ctime: 5*second + 4}.settledBy(5*second+5))
+	require.False(t, version{ctime: 5 * second}.settledBy(6*second-1))
+	require.False(t, hasTrueCtime("/proc/version"))
+}
+
+func TestTheCacheIsUsedUnlessRehashIsAskedFor(t *testing.T) {
+	n := newCachingNode(t)
+	n.learn("/f", "text")
+	lie := content.Sum([]byte("a lie, which only the cache could tell"))
+	for id, known := range n.cache().known {
+		known.digest = lie
+		n.cache().put(id, known)
+	}
+	require.NoError(t, n.SaveCache())
+	require.Equal(t, lie, n.again().see("/f").Digest)
+	require.NoError(t, os.Symlink("f", n.at("link")))
+	digest, size, err := n.again().HashLocal(n.at("link"))
+	require.NoError(t, err)
+	require.Equal(t, lie, digest)
+	require.EqualValues(t, 4, size)
+
+	n.host.Rehash = true
+	require.Equal(t, content.Sum([]byte("text")), n.again().see("/f").Digest)
+}
+
+func TestADamagedCacheIsAnEmptyOne(t *testing.T) {
+	n := newCachingNode(t)
+	n.learn("/f", "text")
+	data, err := os.ReadFile(filepath.Join(n.host.CacheDir, cacheName))
+	require.NoError(t, err)
+	require.Len(t, decodeCache(data), 1)
+	for i := range data {
+		require.Empty(t, decodeCache(data[:i]))
+		data[i] ^= 1
+		require.Empty(t, decodeCache(data))
+		data[i] ^= 1
+	}
+}
+
+func TestTheCacheIsWrittenOnlyWhenItChanged(t *testing.T) {
+	n := newCachingNode(t)
+	n.learn("/f", "text")
+	n = n.again()
+	n.see("/f")
+	require.NoError(t, os.RemoveAll(n.host.CacheDir))
+	require.NoError(t, n.SaveCache())
+	require.NoDirExists(t, n.host.CacheDir)
+}
+
+func TestTheCacheDropsWhatIsNoLongerUsed(t *testing.T) {
+	n := newCachingNode(t)
+	n.learn("/used", "text")
+	for i := range 4 * maxIdle {
+		n = n.again()
+		require.True(t, n.knows("/used"))
+		n.learn(fmt.Sprint("/once", i), "text")
+	}
+	require.Len(t, n.again().cache().known, maxIdle+2)
+}
+
+func TestAFileWrittenATickBeforeItsRenameNeedsNoReading(t *testing.T) {
+	n := newCachingNode(t)
+	jobs := n.newJobs([]Write{{Path: "/f", To: n.entry(File, "text", 0o644)}})
+	require.NoError(t, n.stage(t.Context(), jobs[0], false))
+	tick()
+	require.NoError(t, n.commit(jobs[0]))
+	tick()
+	require.NoError(t, n.SaveCache())
+	require.True(t, n.again().knows("/f"))
+}
