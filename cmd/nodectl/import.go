@@ -28,7 +28,7 @@ Every entry has onRemove: keep, so taking it out of the spec leaves the node alo
 				output, _ = file.Stat()
 			}
 			s, err := importer.Import(cmd.Context(), e.Parts(), args, output)
-			if a.warn(e.Parts().Host.TakeWarnings()); err != nil {
+			if a.warn(e.Parts().Host.Diagnostics.TakeWarnings()); err != nil {
 				return err
 			}
 			// The importer has left the secrets out, and a masked value could not be applied.

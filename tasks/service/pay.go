@@ -55,7 +55,7 @@ func (k *kind) Pay(ctx context.Context, p tasks.Payment, action tasks.Action) er
 		return nil
 	}
 	if goal := stateOf(p.Goal); err != nil && goal != nil && goal.Hopeful && ctx.Err() == nil {
-		k.host.Warn(fmt.Sprintf("%s had failed, and going back did not mend it: %v", unit, err))
+		k.host.Diagnostics.Warn(fmt.Sprintf("%s had failed, and going back did not mend it: %v", unit, err))
 		return nil
 	}
 	if err == nil && p.Undoing {

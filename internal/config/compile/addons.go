@@ -87,7 +87,7 @@ func (c *compiler) readChannel(ctx context.Context, at spec.Position, location s
 		c.fail(err)
 	}
 	for _, warning := range warnings {
-		c.host.Warn(warning)
+		c.host.Diagnostics.Warn(warning)
 	}
 	manifests, errs := make([][]byte, len(listings)), make([]error, len(listings))
 	var group errgroup.Group
@@ -110,7 +110,7 @@ func (c *compiler) readChannel(ctx context.Context, at spec.Position, location s
 		c.parseManifest(listing.At, listing.Name, manifests[i])
 		listing.Manifest = c.host.Content.Add(manifests[i])
 		if listing.ManifestHash != "" && listing.ManifestHash != channel.Hash(manifests[i]) {
-			c.host.Warn(fmt.Sprintf("%s: the manifestHash of %s does not match its manifest, which is applied as it is", listing.At, listing.Name))
+			c.host.Diagnostics.Warn(fmt.Sprintf("%s: the manifestHash of %s does not match its manifest, which is applied as it is", listing.At, listing.Name))
 		}
 	}
 	return listings

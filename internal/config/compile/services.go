@@ -181,7 +181,7 @@ func (c *compiler) modeOf(s spec.Service, settings systemd.Settings) service.Mod
 		mode = service.Triggered
 	}
 	if s.State != "" {
-		c.host.Warn(fmt.Sprintf("%s: %s is a oneshot and cannot stay running, so it is taken as `state: %s`", s.At, s.Name, mode))
+		c.host.Diagnostics.Warn(fmt.Sprintf("%s: %s is a oneshot and cannot stay running, so it is taken as `state: %s`", s.At, s.Name, mode))
 	}
 	return mode
 }

@@ -70,7 +70,7 @@ func (c *compiler) settleGuard(ctx context.Context, f *spec.File, root *file.Des
 	if root.Unless == "" || !within(root.Unless, f.Path) {
 		return
 	}
-	c.host.Volatile()
+	c.host.Diagnostics.MarkVolatile()
 	guard := c.fs.ObserveAll(ctx, []rootfs.Query{{Path: root.Unless, Shallow: true}})[0]
 	if guard.Err == nil && !guard.Exists() {
 		root.Unless = ""

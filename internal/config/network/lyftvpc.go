@@ -21,10 +21,10 @@ func (x *expansion) addLyftVPC(ctx context.Context) error {
 	case x.host.NoNetwork:
 	case x.host.Offline && os.Getenv("AWS_EC2_METADATA_SERVICE_ENDPOINT") == "":
 		// This machine's groups are not those of the node that the root will become.
-		x.host.Volatile()
+		x.host.Diagnostics.MarkVolatile()
 		present, _ := x.fs.ReadFile(lyftvpc.ConfigPath)
 		if groups = lyftvpc.GroupIDs(present); len(groups) == 0 {
-			x.host.Warn(lyftvpc.ConfigPath + " is left to the first live run, which knows the instance's security groups; to write it now, set securityGroupIDs")
+			x.host.Diagnostics.Warn(lyftvpc.ConfigPath + " is left to the first live run, which knows the instance's security groups; to write it now, set securityGroupIDs")
 			return nil
 		}
 	default:
@@ -42,7 +42,7 @@ func (x *expansion) addLyftVPC(ctx context.Context) error {
 
 // instanceGroups returns the IDs of this instance's security groups. Metadata gives only their names.
 func (x *expansion) instanceGroups(ctx context.Context, vpc string) ([]string, error) {
-	x.host.Volatile()
+	x.host.Diagnostics.MarkVolatile()
 	listed, err := x.fetch.AWS().Metadata(ctx, "security-groups")
 	if err != nil {
 		return nil, err
@@ -73,7 +73,7 @@ func (x *expansion) instanceGroups(ctx context.Context, vpc string) ([]string, e
 		return nil, fmt.Errorf("%s has no security group named %q; check cluster.networkID", vpc, lines)
 	}
 	if len(unknown) > 0 {
-		x.host.Warn(fmt.Sprintf("%s has no security group named %q, so pods get only the instance's other groups", vpc, unknown))
+		x.host.Diagnostics.Warn(fmt.Sprintf("%s has no security group named %q, so pods get only the instance's other groups", vpc, unknown))
 	}
 	return ids, nil
 }

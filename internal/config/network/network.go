@@ -55,13 +55,13 @@ func (x *expansion) warnOfForeignConfigs(mode string) {
 	if !known || x.host.NoNetwork { // validate judges the spec, wherever it runs.
 		return
 	}
-	x.host.Volatile()
+	x.host.Diagnostics.MarkVolatile()
 	present, err := x.fs.List(cni.ConfigDir)
 	if err != nil {
-		x.host.Warn(fmt.Sprintf("cannot look for foreign CNI configs: %v", err))
+		x.host.Diagnostics.Warn(fmt.Sprintf("cannot look for foreign CNI configs: %v", err))
 	}
 	for _, name := range expected.Shadowing(present) {
-		x.host.Warn(fmt.Sprintf("%s is not in the spec and sorts before %s, so pods use it for as long as it is there; to remove it, declare it with type: absent",
+		x.host.Diagnostics.Warn(fmt.Sprintf("%s is not in the spec and sorts before %s, so pods use it for as long as it is there; to remove it, declare it with type: absent",
 			path.Join(cni.ConfigDir, name), expected.First()))
 	}
 }

@@ -131,7 +131,7 @@ func (e *Engine) preview(ctx context.Context, fold *state.Fold, request executor
 	r := e.blank()
 	r.Spec = report.SpecOf(request.Spec)
 	e.builder(report.WithDiffs).AddPlan(ctx, r, preview)
-	r.Warn("", e.parts.Host.TakeWarnings()...)
+	r.Warn("", e.parts.Host.Diagnostics.TakeWarnings()...)
 	switch {
 	case fold.Open != nil && e.reader.Holder() != "":
 		r.Warn("", fmt.Sprintf("run %d is going on, so the node may be changing", fold.Open.Number))

@@ -73,7 +73,7 @@ func (e *Engine) wire() {
 	o := &e.options
 	h := &host.Host{
 		Root: "/", Offline: o.Root != "", CacheDir: filepath.Join(o.StateDir, "cache"), Rehash: o.Rehash, NoNetwork: o.NoNetwork,
-		Content: e.reader.Content(), Log: o.Log, Now: o.Now,
+		Content: e.reader.Content(), Log: o.Log, Now: o.Now, Diagnostics: &host.Diagnostics{},
 	}
 	if h.Offline {
 		h.Root = o.Root

@@ -35,7 +35,7 @@ func (e *Engine) readFleet(ctx context.Context, in *inputs) (read *fleet.Spec, e
 	}
 	in.Revision, e.seen = read.Revision, read.Revision
 	for _, warning := range read.Warnings {
-		e.parts.Host.Warn(warning)
+		e.parts.Host.Diagnostics.Warn(warning)
 	}
 	return read, nil
 }

@@ -45,9 +45,9 @@ func (e *Engine) load(ctx context.Context, fold *state.Fold) (*loaded, error) {
 		in.Settings = known.Settings
 		return &loaded{spec: known.Spec, inputs: in, warnings: known.Warnings}, nil
 	}
-	e.parts.Host.ResetVolatile()
+	e.parts.Host.Diagnostics.TakeVolatile()
 	l, err := e.compile(ctx, in, documents, cut.Facts)
-	if err == nil && !e.parts.Host.IsVolatile() {
+	if err == nil && !e.parts.Host.Diagnostics.TakeVolatile() {
 		cut.Spec, cut.Settings, cut.Warnings, cut.Locals = l.spec, in.Settings, l.warnings, e.parts.Fetch.Locals()
 		l.shortcut = cut
 	}
@@ -63,7 +63,7 @@ func (e *Engine) compile(ctx context.Context, in *inputs, documents []spec.Input
 	if s.Rollout != nil {
 		in.Settings.MaxUnavailable = s.Rollout.MaxUnavailable
 		if e.fleet == nil && !e.options.NoNetwork {
-			e.parts.Host.Warn("rollout paces nothing here: it needs a spec from k8s://NAMESPACE/SECRET")
+			e.parts.Host.Diagnostics.Warn("rollout paces nothing here: it needs a spec from k8s://NAMESPACE/SECRET")
 		}
 	}
 	goal, err := e.parts.Compile(ctx, s)
@@ -77,7 +77,7 @@ func (e *Engine) compile(ctx context.Context, in *inputs, documents []spec.Input
 	}
 	store := e.reader.Content()
 	return &loaded{
-		inputs: in, goal: goal, warnings: e.parts.Host.TakeWarnings(),
+		inputs: in, goal: goal, warnings: e.parts.Host.Diagnostics.TakeWarnings(),
 		spec: state.Spec{
 			Identity: e.identity(digest, in), Tasks: store.AddDocument(encodedGoal), Inputs: store.AddDocument(encodedInputs),
 			Sources: in.displayedSources(), Variables: slices.Sorted(maps.Keys(in.Set)),
@@ -98,10 +98,10 @@ func (e *Engine) expand(ctx context.Context, in *inputs, documents []spec.Input,
 		return nil, "", err
 	}
 	for _, warning := range warnings {
-		e.parts.Host.Warn(warning)
+		e.parts.Host.Diagnostics.Warn(warning)
 	}
 	if s.ReadsFiles() {
-		e.parts.Host.Volatile()
+		e.parts.Host.Diagnostics.MarkVolatile()
 	}
 	digest = s.Digest()
 	return s, digest, e.parts.Expand(ctx, s)
@@ -143,7 +143,7 @@ func (e *Engine) Validate(ctx context.Context) (count int, warnings []string, er
 	}
 	l, err := e.compile(ctx, in, documents, map[string]string{})
 	if err != nil {
-		return 0, e.parts.Host.TakeWarnings(), err
+		return 0, e.parts.Host.Diagnostics.TakeWarnings(), err
 	}
 	for i := range l.goal {
 		if !l.goal[i].Implicit && l.goal[i].PartOf == "" {
@@ -159,7 +159,7 @@ func (e *Engine) Expanded(ctx context.Context) (s *spec.Spec, warnings []string,
 	if err == nil {
 		s, _, err = e.expand(ctx, in, documents, map[string]string{})
 	}
-	return s, e.parts.Host.TakeWarnings(), err
+	return s, e.parts.Host.Diagnostics.TakeWarnings(), err
 }
 
 // Manifests returns the Kubernetes objects of an expanded spec.

@@ -66,7 +66,7 @@ func (s *session) rotationRequest(ctx context.Context) (executor.Request, error)
 	if named || s.fold.InForce.Identity == "" {
 		return executor.Request{}, err
 	}
-	s.parts.Host.Warn(fmt.Sprintf("rotating under the spec in force, not today's: %v", err))
+	s.parts.Host.Diagnostics.Warn(fmt.Sprintf("rotating under the spec in force, not today's: %v", err))
 	goal, err := s.inForce(ctx, s.fold)
 	return executor.Request{Began: state.Began{Spec: s.fold.InForce.Spec}, Goal: goal}, err
 }

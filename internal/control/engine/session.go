@@ -39,7 +39,7 @@ func (e *Engine) run(ctx context.Context, command func(*session) *report.Report)
 		if s.loaded != nil {
 			r.Warn("", s.loaded.warnings...)
 		}
-		r.Warn("", e.parts.Host.TakeWarnings()...)
+		r.Warn("", e.parts.Host.Diagnostics.TakeWarnings()...)
 		s.tidyUp(ctx, r)
 		return nil
 	})

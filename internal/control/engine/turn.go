@@ -57,7 +57,7 @@ func (s *session) executeInTurn(ctx context.Context, request executor.Request, o
 	if err != nil && outOfTurn {
 		// An emergency does not wait for that. An earlier turn that stays owed is met again at the session's end.
 		if s.turn == nil {
-			s.parts.Host.Warn(err.Error())
+			s.parts.Host.Diagnostics.Warn(err.Error())
 		}
 		return s.execute(ctx, request), nil
 	}

@@ -53,7 +53,7 @@ func (im *importer) addPath(ctx context.Context, name string) error {
 			err = im.addPath(ctx, child)
 		}
 		if why, ok := errors.AsType[unmanageableError](err); ok {
-			im.Host.Warn(fmt.Sprintf("%q is passed over: %s", child, why))
+			im.Host.Diagnostics.Warn(fmt.Sprintf("%q is passed over: %s", child, why))
 		} else if err != nil {
 			return err
 		}

@@ -56,7 +56,7 @@ func TestApplyingAnImportChangesNothing(t *testing.T) {
 		parts := open(t, root, nil).Parts()
 		s, err := importer.Import(t.Context(), parts, []string{"/etc/app/", "/etc/app/plain", "a", "b.service", "/etc/systemd"}, nil)
 		require.NoError(t, err)
-		require.Len(t, parts.Host.TakeWarnings(), 2)
+		require.Len(t, parts.Host.Diagnostics.TakeWarnings(), 2)
 		var text bytes.Buffer
 		require.NoError(t, spec.Render(&text, s, spec.RenderOptions{ShowSecrets: true, JSON: asJSON}))
 		require.NotContains(t, text.String(), "hunter")
@@ -87,7 +87,7 @@ func TestASpecNeverHoldsItself(t *testing.T) {
 	require.ElementsMatch(t, []string{
 		`"/etc/nodectl" is passed over: a spec that held its own folder would undo every edit to it`,
 		`"/etc/out.yaml" is passed over: the spec is being written to it`,
-	}, parts.Host.TakeWarnings())
+	}, parts.Host.Diagnostics.TakeWarnings())
 }
 
 func TestEveryBadArgumentIsNamed(t *testing.T) {

@@ -40,7 +40,7 @@ func TestNothingIsDownloadedUntilNeededNorOnceStored(t *testing.T) {
 	require.NoError(t, newCommand(t, state).fetch(source))
 	assert.EqualValues(t, 1, web.requests.Load())
 	assert.Equal(t, "app", c.content(digest))
-	assert.False(t, c.host.IsVolatile())
+	assert.False(t, c.host.Diagnostics.TakeVolatile())
 
 	require.ErrorContains(t, c.fetch(Source{Mirrors: source.Mirrors}), "needs a sha256")
 }

@@ -61,7 +61,7 @@ func (f *Fetcher) AWS() *awsclient.Client { return &f.aws }
 // Read returns a document of at most limit bytes from an absolute path or a
 // URL. One that is not there is fs.ErrNotExist.
 func (f *Fetcher) Read(ctx context.Context, location string, limit int64) ([]byte, error) {
-	f.host.Volatile()
+	f.host.Diagnostics.MarkVolatile()
 	data, err := f.read(ctx, location, limit)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", Redact(location), err)

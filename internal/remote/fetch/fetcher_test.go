@@ -33,7 +33,7 @@ func newCommand(t *testing.T, state string) *command {
 	c := &command{t: t}
 	h := &host.Host{
 		Root: "/", CacheDir: filepath.Join(state, "cache"), Content: content.New(filepath.Join(state, "content")),
-		Log: zerolog.New(zerolog.SyncWriter(&c.log)), Now: time.Now,
+		Log: zerolog.New(zerolog.SyncWriter(&c.log)), Now: time.Now, Diagnostics: &host.Diagnostics{},
 	}
 	c.Fetcher = New(h, rootfs.New(h))
 	c.patience.firstPause = time.Millisecond
@@ -110,7 +110,7 @@ func TestRead(t *testing.T) {
 		_, err = c.Read(t.Context(), location+".gone", 4)
 		require.ErrorIs(t, err, fs.ErrNotExist)
 	}
-	assert.True(t, c.host.IsVolatile())
+	assert.True(t, c.host.Diagnostics.TakeVolatile())
 
 	// With the network off, a refusal that went missing could still reach no server.
 	c.host.NoNetwork = true

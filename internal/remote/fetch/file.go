@@ -83,7 +83,7 @@ func (f *Fetcher) locate(ctx context.Context, source Source) (origin, error) {
 			f.noteLocal(path, got)
 		}
 		if len(failures) > 0 && source.SHA256 == "" { // An earlier path may yet appear, with other content.
-			f.host.Volatile()
+			f.host.Diagnostics.MarkVolatile()
 		}
 		return o, nil
 	}

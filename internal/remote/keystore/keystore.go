@@ -142,7 +142,7 @@ func forbidden(err error) bool {
 func (s *Store) items(ctx context.Context, path string) ([]item, error) {
 	file, known := s.read[path]
 	if !known {
-		s.host.Volatile()
+		s.host.Diagnostics.MarkVolatile()
 		file.data, file.err = s.fetcher.Read(ctx, s.location+"/"+path, pki.MaxPEM)
 		s.read[path] = file
 	}

@@ -69,7 +69,7 @@ func TestLayouts(t *testing.T) {
 			}
 			store := open(t, dir)
 			keyset, err := store.Keypair(t.Context(), "ca")
-			assert.True(t, store.host.IsVolatile())
+			assert.True(t, store.host.Diagnostics.TakeVolatile())
 			if c.failure != "" {
 				require.ErrorContains(t, err, c.failure)
 				assert.NotContains(t, err.Error(), "MARKER")

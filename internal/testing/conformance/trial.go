@@ -16,7 +16,7 @@ import (
 // NewHost returns an offline host with an empty root and a store of its own.
 func NewHost(t *testing.T) *host.Host {
 	t.Helper()
-	return &host.Host{Root: t.TempDir(), Offline: true, CacheDir: t.TempDir(), Content: content.New(t.TempDir()), Log: zerolog.Nop(), Now: time.Now}
+	return &host.Host{Root: t.TempDir(), Offline: true, CacheDir: t.TempDir(), Content: content.New(t.TempDir()), Log: zerolog.Nop(), Now: time.Now, Diagnostics: &host.Diagnostics{}}
 }
 
 // Past is a tasks.Past with fixed answers. The zero value knows nothing.
