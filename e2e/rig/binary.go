@@ -27,6 +27,9 @@ var builds sync.Map
 // Binary builds cmd/nodectl with the given build tags, once a process, and returns its path on this machine.
 func Binary(t testing.TB, tags ...string) string {
 	t.Helper()
+	if TestingRelease() {
+		return ReleasedBinary(t, tags...)
+	}
 	return Build(t, "./cmd/nodectl", tags...)
 }
 
@@ -37,11 +40,15 @@ func Build(t testing.TB, pkg string, tags ...string) string {
 	name := versioned("bin", repo+" "+pkg+" "+tagList)
 	path := filepath.Join(cacheDir(), name, filepath.Base(pkg))
 	build, _ := builds.LoadOrStore(path, sync.OnceValue(func() error {
-		// The Makefile's flags, so that both use the same compiled packages.
-		cmd := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-tags="+tagList, "-o", path, pkg)
-		cmd.Dir, cmd.Env = repo, append(os.Environ(), "CGO_ENABLED=0")
-		return locked(name, func() error { return run(cmd) })
+		return locked(name, func() error { return run(goBuild(repo, pkg, tagList, path)) })
 	}))
 	require.NoError(t, build.(func() error)())
 	return path
+}
+
+// goBuild uses the Makefile's flags, so that both share their compiled packages.
+func goBuild(module, pkg, tagList, output string) *exec.Cmd {
+	cmd := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-tags="+tagList, "-o", output, pkg)
+	cmd.Dir, cmd.Env = module, append(os.Environ(), "CGO_ENABLED=0")
+	return cmd
 }
