@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+
+	"nodectl/internal/node/command"
 )
 
 // Kind is one kind of task: its codec, its pure release rule and its driver.
@@ -116,10 +118,4 @@ func (Codec[D, S]) DecodeState(data []byte) (State, error) {
 
 // OutputError is a failure with text that helps to explain it, such as a
 // command's output. The text is shown, and is kept out of the journal.
-type OutputError struct {
-	Err    error
-	Output string
-}
-
-func (e *OutputError) Error() string { return e.Err.Error() }
-func (e *OutputError) Unwrap() error { return e.Err }
+type OutputError = command.OutputError

@@ -34,7 +34,7 @@ func (c *compiler) addons(ctx context.Context) {
 		for _, listing := range c.readChannel(ctx, section.At.Of("channels"), location) {
 			known := c.byID[addon.ID(listing.Name)]
 			if known == nil {
-				known = c.add(listing.At, addon.ID(listing.Name), &addon.Addon{Settings: settings})
+				known = c.add(positionOf(listing), addon.ID(listing.Name), &addon.Addon{Settings: settings})
 			}
 			want := known.Want.(*addon.Addon)
 			want.Entries = append(want.Entries, listing.Entry)
@@ -104,16 +104,20 @@ func (c *compiler) readChannel(ctx context.Context, at spec.Position, location s
 	for i := range listings {
 		listing := &listings[i]
 		if errs[i] != nil {
-			c.unreadable(listing.At, "manifest of "+listing.Name, errs[i])
+			c.unreadable(positionOf(*listing), "manifest of "+listing.Name, errs[i])
 			continue
 		}
-		c.parseManifest(listing.At, listing.Name, manifests[i])
+		c.parseManifest(positionOf(*listing), listing.Name, manifests[i])
 		listing.Manifest = c.host.Content.Add(manifests[i])
 		if listing.ManifestHash != "" && listing.ManifestHash != channel.Hash(manifests[i]) {
 			c.host.Diagnostics.Warn(fmt.Sprintf("%s: the manifestHash of %s does not match its manifest, which is applied as it is", listing.At, listing.Name))
 		}
 	}
 	return listings
+}
+
+func positionOf(listing channel.Listing) spec.Position {
+	return spec.Position{File: listing.At.File, Line: listing.At.Line, Column: listing.At.Column}
 }
 
 func (c *compiler) readManifest(ctx context.Context, channelLocation, source string) ([]byte, error) {

@@ -88,7 +88,7 @@ func sourceOf(f *spec.File) fetch.Source { return fetch.Source{Mirrors: f.Source
 func (c *compiler) fetchFile(ctx context.Context, f *spec.File) (content.Digest, error) {
 	switch {
 	case f.Asset != "":
-		found, err := c.fetch.Asset(ctx, c.spec.Assets, f.Asset)
+		found, err := c.fetch.Asset(ctx, c.spec.AssetSources(), f.Asset)
 		return found.Digest, err
 	case f.Member != "":
 		found, err := c.fetch.Member(ctx, sourceOf(f), f.Member)

@@ -83,7 +83,7 @@ func memberOf(root *file.Desired, member fetch.Entry) *file.Desired {
 		Owner: root.Owner, Group: root.Group, Secrecy: root.Secrecy, Unless: root.Unless, Replace: root.Replace, Keep: root.Keep,
 	}
 	if member.Type != fetch.Symlink {
-		want.Mode = new(uint32(member.Mode))
+		want.Mode = new(member.Mode)
 	}
 	if member.Type == fetch.Regular && root.Secrecy == tasks.Secret {
 		// A checkout leaves its files readable by all.

@@ -27,7 +27,7 @@ func (x *expansion) findBinaries(ctx context.Context, mode string) ([]string, er
 	var found, missing []string
 	var problems []error
 	for _, name := range slices.Concat(required, optional) {
-		_, err := x.fetch.Asset(ctx, x.spec.Assets, name)
+		_, err := x.fetch.Asset(ctx, x.spec.AssetSources(), name)
 		switch {
 		case err == nil || errors.Is(err, fetch.ErrNoNetwork):
 			found = append(found, name)
@@ -39,7 +39,7 @@ func (x *expansion) findBinaries(ctx context.Context, mode string) ([]string, er
 	}
 	if len(missing) > 0 {
 		problems = append(problems, x.spec.Cluster.Networking.At.Errorf("%s needs CNI binaries that no asset has: %s; %s",
-			mode, strings.Join(missing, ", "), fetch.Searched(x.spec.Assets)))
+			mode, strings.Join(missing, ", "), fetch.Searched(x.spec.AssetSources())))
 	}
 	return found, errors.Join(problems...)
 }
@@ -55,7 +55,7 @@ func (x *expansion) checkAssets(ctx context.Context) error {
 	group.SetLimit(parallelDownloads)
 	for i, asset := range x.spec.Assets {
 		group.Go(func() error {
-			if err := x.fetch.CheckAsset(ctx, asset); err != nil && !errors.Is(err, fetch.ErrNoNetwork) {
+			if err := x.fetch.CheckAsset(ctx, asset.AsSource()); err != nil && !errors.Is(err, fetch.ErrNoNetwork) {
 				problems[i] = asset.At.Errorf("%w", err)
 			}
 			return nil

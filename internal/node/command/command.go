@@ -13,8 +13,6 @@ import (
 	"strings"
 	"syscall"
 	"time"
-
-	"nodectl/tasks"
 )
 
 // DefaultTimeout is the deadline of a command that is given none.
@@ -24,7 +22,7 @@ const DefaultTimeout = 5 * time.Minute
 const pipeGrace = 500 * time.Millisecond
 
 // Run runs an argument list, with no shell and no input. A failure is a
-// *tasks.OutputError with the end of what was printed. Its text names only the
+// *OutputError with the end of what was printed. Its text names only the
 // program, since arguments and output may hold secrets.
 func Run(ctx context.Context, timeout time.Duration, args []string) error {
 	var printed tail
@@ -64,7 +62,7 @@ func run(ctx context.Context, timeout time.Duration, args []string, stdout io.Wr
 	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
 		return nil
 	}
-	return &tasks.OutputError{Err: explain(ctx, args[0], err), Output: stderr.String()}
+	return &OutputError{Err: explain(ctx, args[0], err), Output: stderr.String()}
 }
 
 func explain(ctx context.Context, program string, err error) error {

@@ -14,12 +14,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"nodectl/internal/node/command"
-	"nodectl/tasks"
 )
 
 func outputOf(t *testing.T, err error) string {
 	t.Helper()
-	failure, ok := errors.AsType[*tasks.OutputError](err)
+	failure, ok := errors.AsType[*command.OutputError](err)
 	require.True(t, ok, "%v", err)
 	return failure.Output
 }

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"nodectl/internal/node/command"
-	"nodectl/tasks"
 )
 
 // WithLog adds to a failure the last lines that a unit has logged since some time.
@@ -23,8 +22,8 @@ func (m *Manager) WithLog(ctx context.Context, failure error, unit string, since
 		"journalctl", "--quiet", "--no-pager", "--output=cat", "--lines=20",
 		"--unit=" + unit, fmt.Sprintf("--since=@%d.%06d", since.Unix(), since.Nanosecond()/1000),
 	})
-	if earlier, ok := errors.AsType[*tasks.OutputError](failure); ok {
+	if earlier, ok := errors.AsType[*command.OutputError](failure); ok {
 		lines = strings.TrimSpace(earlier.Output) + "\n" + lines
 	}
-	return &tasks.OutputError{Err: failure, Output: strings.TrimSpace(lines)}
+	return &command.OutputError{Err: failure, Output: strings.TrimSpace(lines)}
 }

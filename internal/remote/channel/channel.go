@@ -17,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"nodectl/internal/config/spec"
 	"nodectl/internal/storage/content"
 )
 
@@ -59,8 +58,8 @@ type PruneKind struct {
 // Listing is an entry as a channel file has it.
 type Listing struct {
 	Entry `yaml:",inline"`
-	At    spec.Position `yaml:"-"`
-	Name  string        `yaml:"name"`
+	At    Position `yaml:"-"`
+	Name  string   `yaml:"name"`
 	// Source is the manifest's location, relative to the channel's. It is empty
 	// where the file is no channel but itself a manifest.
 	Source string `yaml:"manifest"`
@@ -69,7 +68,7 @@ type Listing struct {
 // Parse reads a channel file. It returns the entries that are sound along with
 // the problems of the others. The location is for show, and holds no credentials.
 func Parse(location string, data []byte) (listings []Listing, warnings []string, err error) {
-	whole := spec.Position{File: location}
+	whole := Position{File: location}
 	var head struct {
 		APIVersion string    `yaml:"apiVersion"`
 		Kind       string    `yaml:"kind"`
@@ -95,7 +94,7 @@ func Parse(location string, data []byte) (listings []Listing, warnings []string,
 		return []Listing{{At: whole, Name: name, Entry: Entry{Channel: location}}}, nil, nil
 	}
 	if len(docs) > 1 {
-		return nil, nil, spec.Position{File: location, Line: docs[1].Line, Column: docs[1].Column}.Errorf("a channel is one document; move this one to a file of its own")
+		return nil, nil, Position{File: location, Line: docs[1].Line, Column: docs[1].Column}.Errorf("a channel is one document; move this one to a file of its own")
 	}
 	var body struct {
 		Addons []yaml.Node `yaml:"addons"`
@@ -106,7 +105,7 @@ func Parse(location string, data []byte) (listings []Listing, warnings []string,
 	var problems []error
 	for i := range body.Addons {
 		node := &body.Addons[i]
-		r := entryReader{Listing: Listing{At: spec.Position{File: location, Line: node.Line, Column: node.Column}, Entry: Entry{Channel: location}}}
+		r := entryReader{Listing: Listing{At: Position{File: location, Line: node.Line, Column: node.Column}, Entry: Entry{Channel: location}}}
 		if r.read(node, head.Metadata.Name) && len(r.problems) == 0 {
 			listings = append(listings, r.Listing)
 		}

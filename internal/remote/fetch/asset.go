@@ -7,8 +7,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-
-	"nodectl/internal/config/spec"
 )
 
 // ErrNoAsset means that no asset has a file of the name asked for.
@@ -24,7 +22,7 @@ type match struct {
 
 // Asset finds a file by its base name, among plain assets and in archives, and
 // offers it to the content store. Two different files of that name are an error.
-func (f *Fetcher) Asset(ctx context.Context, assets []spec.Asset, name string) (Entry, error) {
+func (f *Fetcher) Asset(ctx context.Context, assets []Source, name string) (Entry, error) {
 	var matches []match
 	var unread error
 	for _, asset := range assets {
@@ -59,18 +57,18 @@ func (f *Fetcher) Asset(ctx context.Context, assets []spec.Asset, name string) (
 }
 
 // CheckAsset reports why an asset cannot be searched, if it cannot.
-func (f *Fetcher) CheckAsset(ctx context.Context, asset spec.Asset) error {
+func (f *Fetcher) CheckAsset(ctx context.Context, asset Source) error {
 	var err error
-	if source := (Source{Mirrors: asset.Source, SHA256: asset.SHA256}); namesArchive(assetName(asset)) {
-		_, err = f.archive(ctx, source)
+	if namesArchive(assetName(asset)) {
+		_, err = f.archive(ctx, asset)
 	} else {
-		_, err = f.locate(ctx, source)
+		_, err = f.locate(ctx, asset)
 	}
 	return err
 }
 
 // Searched ends a message about a file that no asset has.
-func Searched(assets []spec.Asset) string {
+func Searched(assets []Source) string {
 	if len(assets) == 0 {
 		return "the spec lists no assets"
 	}
@@ -81,11 +79,11 @@ func Searched(assets []spec.Asset) string {
 	return "searched " + strings.Join(names, ", ")
 }
 
-func (f *Fetcher) search(ctx context.Context, asset spec.Asset, name string) ([]match, error) {
-	source, place := Source{Mirrors: asset.Source, SHA256: asset.SHA256}, assetName(asset)
+func (f *Fetcher) search(ctx context.Context, asset Source, name string) ([]match, error) {
+	place := assetName(asset)
 	var matches []match
 	if path.Base(place) == name {
-		digest, err := f.File(ctx, source)
+		digest, err := f.File(ctx, asset)
 		if err != nil {
 			return nil, err
 		}
@@ -94,7 +92,7 @@ func (f *Fetcher) search(ctx context.Context, asset spec.Asset, name string) ([]
 	if !namesArchive(place) {
 		return matches, nil
 	}
-	a, err := f.archive(ctx, source)
+	a, err := f.archive(ctx, asset)
 	if err != nil {
 		return matches, err
 	}
@@ -109,11 +107,11 @@ func (f *Fetcher) search(ctx context.Context, asset spec.Asset, name string) ([]
 }
 
 // assetName is the first mirror, which names the asset whichever mirror serves it.
-func assetName(asset spec.Asset) string {
-	if len(asset.Source) == 0 {
+func assetName(asset Source) string {
+	if len(asset.Mirrors) == 0 {
 		return ""
 	}
-	return Redact(asset.Source[0])
+	return Redact(asset.Mirrors[0])
 }
 
 // namesArchive goes by the name, so that a plain asset is not downloaded just to be looked at.

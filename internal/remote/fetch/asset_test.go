@@ -6,7 +6,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"nodectl/internal/config/spec"
 	"nodectl/internal/testing/tartest"
 )
 
@@ -14,9 +13,9 @@ func TestAsset(t *testing.T) {
 	kubelet, plain := publish(t, "kubelet?token=1", []byte("kubelet"))
 	_, plugins := publish(t, "plugins.TGZ", tartest.Binaries(t, "./bridge", "bin/loopback", "ptp"))
 	extra := local(t, "extra.tar", tartest.Tar(t, file("bridge", "binary bridge"), file("ptp", "another"), file("kubelet/README", "")))
-	var assets []spec.Asset
+	var assets []fetch.Source
 	for _, source := range []Source{plain, plugins, extra} {
-		assets = append(assets, spec.Asset{Source: source.Mirrors, SHA256: source.SHA256})
+		assets = append(assets, source)
 	}
 	c := newCommand(t, t.TempDir())
 

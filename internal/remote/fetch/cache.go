@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"strings"
 
-	"nodectl/internal/config/spec"
 	"nodectl/internal/storage/content"
 	"nodectl/internal/storage/durable"
 )
@@ -117,7 +116,7 @@ func (a *archive) cachedIndex() (index, bool) {
 func (x index) encode() []byte {
 	var fields []byte
 	for _, e := range x {
-		fields = fmt.Appendf(fields, "%s\x00%s\x00%o\x00%s\x00%s\x00", e.Path, e.Type, uint32(e.Mode), e.Digest, e.Target)
+		fields = fmt.Appendf(fields, "%s\x00%s\x00%o\x00%s\x00%s\x00", e.Path, e.Type, e.Mode, e.Digest, e.Target)
 	}
 	return append([]byte(content.Sum(fields)+"\n"), fields...)
 }
@@ -133,7 +132,7 @@ func decodeIndex(data []byte) (index, bool) {
 		if err != nil {
 			return nil, false
 		}
-		x = append(x, Entry{Path: fields[0], Type: Type(fields[1]), Mode: spec.Mode(mode), Digest: content.Digest(fields[3]), Target: fields[4]})
+		x = append(x, Entry{Path: fields[0], Type: Type(fields[1]), Mode: uint32(mode), Digest: content.Digest(fields[3]), Target: fields[4]})
 	}
 	return x, true
 }

@@ -4,7 +4,6 @@ import (
 	"io/fs"
 	"strings"
 
-	"nodectl/internal/config/spec"
 	"nodectl/internal/storage/content"
 )
 
@@ -25,13 +24,13 @@ type Entry struct {
 	Path string
 	Type Type
 	// Mode has no setuid or setgid bit: the copy gets another owner than the original.
-	Mode   spec.Mode
+	Mode   uint32
 	Digest content.Digest
 	Target string
 }
 
 func entryOf(mode fs.FileMode) Entry {
-	entry := Entry{Type: special, Mode: spec.Mode(mode.Perm())}
+	entry := Entry{Type: special, Mode: uint32(mode.Perm())}
 	if mode&fs.ModeSticky != 0 {
 		entry.Mode |= 0o1000
 	}

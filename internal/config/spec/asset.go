@@ -1,0 +1,15 @@
+package spec
+
+import "nodectl/internal/remote/fetch"
+
+// AsSource returns the asset in the form that a fetch.Fetcher takes.
+func (a Asset) AsSource() fetch.Source { return fetch.Source{Mirrors: a.Source, SHA256: a.SHA256} }
+
+// AssetSources returns all assets in the form that a fetch.Fetcher takes.
+func (s *Spec) AssetSources() []fetch.Source {
+	sources := make([]fetch.Source, len(s.Assets))
+	for i, asset := range s.Assets {
+		sources[i] = asset.AsSource()
+	}
+	return sources
+}
