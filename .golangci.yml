@@ -82,8 +82,8 @@ linters:
             - {pkg: nodectl/tasks/, desc: the executor knows no kind by name}
   exclusions:
     rules:
-      # These methods have the signature of an interface.
-      - {linters: [unparam], text: 'fromText - result'}
+      # The interfaces in layout.go say what these methods do.
+      - {linters: [revive], path: internal/config/spec/, text: 'exported method \w+\.(Check|FromText|ToText) '}
       # A deferred Close is for what was only read. Code that writes checks the Close that ends it.
       - {linters: [errcheck], source: '^\s*defer [\w.]+\.Close\(\)( //.*)?$'}
 

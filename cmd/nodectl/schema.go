@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"nodectl/internal/config/spec"
+	"nodectl/internal/config/compile"
 )
 
 func (a *app) schemaCommand() *cobra.Command {
@@ -14,7 +14,7 @@ func (a *app) schemaCommand() *cobra.Command {
 		Example: "  nodectl schema > nodectl.schema.json",
 		Args:    noArgs,
 		RunE: func(*cobra.Command, []string) error {
-			_, err := a.stdout.Write(spec.Schema())
+			_, err := a.stdout.Write(compile.Format().Schema())
 			return err
 		},
 	}

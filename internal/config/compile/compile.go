@@ -42,9 +42,8 @@ type entry struct {
 // Tasks compiles a spec whose models have been expanded.
 func Tasks(ctx context.Context, h *host.Host, fs *rootfs.FS, fetcher *fetch.Fetcher, s *spec.Spec) (tasks.Set, error) {
 	c := &compiler{host: h, fs: fs, fetch: fetcher, spec: s, byID: map[tasks.ID]*entry{}}
-	// A section may link to the tasks of those before it.
-	for _, section := range []func(context.Context){c.files, c.mounts, c.certificates, c.services, c.images, c.kernel, c.checks, c.addons} {
-		section(ctx)
+	for _, kind := range registrations {
+		kind.compile(c, ctx)
 	}
 	c.linkPaths()
 	c.orderUnits()

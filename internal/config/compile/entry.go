@@ -16,6 +16,16 @@ func (c *compiler) add(at spec.Position, id tasks.ID, want tasks.Desired) *entry
 	return e
 }
 
+// idsOfKind returns the tasks of one kind that have been declared so far.
+func (c *compiler) idsOfKind(kind string) (ids []tasks.ID) {
+	for _, e := range c.entries {
+		if e.ID.Kind() == kind {
+			ids = append(ids, e.ID)
+		}
+	}
+	return ids
+}
+
 func (c *compiler) fail(problem error) { c.problems = append(c.problems, problem) }
 
 // link takes over what the spec says of order and of removal.

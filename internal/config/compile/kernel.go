@@ -1,7 +1,6 @@
 package compile
 
 import (
-	"context"
 	"fmt"
 	"net/url"
 	"slices"
@@ -15,10 +14,8 @@ import (
 	"nodectl/tasks/sysctl"
 )
 
-// kernel declares modules, then sysctls, and swap: all before any service starts.
-func (c *compiler) kernel(context.Context) {
-	modules := c.modules()
-	all := slices.Concat(modules, c.sysctls(idsOf(modules)), c.swap())
+// precedeUnits makes tasks finish before any unit starts.
+func (c *compiler) precedeUnits(all []*entry) {
 	if len(all) == 0 {
 		return
 	}

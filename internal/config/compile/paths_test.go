@@ -22,7 +22,7 @@ func compilePaths(t *testing.T, text string) (tasks.Set, error) {
 	h.NoNetwork = true
 	require.NoError(t, os.MkdirAll(filepath.Join(base, "site/bin"), 0o755))
 	require.NoError(t, os.WriteFile(filepath.Join(base, "site/bin/run"), nil, 0o755))
-	s, _, err := spec.Read([]spec.Input{{Name: "s.yaml", Base: base, Data: []byte("apiVersion: nodectl/v1" + text)}}, spec.Options{})
+	s, _, err := compile.Format().Read([]spec.Input{{Name: "s.yaml", Base: base, Data: []byte("apiVersion: nodectl/v1" + text)}}, spec.Options{})
 	require.NoError(t, err)
 	fs := rootfs.New(h)
 	fetcher := fetch.New(h, fs)

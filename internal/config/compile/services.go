@@ -87,19 +87,10 @@ func (c *compiler) plainUnitFiles() unitFiles {
 // triggeredUnits returns the units that any entry restarts or reloads, and their templates.
 func (c *compiler) triggeredUnits() map[string]bool {
 	units := map[string]bool{}
-	note := func(t spec.Triggers) {
+	for _, t := range c.spec.AllTriggers() {
 		for _, unit := range slices.Concat(t.Restarts, t.Reloads) {
 			units[unit], units[systemd.TemplateOf(unit)] = true, true
 		}
-	}
-	for i := range c.spec.Files {
-		note(c.spec.Files[i].Triggers)
-	}
-	for i := range c.spec.Mounts {
-		note(c.spec.Mounts[i].Triggers)
-	}
-	for i := range c.spec.Certificates {
-		note(c.spec.Certificates[i].Triggers)
 	}
 	return units
 }

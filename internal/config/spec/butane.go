@@ -44,7 +44,7 @@ type butane struct {
 	BootDevice      *tree.Node `yaml:"boot_device" spec:"unsupported" doc:"nodectl does not partition disks"`
 }
 
-func (b *butane) check() error {
+func (b *butane) Check() error {
 	c := checklist{at: b.At}
 	c.refuse(!strings.HasPrefix(b.Version, "1.") && b.Version != "", "version", "version: expected a Butane version 1.x, such as 1.6.0")
 	return c.err()
@@ -61,7 +61,7 @@ type butaneOwner struct {
 	Name string  `yaml:"name" spec:"line"`
 }
 
-func (o *butaneOwner) check() error {
+func (o *butaneOwner) Check() error {
 	c := checklist{at: o.At}
 	c.refuse(o.ID != nil && o.Name != "", "name", "id and name are given together; keep one")
 	return c.err()
@@ -159,7 +159,7 @@ func (d *decoder) butaneNode(given butaneNode, kind string) File {
 
 func (d *decoder) butaneService(unit butaneUnit) Service {
 	service := Service{Entry: Entry{At: unit.At}, Name: unit.Name, Enabled: unit.Enabled, Masked: unit.Mask}
-	if full, _ := fullUnitName(unit.Name); full != unit.Name {
+	if full, _ := FullUnitName(unit.Name); full != unit.Name {
 		d.fail(unit.At.Of("name"), "name: expected a unit's name with its suffix, such as app.service")
 	}
 	if text := d.butaneText(unit.butaneText); text != nil {

@@ -29,7 +29,7 @@ type butaneResource struct {
 	} `yaml:"verification"`
 }
 
-func (r *butaneResource) check() error {
+func (r *butaneResource) Check() error {
 	c := checklist{at: r.At}
 	if given := c.given("inline", "local", "source"); len(given) > 1 {
 		c.refuse(true, given[1], strings.Join(given, " and ")+" are given together; keep one")

@@ -30,7 +30,7 @@ type Certificate struct {
 	Entry    `yaml:",inline"`
 }
 
-func (t *Certificate) check() error {
+func (t *Certificate) Check() error {
 	c := t.begin()
 	c.ownership(t.Owner, t.Group)
 	c.refuse(strings.Contains(t.Name, "/"), "name", "name: cannot hold a slash; cert and key take the paths")
@@ -74,19 +74,19 @@ type Signer struct {
 	Bootstrap string   `yaml:"bootstrap" spec:"expand" doc:"The URL of kops-controller."`
 }
 
-func (s *Signer) fromText(text string) error {
+func (s *Signer) FromText(text string) error {
 	s.Name = text
 	return nil
 }
 
-func (s *Signer) toText() string {
+func (s *Signer) ToText() string {
 	if s.Cert+s.Key+s.Bootstrap != "" {
 		return ""
 	}
 	return s.Name
 }
 
-func (s *Signer) check() error {
+func (s *Signer) Check() error {
 	c := checklist{at: s.At}
 	switch {
 	case s.Bootstrap != "":

@@ -92,7 +92,7 @@ func (c *Cluster) version() (semver.Version, error) {
 	return semver.ParseTolerant(text)
 }
 
-func (c *Cluster) check() error {
+func (c *Cluster) Check() error {
 	list := checklist{at: c.At}
 	_, err := c.version()
 	list.refuse(err != nil && c.KubernetesVersion != "", "kubernetesVersion", "kubernetesVersion must be a version such as 1.34.3")
@@ -117,7 +117,7 @@ func (c *Cluster) mentions(key string) bool {
 	return false
 }
 
-func (n *Networking) check() error {
+func (n *Networking) Check() error {
 	switch set, all := n.modes(); len(set) {
 	case 0:
 		return n.At.Errorf("networking sets no mode; write one with its braces, as in `cni: {}`; the modes are %s", strings.Join(all, ", "))

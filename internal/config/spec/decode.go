@@ -10,6 +10,7 @@ import (
 // decoder fills structs from nodes by their tags. It takes all the nodes that
 // the documents give for one value together, and that is how they are merged.
 type decoder struct {
+	format             *Format
 	problems, warnings findings
 	variables          variables
 	// fromKops holds the nodes of kops Cluster files, which nodectl documents override.
@@ -126,7 +127,7 @@ func (d *decoder) decodePairs(nodes []*tree.Node, into reflect.Value, s scope) {
 	var all []Sysctl
 	d.eachPair(nodes, reflect.TypeFor[string](), s, func(key *tree.Node, value reflect.Value) {
 		sysctl := Sysctl{At: positionOf(key), Key: key.Text, Value: value.String()}
-		d.problems.add(sysctl.At, sysctl.check())
+		d.problems.add(sysctl.At, sysctl.Check())
 		all = append(all, sysctl)
 		d.entries++
 	})

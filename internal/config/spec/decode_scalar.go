@@ -53,7 +53,7 @@ func (d *decoder) decodeScalar(n *tree.Node, into reflect.Value, s scope) bool {
 
 func parseInto(text string, into reflect.Value) error {
 	if short, ok := into.Addr().Interface().(shorthand); ok {
-		return short.fromText(text)
+		return short.FromText(text)
 	}
 	switch {
 	case into.Kind() == reflect.String:
@@ -135,11 +135,11 @@ func conform(text, base string, f *field) (string, error) {
 		}
 		return "", fmt.Errorf("expected %s", either(f.enum))
 	case f.is(nodePath):
-		return cleanPath(text)
+		return CleanPath(text)
 	case f.is(location):
 		return resolve(base, text)
 	case f.is(unitName):
-		return fullUnitName(text)
+		return FullUnitName(text)
 	}
 	return text, nil
 }

@@ -90,12 +90,13 @@ func (d *decoder) decodeStruct(nodes []*tree.Node, into reflect.Value, s scope) 
 // check runs a type's own checks. After a problem in the value they would also trip over
 // what that problem left unset, so then only those count that point at another field.
 func (d *decoder) check(value reflect.Value, at Position, problemsBefore int) {
-	c, ok := value.Addr().Interface().(checker)
-	if !ok {
-		return
-	}
 	var found findings
-	found.add(at, c.check())
+	if e, ok := value.Addr().Interface().(hasEntry); ok {
+		found.add(at, d.format.checkEntry(e.entry()))
+	}
+	if c, ok := value.Addr().Interface().(checker); ok {
+		found.add(at, c.Check())
+	}
 	damaged := d.problems.count > problemsBefore
 	earlier := d.problems.list
 	for _, problem := range found.list {

@@ -12,12 +12,18 @@ import (
 
 // Digest identifies what a spec means, whatever its layout, comments and places.
 // Unset fields count for nothing, so a release that adds fields keeps the digests.
-func (s *Spec) Digest() string { return digestOf(reflect.ValueOf(s)) }
+func (s *Spec) Digest() string {
+	return hashOf(func(w canonical) { w.structs(s.holders()...) })
+}
 
 func digestOf(value reflect.Value) string {
+	return hashOf(func(w canonical) { w.value(value) })
+}
+
+func hashOf(write func(canonical)) string {
 	hash := sha256.New()
 	w := canonical{bufio.NewWriter(hash)}
-	w.value(value)
+	write(w)
 	_ = w.out.Flush() // a hash takes every write
 	return hex.EncodeToString(hash.Sum(nil))
 }
@@ -43,11 +49,7 @@ func (w canonical) value(v reflect.Value) {
 			w.value(v.Elem())
 		}
 	case reflect.Struct:
-		w.mark('{')
-		l := layoutOf(v.Type())
-		w.fields(v, l.fields)
-		w.fields(v, l.hidden)
-		w.mark('}')
+		w.structs(v)
 	case reflect.Map:
 		w.mark('{')
 		for _, key := range sortedKeys(v) {
@@ -64,6 +66,17 @@ func (w canonical) value(v reflect.Value) {
 	default:
 		w.text(scalarText(v))
 	}
+}
+
+// structs writes the fields of some structs as if one struct had them all.
+func (w canonical) structs(values ...reflect.Value) {
+	w.mark('{')
+	for _, v := range values {
+		l := layoutOf(v.Type())
+		w.fields(v, l.fields)
+		w.fields(v, l.hidden)
+	}
+	w.mark('}')
 }
 
 func (w canonical) fields(v reflect.Value, fields []*field) {

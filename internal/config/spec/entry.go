@@ -16,28 +16,29 @@ type Entry struct {
 	When *When `yaml:"when" doc:"Limits the entry to the nodes that match every key given."`
 }
 
-// begin starts an entry's checks with those of the shared fields.
-func (e *Entry) begin() checklist {
-	c := checklist{at: e.At}
+// hasEntry is implemented by the types that embed Entry.
+type hasEntry interface{ entry() *Entry }
+
+func (e *Entry) entry() *Entry { return e }
+
+// begin returns an empty checklist for an entry's own checks.
+func (e *Entry) begin() checklist { return checklist{at: e.At} }
+
+// checkEntry checks and tidies the fields that all entries share.
+func (f *Format) checkEntry(e *Entry) error {
+	c := e.begin()
 	e.When = nil
 	for i, id := range e.After {
-		var err error
-		switch kind, name, _ := strings.Cut(id, ":"); kind {
-		case "file", "mount":
-			name, err = cleanPath(name)
-			e.After[i] = kind + ":" + name
-		case "service":
-			name, err = fullUnitName(name)
-			e.After[i] = kind + ":" + name
-		case "cert", "sysctl", "module", "image", "addon", "check", "swap", "":
-		default:
-			c.refuse(true, "after", "after: expected task IDs such as file:/etc/hosts, service:app, mount:/data, cert:ca, sysctl:KEY, module:NAME, image:REF or swap")
+		if id == "" {
+			// The decoder has reported why it could not read this one.
+			continue
 		}
-		if err != nil {
-			c.refuse(true, "after", "after: the name in a task ID "+err.Error())
+		var err error
+		if e.After[i], err = f.cleanID(id); err != nil {
+			c.refuse(true, "after", "after: "+err.Error())
 		}
 	}
-	return c
+	return c.err()
 }
 
 // Triggers name units, each with its suffix.
@@ -46,6 +47,8 @@ type Triggers struct {
 	Reloads  []string `yaml:"reloads" spec:"unit" doc:"Units to reload after a change. A restart replaces a reload."`
 	Before   []string `yaml:"before" spec:"unit" doc:"Units that start only after this entry is in place."`
 }
+
+func (t *Triggers) triggers() Triggers { return *t }
 
 func (c *checklist) ownership(owner, group string) {
 	const advice = ": expected one name or number; owner and group are separate keys"

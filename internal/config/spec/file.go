@@ -42,7 +42,7 @@ type File struct {
 	Entry    `yaml:",inline"`
 }
 
-func (f *File) check() error {
+func (f *File) Check() error {
 	c := f.begin()
 	c.refuse(f.Path == "/", "path", unmanagedRoot)
 	c.ownership(f.Owner, f.Group)
@@ -124,7 +124,7 @@ type Asset struct {
 	SHA256 string   `yaml:"sha256" spec:"expand" alias:"checksum,hash" doc:"The checksum of the source. A remote source needs one."`
 }
 
-func (a *Asset) fromText(text string) error {
+func (a *Asset) FromText(text string) error {
 	// A path or a URL may hold an @ too, but not after hexadecimal digits alone.
 	if sum, mirrors, found := strings.Cut(text, "@"); found {
 		sum = strings.TrimPrefix(strings.ToLower(sum), "sha256:")
@@ -143,7 +143,7 @@ func (a *Asset) fromText(text string) error {
 	return nil
 }
 
-func (a *Asset) check() error {
+func (a *Asset) Check() error {
 	c := checklist{at: a.At}
 	c.refuse(len(a.Source) == 0, "source", "source: lists nothing")
 	for i, mirror := range a.Source {

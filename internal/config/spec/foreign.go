@@ -54,7 +54,7 @@ func (d *decoder) addDropIn(service *Service, at Position, name, text string) {
 // integerMode is a mode as Gardener and Butane read it: 0644 and 420 are the same number.
 type integerMode uint32
 
-func (m *integerMode) fromText(text string) error {
+func (m *integerMode) FromText(text string) error {
 	bits, err := strconv.ParseUint(text, 0, 12)
 	if err != nil {
 		return errors.New("expected a number up to 07777, such as 0644 in octal or 420 in decimal")
@@ -73,7 +73,7 @@ func (d *decoder) foreignMode(at Position, key string, given *integerMode, fallb
 		text = n.Text
 	}
 	if octal, err := strconv.ParseUint(text, 8, 12); err == nil && !isUsual(mode) && isUsual(Mode(octal)) {
-		d.warnings.add(at, at.Of(key).Errorf("%s: %s is decimal in this format and means %s; write 0%[2]s if octal was meant", key, text, mode.toText()))
+		d.warnings.add(at, at.Of(key).Errorf("%s: %s is decimal in this format and means %s; write 0%[2]s if octal was meant", key, text, mode.ToText()))
 	}
 	return &mode
 }

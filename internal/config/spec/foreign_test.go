@@ -155,7 +155,7 @@ func TestForeignRefusalsNameTheField(t *testing.T) {
 }
 
 func TestForeignWarnings(t *testing.T) {
-	s, warnings, err := spec.Read(inputs(butaneHead+"storage: {files: [{path: /a, mode: 644, overwrit: true}, {path: /b, mode: 420}]}"), spec.Options{})
+	s, warnings, err := specFormat.Read(inputs(butaneHead+"storage: {files: [{path: /a, mode: 644, overwrit: true}, {path: /b, mode: 420}]}"), spec.Options{})
 	require.NoError(t, err)
 	assert.EqualValues(t, 0o1204, *s.Files[0].Mode)
 	assert.Equal(t, []string{

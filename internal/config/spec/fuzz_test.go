@@ -21,7 +21,7 @@ func FuzzRead(f *testing.F) {
 	}
 	folder := f.TempDir()
 	f.Fuzz(func(t *testing.T, data []byte) {
-		s, _, err := spec.Read([]spec.Input{{Name: "a.yaml", Base: folder, Data: data}}, spec.Options{Fact: sampleFact})
+		s, _, err := specFormat.Read([]spec.Input{{Name: "a.yaml", Base: folder, Data: data}}, spec.Options{Fact: sampleFact})
 		if err != nil {
 			require.True(t, strings.HasPrefix(err.Error(), "a.yaml"), err)
 			return
@@ -38,7 +38,7 @@ func FuzzAsset(f *testing.F) {
 	f.Fuzz(func(t *testing.T, asset string) {
 		text, err := json.Marshal(map[string][]string{"assets": {asset}})
 		require.NoError(t, err)
-		s, _, err := spec.Read(inputs(string(text)), spec.Options{})
+		s, _, err := specFormat.Read(inputs(string(text)), spec.Options{})
 		if err != nil {
 			return
 		}

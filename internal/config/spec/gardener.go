@@ -77,7 +77,7 @@ type oscContent struct {
 	TransmitUnencoded bool       `yaml:"transmitUnencoded"`
 }
 
-func (o *oscContent) check() error {
+func (o *oscContent) Check() error {
 	c := checklist{at: o.At}
 	c.refuse(len(c.given("inline", "secretRef", "imageRef")) != 1, "", "content: expected one of inline and secretRef")
 	return c.err()

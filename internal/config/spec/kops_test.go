@@ -45,7 +45,7 @@ func readPath(path string) (*spec.Spec, []string, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	return spec.Read(found, spec.Options{Fact: sampleFact})
+	return specFormat.Read(found, spec.Options{Fact: sampleFact})
 }
 
 func TestKopsCluster(t *testing.T) {
@@ -87,10 +87,10 @@ func TestKopsChannel(t *testing.T) {
 	const channel = "kind: Addons\nmetadata: {name: a}\nspec: {addons: []}\n"
 	assert.Equal(t, []string{"/specs/node/a.yaml", "/b.yaml"}, read(t, channel, "addons: {channels: [/b.yaml, a.yaml]}").Addons.Channels)
 
-	s, _, err := spec.Read([]spec.Input{{Name: "s3://b/c.yaml", Base: "s3://b", Data: []byte(channel)}}, spec.Options{})
+	s, _, err := specFormat.Read([]spec.Input{{Name: "s3://b/c.yaml", Base: "s3://b", Data: []byte(channel)}}, spec.Options{})
 	require.NoError(t, err)
 	assert.Equal(t, []string{"s3://b/c.yaml"}, s.Addons.Channels)
 
-	_, _, err = spec.Read([]spec.Input{{Name: "-", Base: "/", Data: []byte(channel)}}, spec.Options{})
+	_, _, err = specFormat.Read([]spec.Input{{Name: "-", Base: "/", Data: []byte(channel)}}, spec.Options{})
 	assert.ErrorContains(t, err, "give it as a file or a URL")
 }

@@ -161,9 +161,9 @@ func (l *layout) meant(unknown string) string {
 // A type may have these methods, on its pointer.
 type (
 	// checker finds what the tags cannot, once the value is whole. It may also tidy the value.
-	checker interface{ check() error }
+	checker interface{ Check() error }
 	// shorthand is a type that may be written as a single value.
-	shorthand interface{ fromText(text string) error }
+	shorthand interface{ FromText(text string) error }
 	// abbreviated is rendered as a single value, unless that is empty.
-	abbreviated interface{ toText() string }
+	abbreviated interface{ ToText() string }
 )

@@ -70,7 +70,7 @@ func BenchmarkRead20k(b *testing.B) {
 	given := inputs(text.String())
 	b.ReportAllocs()
 	for b.Loop() {
-		s, _, err := spec.Read(given, spec.Options{})
+		s, _, err := specFormat.Read(given, spec.Options{})
 		require.NoError(b, err)
 		_, _ = io.WriteString(io.Discard, s.Digest())
 	}

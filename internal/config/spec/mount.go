@@ -14,7 +14,7 @@ type Mount struct {
 	Entry    `yaml:",inline"`
 }
 
-func (m *Mount) check() error {
+func (m *Mount) Check() error {
 	c := m.begin()
 	c.refuse(m.Path == "/", "path", unmanagedRoot)
 	c.refuse(m.Type != "" && !madeOf(m.Type, "._-+"), "type", "type: expected a filesystem type such as tmpfs or ext4")

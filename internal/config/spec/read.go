@@ -47,8 +47,9 @@ type document struct {
 }
 
 // Read merges and checks inputs. Its error joins every *ProblemError, in the order of the inputs.
-func Read(inputs []Input, options Options) (s *Spec, warnings []string, err error) {
+func (f *Format) Read(inputs []Input, options Options) (s *Spec, warnings []string, err error) {
 	d := &decoder{
+		format:    f,
 		fromKops:  map[*tree.Node]bool{},
 		variables: variables{Options: options, known: map[string]string{}, sampled: sampleFacts(), used: map[string]bool{}},
 	}
@@ -79,13 +80,14 @@ func (d *decoder) read(inputs []Input) *Spec {
 		}
 		return nil
 	}
-	var merged document
+	merged, whole := d.format.newDocument()
 	d.readAhead(all.own)
-	d.decode(all.own, reflect.ValueOf(&merged).Elem(), scope{field: &field{}})
+	d.decode(all.own, whole, scope{field: &field{}})
 	s := &merged.Spec
+	d.problems.add(Position{}, s.checkSections())
 	d.addForeign(s, all)
 	s.Node.Role, s.readsFiles = d.variables.role, d.readFiles
-	if max(d.entries, s.countEntries()) > MaxTasks {
+	if max(d.entries, d.format.countEntries(s)) > MaxTasks {
 		d.problems.add(Position{File: inputs[0].Name}, errors.New(tooManyTasks))
 	}
 	d.checkSet()

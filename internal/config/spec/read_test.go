@@ -71,14 +71,14 @@ func inputs(texts ...string) (all []spec.Input) {
 }
 
 func read(t require.TestingT, texts ...string) *spec.Spec {
-	s, _, err := spec.Read(inputs(texts...), spec.Options{Fact: sampleFact})
+	s, _, err := specFormat.Read(inputs(texts...), spec.Options{Fact: sampleFact})
 	require.NoError(t, err)
 	return s
 }
 
 func problems(t *testing.T, texts ...string) []string {
 	t.Helper()
-	s, _, err := spec.Read(inputs(texts...), spec.Options{Fact: sampleFact})
+	s, _, err := specFormat.Read(inputs(texts...), spec.Options{Fact: sampleFact})
 	require.Error(t, err)
 	require.Nil(t, s)
 	require.ErrorAs(t, err, new(*spec.ProblemError))
@@ -128,7 +128,7 @@ func TestFactsAreAskedOnlyWhenUsed(t *testing.T) {
 		asked = append(asked, name)
 		return sampleFact(name)
 	}}
-	s, _, err := spec.Read(inputs(`
+	s, _, err := specFormat.Read(inputs(`
 vars: {unused: "${node.ip}"}
 files:
   - {path: "/${node.arch}/${node.hostname}"}
@@ -140,6 +140,6 @@ files:
 	assert.Equal(t, []string{"node.arch"}, asked)
 
 	options.Fact = func(string) (string, error) { return "", errors.New("no default route") }
-	_, _, err = spec.Read(inputs(`files: [{path: "/${node.ip}"}]`), options)
+	_, _, err = specFormat.Read(inputs(`files: [{path: "/${node.ip}"}]`), options)
 	assert.EqualError(t, err, "a.yaml:1:16: path: no default route")
 }

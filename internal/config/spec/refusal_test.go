@@ -194,26 +194,26 @@ func TestMessagesQuoteNoValue(t *testing.T) {
 		"vars: {a: %s}\n---\nvars: {a: other}",
 		"files: %s", "%s",
 	} {
-		_, warnings, err := spec.Read(inputs(fmt.Sprintf(format, secret)), spec.Options{Set: map[string]string{"token": secret}})
+		_, warnings, err := specFormat.Read(inputs(fmt.Sprintf(format, secret)), spec.Options{Set: map[string]string{"token": secret}})
 		require.Error(t, err, format)
 		assert.NotContains(t, fmt.Sprint(err, warnings), secret, format)
 	}
 }
 
 func TestASyntaxErrorIsNotBuriedUnderItsVariables(t *testing.T) {
-	_, _, err := spec.Read(inputs("vars:\n\tdir: /srv\n", `files: [{path: "${dir}/a"}, {path: b}]`), spec.Options{})
+	_, _, err := specFormat.Read(inputs("vars:\n\tdir: /srv\n", `files: [{path: "${dir}/a"}, {path: b}]`), spec.Options{})
 	require.EqualError(t, err, "a.yaml:2:1: invalid YAML: this line is indented with a tab; indent with spaces\n"+
 		"b.yaml:1:36: path: must be an absolute path, one that starts with /")
 }
 
 func TestAnEmptyFileAmongOthersGivesAWarning(t *testing.T) {
-	_, warnings, err := spec.Read(inputs("swap: off", "", "# Nothing yet.\n"), spec.Options{})
+	_, warnings, err := specFormat.Read(inputs("swap: off", "", "# Nothing yet.\n"), spec.Options{})
 	require.NoError(t, err)
 	assert.Equal(t, []string{"b.yaml: the file is empty, so what it declared before is released; if that is meant, delete it"}, warnings)
 }
 
 func TestWarnings(t *testing.T) {
-	_, warnings, err := spec.Read(inputs(`vars: {port: 1}
+	_, warnings, err := specFormat.Read(inputs(`vars: {port: 1}
 files:
   - {path: /a, content: "${port}"}
   - {path: /b, content: "${port}", expand: false}

@@ -28,6 +28,9 @@ func Render(w io.Writer, s *Spec, options RenderOptions) error {
 		whole.Node = Node{}
 	}
 	root := renderer{options}.value(reflect.ValueOf(&whole).Elem(), &field{})
+	if s.lists.IsValid() {
+		root.Content = append(root.Content, renderer{options}.fields(s.lists).Content...)
+	}
 	write := writeYAML
 	if options.JSON {
 		write = writeJSON
@@ -47,8 +50,8 @@ func (r renderer) value(v reflect.Value, f *field) *yaml.Node {
 		addressable.Set(v)
 		v = addressable
 	}
-	if short, ok := v.Addr().Interface().(abbreviated); ok && short.toText() != "" {
-		return r.text(short.toText(), f)
+	if short, ok := v.Addr().Interface().(abbreviated); ok && short.ToText() != "" {
+		return r.text(short.ToText(), f)
 	}
 	switch kind := v.Kind(); {
 	case kind == reflect.Pointer && v.IsNil():

@@ -21,7 +21,7 @@ func render(t require.TestingT, s *spec.Spec, options spec.RenderOptions) string
 
 func requireRoundTrip(t require.TestingT, s *spec.Spec, asJSON bool) {
 	text := render(t, s, spec.RenderOptions{ShowSecrets: true, JSON: asJSON})
-	again, _, err := spec.Read([]spec.Input{{Name: "rendered", Base: "/elsewhere", Data: []byte(text)}}, spec.Options{})
+	again, _, err := specFormat.Read([]spec.Input{{Name: "rendered", Base: "/elsewhere", Data: []byte(text)}}, spec.Options{})
 	require.NoError(t, err, text)
 	require.Equal(t, s.Digest(), again.Digest(), text)
 }

@@ -37,8 +37,8 @@ func (s *schema) MarshalJSON() ([]byte, error) {
 const schemaKey = "$schema"
 
 // Schema returns the JSON Schema of a nodectl document.
-func Schema() []byte {
-	root := schemaOf(reflect.TypeFor[document](), &field{})
+func (f *Format) Schema() []byte {
+	root := schemaOf(f.document, &field{})
 	root.Dialect, root.Title = "http://json-schema.org/draft-07/schema#", "nodectl spec"
 	root.Description = "The desired state of a Linux node. Every section is optional."
 	root.Patterned = map[string]*schema{

@@ -21,7 +21,7 @@ import (
 
 func compileSchema(t *testing.T) (*jsonschema.Schema, any) {
 	t.Helper()
-	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(spec.Schema()))
+	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(specFormat.Schema()))
 	require.NoError(t, err)
 	compiler := jsonschema.NewCompiler()
 	require.NoError(t, compiler.AddResource("spec.json", document))
@@ -94,7 +94,7 @@ func readAsShown(given []spec.Input) error {
 			options.Set[string(match[1])] = string(match[2])
 		}
 	}
-	_, _, err := spec.Read(given, options)
+	_, _, err := specFormat.Read(given, options)
 	return err
 }
 

@@ -33,7 +33,7 @@ type Service struct {
 	Entry `yaml:",inline"`
 }
 
-func (s *Service) check() error {
+func (s *Service) Check() error {
 	c := s.begin()
 	s.Expand = false
 	if s.Unit != nil {
@@ -89,21 +89,21 @@ type Health struct {
 	Probe  `yaml:",inline"`
 }
 
-func (h *Health) fromText(text string) error {
+func (h *Health) FromText(text string) error {
 	if h.None = text == "none"; !h.None {
 		return errors.New("expected none, or a map with settle, http, tcp, exec or timeout")
 	}
 	return nil
 }
 
-func (h *Health) toText() string {
+func (h *Health) ToText() string {
 	if h.None {
 		return "none"
 	}
 	return ""
 }
 
-func (h *Health) check() error {
+func (h *Health) Check() error {
 	c := checklist{at: h.At}
 	h.checkProbe(&c)
 	return c.err()
@@ -140,12 +140,12 @@ type HTTPProbe struct {
 	Insecure   bool     `yaml:"insecure" doc:"Do not verify the server's certificate."`
 }
 
-func (h *HTTPProbe) fromText(text string) error {
+func (h *HTTPProbe) FromText(text string) error {
 	h.URL = text
 	return nil
 }
 
-func (h *HTTPProbe) check() error {
+func (h *HTTPProbe) Check() error {
 	c := checklist{at: h.At}
 	c.refuse(!isWebURL(h.URL), "url", "http: expected an http:// or https:// URL")
 	c.refuse(h.Status != 0 && (h.Status < 100 || h.Status > 599), "status", "status: expected an HTTP status from 100 to 599")
@@ -168,7 +168,7 @@ type Check struct {
 	Probe `yaml:",inline"`
 }
 
-func (k *Check) check() error {
+func (k *Check) Check() error {
 	c := checklist{at: k.At}
 	c.refuse(c.given("http", "tcp", "exec") == nil, "", "a check needs http, tcp or exec")
 	k.checkProbe(&c)

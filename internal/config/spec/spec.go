@@ -7,6 +7,7 @@ package spec
 
 import (
 	"errors"
+	"reflect"
 	"strconv"
 	"strings"
 )
@@ -31,6 +32,8 @@ type Spec struct {
 	KubeProxy *KubeProxy `yaml:"kubeProxy" doc:"kube-proxy, as a DaemonSet for each worker pool."`
 	Rollout   *Rollout   `yaml:"rollout" doc:"The pace of a change across a fleet, with a k8s:// spec."`
 
+	// lists is a struct with a field for each List section. It is unset in a Spec that was not read.
+	lists      reflect.Value
 	readsFiles bool
 }
 
@@ -38,7 +41,7 @@ type Spec struct {
 // trees do. The same inputs may then give another Spec next time.
 func (s *Spec) ReadsFiles() bool { return s.readsFiles }
 
-func (s *Spec) check() error {
+func (s *Spec) checkSections() error {
 	var problems []error
 	for _, module := range s.KernelModules {
 		if module.Name != "" && (!madeOf(module.Name, "_-") || module.Name[0] == '-') {
@@ -60,22 +63,18 @@ func (s *Spec) check() error {
 	return errors.Join(problems...)
 }
 
-func (s *Spec) countEntries() int {
-	return len(s.Files) + len(s.Services) + len(s.Mounts) + len(s.Certificates) + len(s.Sysctls) + len(s.KernelModules) + len(s.Images) + len(s.Checks)
-}
-
 // Named is a single value that is a task, such as a kernel module.
 type Named struct {
 	At   Position `yaml:"-"`
 	Name string   `spec:"id"`
 }
 
-func (n *Named) fromText(text string) error {
+func (n *Named) FromText(text string) error {
 	n.Name = text
 	return nil
 }
 
-func (n *Named) toText() string { return n.Name }
+func (n *Named) ToText() string { return n.Name }
 
 // Sysctl is one entry of the sysctls map.
 type Sysctl struct {
@@ -83,7 +82,7 @@ type Sysctl struct {
 	Key, Value string
 }
 
-func (s *Sysctl) check() error {
+func (s *Sysctl) Check() error {
 	// In a sysctl.d file a leading - ignores failures, * is a pattern, and = ends the key.
 	parts := strings.Split(strings.ReplaceAll(s.Key, "/", "."), ".")
 	sound := len(parts) > 1 && s.Key[0] != '-'
@@ -119,7 +118,7 @@ type Rollout struct {
 	MaxUnavailable string   `yaml:"maxUnavailable" doc:"How many nodes may change at once: a number, or a percentage such as 10%."`
 }
 
-func (r *Rollout) check() error {
+func (r *Rollout) Check() error {
 	digits, percent := strings.CutSuffix(r.MaxUnavailable, "%")
 	count, err := strconv.Atoi(digits)
 	c := checklist{at: r.At}

@@ -121,19 +121,19 @@ func TestWhen(t *testing.T) {
 }
 
 func TestSetIsTakenLiterally(t *testing.T) {
-	s, _, err := spec.Read(inputs("vars: {a: 1, b: '<${a}>'}\nfiles: [{path: /a, expand: true, content: '${b}'}]"), spec.Options{Set: map[string]string{"a": "${b}"}})
+	s, _, err := specFormat.Read(inputs("vars: {a: 1, b: '<${a}>'}\nfiles: [{path: /a, expand: true, content: '${b}'}]"), spec.Options{Set: map[string]string{"a": "${b}"}})
 	require.NoError(t, err)
 	assert.Equal(t, "<${b}>", *s.Files[0].Content)
 }
 
 func TestRelativeSources(t *testing.T) {
 	text := []byte("files: [{path: /a, source: ../my file, sha256: " + sum + "}]")
-	s, _, err := spec.Read([]spec.Input{{Name: "n", Base: "https://example.com/specs/node", Data: text}}, spec.Options{})
+	s, _, err := specFormat.Read([]spec.Input{{Name: "n", Base: "https://example.com/specs/node", Data: text}}, spec.Options{})
 	require.NoError(t, err)
 	assert.Equal(t, []string{"https://example.com/specs/my%20file"}, s.Files[0].Source)
 
 	for _, base := range []string{"", "k8s://kube-system"} {
-		_, _, err = spec.Read([]spec.Input{{Name: "n", Base: base, Data: text}}, spec.Options{})
+		_, _, err = specFormat.Read([]spec.Input{{Name: "n", Base: base, Data: text}}, spec.Options{})
 		assert.ErrorContains(t, err, "n:1:28: source: is relative, but this spec comes from no folder")
 	}
 }

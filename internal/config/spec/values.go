@@ -15,7 +15,7 @@ import (
 // Mode is permission bits as chmod takes them, setuid, setgid and sticky included.
 type Mode uint32
 
-func (m *Mode) fromText(text string) error {
+func (m *Mode) FromText(text string) error {
 	digits := strings.TrimPrefix(text, "0o")
 	bits, err := strconv.ParseUint(digits, 8, 12)
 	if err != nil || len(digits) < 3 && bits != 0 {
@@ -25,7 +25,7 @@ func (m *Mode) fromText(text string) error {
 	return nil
 }
 
-func (m *Mode) toText() string { return fmt.Sprintf("%04o", uint32(*m)) }
+func (m *Mode) ToText() string { return fmt.Sprintf("%04o", uint32(*m)) }
 
 // Duration also reads days, as in 455d.
 type Duration time.Duration
@@ -35,11 +35,11 @@ const day = 24 * time.Hour
 // ParseDuration reads a duration as a spec writes it.
 func ParseDuration(text string) (time.Duration, error) {
 	var d Duration
-	err := d.fromText(text)
+	err := d.FromText(text)
 	return time.Duration(d), err
 }
 
-func (d *Duration) fromText(text string) error {
+func (d *Duration) FromText(text string) error {
 	invalid := errors.New("expected a duration with its unit, such as 90s, 15m, 2h or 455d")
 	var total time.Duration
 	if count, rest, found := strings.Cut(text, "d"); found {
@@ -60,7 +60,7 @@ func (d *Duration) fromText(text string) error {
 	return nil
 }
 
-func (d *Duration) toText() string {
+func (d *Duration) ToText() string {
 	span := time.Duration(*d)
 	switch {
 	case span == 0 || span%time.Minute != 0:
@@ -76,8 +76,8 @@ func (d *Duration) toText() string {
 // Command is an argument list.
 type Command []string
 
-// cleanPath drops doubled and final slashes. It refuses .., whose meaning depends on symlinks.
-func cleanPath(name string) (string, error) {
+// CleanPath drops doubled and final slashes. It refuses .., whose meaning depends on symlinks.
+func CleanPath(name string) (string, error) {
 	if !path.IsAbs(name) {
 		return "", errors.New("must be an absolute path, one that starts with /")
 	}
@@ -147,8 +147,8 @@ func hasUnitSuffix(name string) bool {
 	return slices.Contains([]string{".service", ".socket", ".target", ".device", ".mount", ".automount", ".swap", ".timer", ".path", ".slice", ".scope"}, path.Ext(name))
 }
 
-// fullUnitName checks a name by the rules of systemd.unit(5), and adds .service where it has no suffix.
-func fullUnitName(name string) (string, error) {
+// FullUnitName checks a name by the rules of systemd.unit(5), and adds .service where it has no suffix.
+func FullUnitName(name string) (string, error) {
 	if !hasUnitSuffix(name) {
 		name += ".service"
 	}

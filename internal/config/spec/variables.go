@@ -160,7 +160,7 @@ type When struct {
 	Hostname []string `yaml:"hostname" spec:"expand,line,notEmpty" alias:"host,hosts" doc:"Host names, in any case. * and ? are wildcards."`
 }
 
-func (w *When) check() error {
+func (w *When) Check() error {
 	c := checklist{at: w.At}
 	for key, values := range map[string][]string{"arch": w.Arch, "role": w.Role, "hostname": w.Hostname} {
 		c.refuse(w.At.mentions(key) && len(values) == 0, key, key+" lists nothing; give a value, or remove the key to match every node")

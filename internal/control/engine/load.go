@@ -88,7 +88,7 @@ func (e *Engine) compile(ctx context.Context, in *inputs, documents []spec.Input
 // expand parses documents and expands their models. The digest is that of the
 // documents alone. Asked gains the facts that they depend on.
 func (e *Engine) expand(ctx context.Context, in *inputs, documents []spec.Input, asked map[string]string) (s *spec.Spec, digest string, err error) {
-	s, warnings, err := spec.Read(documents, spec.Options{Set: in.Set, Fact: func(name string) (value string, err error) {
+	s, warnings, err := compile.Format().Read(documents, spec.Options{Set: in.Set, Fact: func(name string) (value string, err error) {
 		if value, err = e.fact(name); err == nil {
 			asked[name] = value
 		}

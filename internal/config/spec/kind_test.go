@@ -1,0 +1,5 @@
+package spec_test
+
+import "nodectl/internal/config/compile"
+
+var specFormat = compile.Format()
