@@ -3,7 +3,6 @@ package cert
 import (
 	"cmp"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"nodectl/internal/node/pki"
 	"nodectl/internal/node/rootfs"
 	"nodectl/tasks"
+	"nodectl/tasks/internal/owner"
 )
 
 // surroundings are what Observe found besides the task's own files.
@@ -18,7 +18,7 @@ type surroundings struct {
 	node        string
 	signerCerts []*x509.Certificate
 	signerErr   error
-	owner       ownership
+	owner       owner.Lookup
 	// inherited is what nodectl found at the paths that another task is leaving to this one.
 	inherited []file
 }
@@ -58,14 +58,8 @@ func (d *Desired) Diff(s tasks.Situation) (tasks.Change, error) {
 	if err != nil {
 		return tasks.Change{}, err
 	}
-	// An earlier step may yet add the user.
-	if err := around.owner.err; errors.Is(err, rootfs.ErrUnknownOwner) && !s.Final {
-		return j.deferred(cmp.Or(to.order.reason, err.Error())), nil
-	} else if err != nil {
-		return tasks.Change{}, err
-	}
 	to.order.signerChanges = coming != nil
-	return j.change(to, around), nil
+	return j.change(to, around)
 }
 
 func (j *judge) action() tasks.Action {
@@ -141,23 +135,48 @@ func (j *judge) forecast(keyFrom *state, node string) certFacts {
 }
 
 // change adds paths, modes and owners to a goal, and compares it with the node.
-func (j *judge) change(to *state, around *surroundings) tasks.Change {
-	owner := around.owner
-	change := tasks.Change{Skipped: owner.skipped, Found: j.found(around.inherited)}
+func (j *judge) change(to *state, around *surroundings) (tasks.Change, error) {
+	change := tasks.Change{Found: j.found(around.inherited)}
 	if warning := to.order.warning; warning != "" {
 		change.Warnings = []string{warning}
 	}
-	to.Cert = owner.place(j.want.Cert, to.Cert.Digest, j.seen.Cert)
-	if !j.want.isCopy() {
-		to.Key = owner.place(j.want.Key, to.Key.Digest, j.seen.Key)
+	decision, err := j.place(&to.Cert, j.want.Cert, j.seen.Cert, around.owner)
+	if err == nil && !j.want.isCopy() {
+		var forKey owner.Decision
+		if forKey, err = j.place(&to.Key, j.want.Key, j.seen.Key, around.owner); forKey.Skipped != nil {
+			decision = forKey
+		}
 	}
+	if err != nil {
+		return tasks.Change{}, err
+	}
+	if decision.Wait != "" {
+		return j.deferred(strings.TrimPrefix(to.order.reason+", and "+decision.Wait, ", and ")), nil
+	}
+	change.Skipped = decision.Skipped
 	moved := j.move(to)
 	reasons := slices.DeleteFunc([]string{cmp.Or(moved, to.order.reason), attributes(j.seen.Cert, to.Cert), attributes(j.seen.Key, to.Key)},
 		func(reason string) bool { return reason == "" })
 	if len(reasons) > 0 {
 		change.Action, change.Reason, change.To = j.action(), strings.Join(reasons, "; "), to
 	}
-	return change
+	return change, nil
+}
+
+// place gives a file of the goal its path, mode and owner. seen is the file that is there now.
+func (j *judge) place(to *file, at Place, seen file, declared owner.Lookup) (owner.Decision, error) {
+	current := declared.Self
+	if seen.Exists() {
+		current = owner.IDs{UID: seen.UID, GID: seen.GID}
+	}
+	decision, err := declared.Decide(j.Situation, current)
+	// An image often gets its users at the first boot. Its certificates wait for a
+	// user only if they are to be written anyway, and are then written without it.
+	if j.Offline && declared.Missing() && (j.Final || seen.Digest == to.Digest) {
+		decision, err = owner.Decision{IDs: current, Skipped: declared.Skip("is left out: " + declared.Cause())}, nil
+	}
+	*to = file{Path: at.Path, Entry: rootfs.Entry{Type: rootfs.File, Digest: to.Digest, Mode: at.Mode, UID: decision.UID, GID: decision.GID, Attrs: seen.Attrs}}
+	return decision, err
 }
 
 func attributes(has, want file) string {

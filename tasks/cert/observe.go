@@ -12,6 +12,7 @@ import (
 	"nodectl/internal/node/rootfs"
 	"nodectl/internal/storage/content"
 	"nodectl/tasks"
+	"nodectl/tasks/internal/owner"
 )
 
 // Observe reads the real files. What has not changed since nodectl left it is not parsed again.
@@ -94,7 +95,7 @@ func (o *observer) surroundings(ctx context.Context, want *Desired) *surrounding
 		}
 		o.signers[want.Signer] = around
 	}
-	around.owner = o.lookUpOwner(ctx, o.owners, want)
+	around.owner = owner.LookUp(ctx, o.owners, want.Owner, want.Group)
 	return &around
 }
 

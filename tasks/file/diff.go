@@ -6,6 +6,7 @@ import (
 
 	"nodectl/internal/node/rootfs"
 	"nodectl/tasks"
+	"nodectl/tasks/internal/owner"
 )
 
 // Diff implements tasks.Desired.
@@ -22,7 +23,7 @@ func (d *Desired) Diff(s tasks.Situation) (tasks.Change, error) {
 		}
 		to = d.goal(s, now)
 		if to.Exists() {
-			if err := d.own(s, now.around.owner, to, &change); err != nil {
+			if err := setOwner(s, now.around.owner, to, &change); err != nil {
 				return tasks.Change{}, err
 			}
 		}
@@ -42,6 +43,20 @@ func (d *Desired) Diff(s tasks.Situation) (tasks.Change, error) {
 	}
 	describe(s, d, now, to, &change)
 	return change, nil
+}
+
+// setOwner gives to the declared owner and group, or notes in change why not, or not yet.
+func setOwner(s tasks.Situation, declared owner.Lookup, to *state, change *tasks.Change) error {
+	decision, err := declared.Decide(s, owner.IDs{UID: to.UID, GID: to.GID})
+	if err != nil {
+		return err
+	}
+	to.UID, to.GID, to.pendingOwner = decision.UID, decision.GID, decision.Pending
+	change.Skipped = append(change.Skipped, decision.Skipped...)
+	if decision.Wait != "" {
+		change.Deferred, change.Reason = true, decision.Wait
+	}
+	return nil
 }
 
 // goal is the declared state, but for the owner, with what the spec leaves out filled in.
@@ -78,7 +93,7 @@ func (d *Desired) defaults(s tasks.Situation, now *state) rootfs.Entry {
 		return fresh
 	}
 	// Until it is known that the declared ones can be had, a new path is the running user's.
-	fresh.UID, fresh.GID = now.around.owner.self, now.around.owner.selfGroup
+	fresh.UID, fresh.GID = now.around.owner.Self.UID, now.around.owner.Self.GID
 	switch {
 	case d.Type == rootfs.Directory:
 		fresh.Mode = 0o755

@@ -10,6 +10,7 @@ import (
 	"nodectl/internal/node/sniff"
 	"nodectl/internal/storage/content"
 	"nodectl/tasks"
+	"nodectl/tasks/internal/owner"
 )
 
 func (k *kind) Observe(ctx context.Context, subjects []tasks.Subject) []tasks.Observation {
@@ -44,7 +45,7 @@ func (k *kind) Observe(ctx context.Context, subjects []tasks.Subject) []tasks.Ob
 			err = k.lookBack(ctx, subjects[i], now)
 		}
 		if err == nil && want != nil {
-			now.around.owner = lookUp(ctx, owners, want)
+			now.around.owner = owner.LookUp(ctx, owners, want.Owner, want.Group)
 			err = claim(claims, seen.Place, subjects[i].ID, want)
 		}
 		observations[i].Err = err

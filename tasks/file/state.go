@@ -1,6 +1,7 @@
 package file
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -8,6 +9,7 @@ import (
 	"nodectl/internal/node/rootfs"
 	"nodectl/internal/storage/content"
 	"nodectl/tasks"
+	"nodectl/tasks/internal/owner"
 )
 
 // state is a path as it is, or is to be. Its JSON is a stored format.
@@ -25,6 +27,8 @@ type state struct {
 
 	// around is known of an observed state only.
 	around surroundings
+	// pendingOwner is shown as the owner of a planned state whose user or group does not exist yet.
+	pendingOwner string
 }
 
 // tree is all that is in a folder, in order of depth.
@@ -49,7 +53,7 @@ type surroundings struct {
 	present map[string]rootfs.Type
 	// wantsKey means that the wanted content is a private key.
 	wantsKey bool
-	owner    ownership
+	owner    owner.Lookup
 }
 
 // stateOf returns nil for nil.
@@ -100,7 +104,7 @@ func (s *state) View() tasks.View {
 	} else {
 		field("mode", fmt.Sprintf("%04o", s.Mode))
 	}
-	field("owner", fmt.Sprintf("%d:%d", s.UID, s.GID))
+	field("owner", cmp.Or(s.pendingOwner, fmt.Sprintf("%d:%d", s.UID, s.GID)))
 	if s.Type == rootfs.Directory && len(s.Tree) > 0 {
 		field("entries", strconv.Itoa(len(s.Tree)))
 	}
