@@ -17,9 +17,9 @@ import (
 	"nodectl/internal/node/host"
 	"nodectl/internal/remote/channel"
 	"nodectl/internal/remote/kube"
-	"nodectl/internal/testing/conformance"
 	"nodectl/tasks"
 	"nodectl/tasks/addon"
+	"nodectl/tasks/tasktest"
 )
 
 func addonUpgradeResumesFromEveryPoint(t *testing.T, s *addonSite) {
@@ -131,7 +131,7 @@ func (k forwardOnly) Apply(ctx context.Context, ops []tasks.Op) []error {
 	if errs := k.Kind.Apply(ctx, []tasks.Op{{ID: op.ID, From: op.To, To: op.From}}); errs[0] != nil {
 		return errs
 	}
-	past := conformance.Past{AsFound: op.To, AsLeft: op.From}
+	past := tasktest.Past{AsFound: op.To, AsLeft: op.From}
 	seen := k.Observe(ctx, []tasks.Subject{{ID: op.ID, Former: k.want, Past: past}})[0]
 	change, err := k.Release(tasks.Situation{ID: op.ID, Observed: seen.State, Past: past, Previous: k.want, Rollback: true})
 	if err != nil {
@@ -142,16 +142,16 @@ func (k forwardOnly) Apply(ctx context.Context, ops []tasks.Op) []error {
 
 func addonKindConforms(t *testing.T, s *addonSite) {
 	kubeconfig, cases := s.kube.Admin.File(), 0
-	conformance.Run(t, func(t *testing.T) conformance.Case {
+	tasktest.Run(t, func(t *testing.T) tasktest.Case {
 		cases++
 		site := &addonSite{t: t, kube: s.kube.For(t), name: fmt.Sprint("conformance", cases)}
-		h := conformance.NewHost(t)
+		h := tasktest.NewHost(t)
 		h.Offline, h.Kubeconfig = false, kubeconfig
 		first := site.expand(addonConfigMap("a", "v: x"))
 		manifest := h.Content.Add([]byte(manifestOf(first, site.expand(addonDaemonSet("a", "")))))
 		want := &addon.Addon{Entries: []channel.Entry{{ID: "v1", Manifest: manifest}}}
 		client := kube.New(h)
-		return conformance.Case{
+		return tasktest.Case{
 			Kind: forwardOnly{Kind: addon.New(h), want: want}, Host: h, ID: addon.ID(site.name), Want: want,
 			Interrupt: func(*testing.T, tasks.Op) { site.kube.Apply(first, "--server-side", "--field-manager=kops") },
 			Snapshot: func(t *testing.T) string {

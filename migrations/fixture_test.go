@@ -14,9 +14,9 @@ import (
 
 	"nodectl/internal/control/engine"
 	"nodectl/internal/output/report"
-	"nodectl/internal/testing/conformance"
 	"nodectl/migrations"
 	"nodectl/state"
+	"nodectl/tasks/tasktest"
 )
 
 // Every format has a fixture, made by testdata/make-fixture.sh, that every later version must work with.
@@ -60,7 +60,7 @@ func useFixture(t *testing.T, dir string) {
 	for _, number := range []int{5, 3, 0} {
 		r := command().Rollback(ctx, engine.RollbackOptions{To: &number})
 		require.Equal(t, report.Applied, r.Result, "%+v", r.Error)
-		assert.Equal(t, conformance.Tree(filepath.Join(dir, fmt.Sprint("after-", number)))(t), conformance.Tree(root)(t), "run %d", number)
+		assert.Equal(t, tasktest.Tree(filepath.Join(dir, fmt.Sprint("after-", number)))(t), tasktest.Tree(root)(t), "run %d", number)
 	}
 	verify()
 }

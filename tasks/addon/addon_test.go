@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"nodectl/internal/remote/channel"
-	"nodectl/internal/testing/conformance"
 	"nodectl/tasks"
+	"nodectl/tasks/tasktest"
 )
 
 // What needs an API server is tested against a real one, in e2e.
@@ -42,7 +42,7 @@ func TestRelease(t *testing.T) {
 	} {
 		change, err := new(Kind).Release(tasks.Situation{
 			ID: ID("a"), Observed: &state{Exists: true, Record: &channel.Record{}, outlook: &c.ahead},
-			Past: conformance.Past{AsFound: &c.found}, Previous: &c.former, Rollback: c.rollback, Offline: c.offline,
+			Past: tasktest.Past{AsFound: &c.found}, Previous: &c.former, Rollback: c.rollback, Offline: c.offline,
 		})
 		got := string(change.Action)
 		if change.Retain {

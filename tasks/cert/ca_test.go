@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"nodectl/internal/testing/conformance"
 	"nodectl/internal/testing/pkitest"
+	"nodectl/tasks/tasktest"
 )
 
 func TestRenewedCAKeepsItsLeavesValid(t *testing.T) {
@@ -132,9 +132,9 @@ func TestMovedCAKeepsItsKeyAndOverwritesNoOther(t *testing.T) {
 	n.apply(ca(), app())
 	key, moved := n.read("pki/ca.key"), strings.ReplaceAll(ca(), "/pki/", "/new/")
 	n.write("new/ca.key", pkitest.NewCA(t, "ca").KeyPEM)
-	before := conformance.Tree(n.root)(t)
+	before := tasktest.Tree(n.root)(t)
 	assert.Contains(t, n.refused(moved, app()), "another one is there")
-	assert.Equal(t, before, conformance.Tree(n.root)(t))
+	assert.Equal(t, before, tasktest.Tree(n.root)(t))
 
 	n.remove("new/ca.key")
 	r := n.succeeded(n.try())

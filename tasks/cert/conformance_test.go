@@ -9,10 +9,10 @@ import (
 
 	"nodectl/internal/node/pki"
 	"nodectl/internal/node/rootfs"
-	"nodectl/internal/testing/conformance"
 	"nodectl/internal/testing/pkitest"
 	"nodectl/tasks"
 	"nodectl/tasks/cert"
+	"nodectl/tasks/tasktest"
 )
 
 func TestConformance(t *testing.T) {
@@ -31,8 +31,8 @@ func TestConformance(t *testing.T) {
 		"a copy of the signer": {want: cert.Desired{Signer: signer, Cert: certAt}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			conformance.Run(t, func(t *testing.T) conformance.Case {
-				h, ca := conformance.NewHost(t), pkitest.NewCA(t, "signer")
+			tasktest.Run(t, func(t *testing.T) tasktest.Case {
+				h, ca := tasktest.NewHost(t), pkitest.NewCA(t, "signer")
 				for _, files := range []map[string][]byte{c.found, {"signer.crt": ca.CertPEM, "signer.key": ca.KeyPEM}} {
 					for name, data := range files {
 						require.NoError(t, os.WriteFile(filepath.Join(h.Root, name), data, 0o600))
@@ -48,7 +48,7 @@ func TestConformance(t *testing.T) {
 						require.NoError(t, os.WriteFile(path, old, 0o600))
 					}
 				}
-				return conformance.Case{Kind: kind, Host: h, ID: "cert:app", Want: &c.want, Interrupt: interrupt, Snapshot: conformance.Tree(h.Root)}
+				return tasktest.Case{Kind: kind, Host: h, ID: "cert:app", Want: &c.want, Interrupt: interrupt, Snapshot: tasktest.Tree(h.Root)}
 			})
 		})
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"nodectl/internal/testing/conformance"
 	"nodectl/internal/testing/pkitest"
+	"nodectl/tasks/tasktest"
 )
 
 func TestFirstRunIssuesWhatIsDeclared(t *testing.T) {
@@ -105,13 +105,13 @@ func TestDamageIsDriftAndIsPutBack(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			n := newNode(t)
 			n.apply(ca(), app("chain: true"))
-			whole := conformance.Tree(n.root)(t)
+			whole := tasktest.Tree(n.root)(t)
 			for id, stem := range map[string]string{"cert:ca": "pki/ca", "cert:app": "app/tls"} {
 				damage(n, stem)
 				r := n.apply()
 				require.Len(t, r.Changes, 1)
 				assert.True(t, n.change(r, id).Drift)
-				assert.Equal(t, whole, conformance.Tree(n.root)(t))
+				assert.Equal(t, whole, tasktest.Tree(n.root)(t))
 			}
 		})
 	}
@@ -143,9 +143,9 @@ func TestFailingSignerLeavesThePairAlone(t *testing.T) {
 	n.apply(leaf("app", byPath))
 
 	n.write("ca.key", pkitest.NewCA(t, "other").KeyPEM)
-	before := conformance.Tree(n.root)(t)
+	before := tasktest.Tree(n.root)(t)
 	assert.Contains(t, n.refused(leaf("app", byPath, "keyType: ed25519")), "the signer's key does not belong to its certificate")
-	assert.Equal(t, before, conformance.Tree(n.root)(t))
+	assert.Equal(t, before, tasktest.Tree(n.root)(t))
 
 	n.remove("ca.key")
 	assert.Empty(t, n.apply(leaf("app", byPath)).Changes, "the signer's key is needed only to sign")
@@ -169,7 +169,7 @@ func TestKeyStoreSignerLeavesNoKeyInAnImage(t *testing.T) {
 	n.apply()
 	assert.Equal(t, "next", n.cert("app/tls.crt").Issuer.CommonName)
 	n.verify("app/tls", "app/ca.crt")
-	stored := conformance.Tree(n.state)(t)
+	stored := tasktest.Tree(n.state)(t)
 	assert.Contains(t, stored, strings.Split(n.read("app/tls.key"), "\n")[2])
 	assert.NotContains(t, stored, strings.Split(string(next.KeyPEM), "\n")[2])
 }

@@ -7,8 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"nodectl/internal/testing/conformance"
 	"nodectl/internal/testing/pkitest"
+	"nodectl/tasks/tasktest"
 )
 
 func TestReleaseRemovesLeavesAndKeepsCAs(t *testing.T) {
@@ -19,7 +19,7 @@ func TestReleaseRemovesLeavesAndKeepsCAs(t *testing.T) {
 	assert.FileExists(t, n.path("pki/ca.key"))
 
 	n.rollback(0)
-	assert.Empty(t, conformance.Tree(n.root)(t))
+	assert.Empty(t, tasktest.Tree(n.root)(t))
 }
 
 func TestSharedCAFileStaysWhileAnyoneNamesIt(t *testing.T) {
@@ -39,9 +39,9 @@ func TestMovingReleasesTheOldPaths(t *testing.T) {
 	n := newNode(t)
 	n.write("app/tls.crt", []byte("first found"))
 	n.write("new/tls.key", []byte("second found"))
-	found := conformance.Tree(n.root)(t)
+	found := tasktest.Tree(n.root)(t)
 	n.apply(ca(), app())
-	first := conformance.Tree(n.root)(t)
+	first := tasktest.Tree(n.root)(t)
 	pair := n.read("app/tls.crt") + n.read("app/tls.key")
 
 	change := n.change(n.apply(ca(), strings.ReplaceAll(app(), "/app/", "/new/")), "cert:app")
@@ -53,10 +53,10 @@ func TestMovingReleasesTheOldPaths(t *testing.T) {
 	assert.NoFileExists(t, n.path("app/ca.crt"))
 
 	n.rollback(1)
-	assert.Equal(t, first, conformance.Tree(n.root)(t))
+	assert.Equal(t, first, tasktest.Tree(n.root)(t))
 	n.rollback(2)
 	n.rollback(0)
-	assert.Equal(t, found, conformance.Tree(n.root)(t))
+	assert.Equal(t, found, tasktest.Tree(n.root)(t))
 }
 
 func TestCertificatesThatSwapPaths(t *testing.T) {
@@ -68,7 +68,7 @@ func TestCertificatesThatSwapPaths(t *testing.T) {
 	n.verify("b/tls", "pki/ca.crt")
 
 	n.rollback(0)
-	assert.Empty(t, conformance.Tree(n.root)(t))
+	assert.Empty(t, tasktest.Tree(n.root)(t))
 }
 
 func TestRollback(t *testing.T) {
@@ -93,7 +93,7 @@ func TestRollback(t *testing.T) {
 			n.apply(ca(), app())
 			cert, key := n.read("app/tls.crt"), n.read("app/tls.key")
 			c.since(n)
-			before := conformance.Tree(n.root)(t)
+			before := tasktest.Tree(n.root)(t)
 
 			n.rollback(1)
 			n.verify("app/tls", "app/ca.crt")
@@ -101,7 +101,7 @@ func TestRollback(t *testing.T) {
 			assert.Equal(t, "app", n.cert("app/tls.crt").Subject.CommonName)
 			assert.Equal(t, c.oldCert, cert == n.read("app/tls.crt"))
 			assert.Equal(t, c.newKey, key != n.read("app/tls.key"))
-			assert.Equal(t, c.untouched, before == conformance.Tree(n.root)(t))
+			assert.Equal(t, c.untouched, before == tasktest.Tree(n.root)(t))
 		})
 	}
 }

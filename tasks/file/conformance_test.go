@@ -9,9 +9,9 @@ import (
 
 	"nodectl/internal/node/rootfs"
 	"nodectl/internal/storage/content"
-	"nodectl/internal/testing/conformance"
 	"nodectl/tasks"
 	"nodectl/tasks/file"
+	"nodectl/tasks/tasktest"
 )
 
 func TestConformance(t *testing.T) {
@@ -42,13 +42,13 @@ func TestConformance(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			conformance.Run(t, func(t *testing.T) conformance.Case {
-				h := conformance.NewHost(t)
+			tasktest.Run(t, func(t *testing.T) tasktest.Case {
+				h := tasktest.NewHost(t)
 				h.Content.Add([]byte("new"))
 				n := &node{t: t, root: h.Root}
 				c.found(n)
-				return conformance.Case{
-					Kind: file.New(h, rootfs.New(h)), Host: h, ID: file.ID("/x"), Want: &c.want, Snapshot: conformance.Tree(h.Root),
+				return tasktest.Case{
+					Kind: file.New(h, rootfs.New(h)), Host: h, ID: file.ID("/x"), Want: &c.want, Snapshot: tasktest.Tree(h.Root),
 					Interrupt: func(t *testing.T, _ tasks.Op) {
 						put(t, filepath.Join(h.Root, ".x.nodectl-tmp"), "ne", 0o600)
 						if c.half != nil {

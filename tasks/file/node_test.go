@@ -14,7 +14,7 @@ import (
 
 	"nodectl/internal/control/engine"
 	"nodectl/internal/output/report"
-	"nodectl/internal/testing/conformance"
+	"nodectl/tasks/tasktest"
 )
 
 // node is a root, and the commands that act on it.
@@ -128,4 +128,4 @@ func (n *node) shows(path, want string) {
 	require.Equal(n.t, want, strings.TrimSpace(info.Mode().String()+" "+text), path)
 }
 
-func (n *node) snapshot() string { return conformance.Tree(n.root)(n.t) }
+func (n *node) snapshot() string { return tasktest.Tree(n.root)(n.t) }

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"nodectl/internal/testing/conformance"
 	"nodectl/tasks"
+	"nodectl/tasks/tasktest"
 )
 
 const app tasks.ID = "image:127.0.0.1:5000/app:1"
@@ -21,7 +21,7 @@ const app tasks.ID = "image:127.0.0.1:5000/app:1"
 // newKind returns a kind whose root is short enough for a socket's path.
 func newKind(t *testing.T) *kind {
 	t.Helper()
-	h := conformance.NewHost(t)
+	h := tasktest.NewHost(t)
 	root, err := os.MkdirTemp("", "image")
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, os.RemoveAll(root)) })
@@ -63,10 +63,10 @@ func pullApp(t *testing.T, k *kind) error {
 }
 
 func TestConformance(t *testing.T) {
-	conformance.Run(t, func(t *testing.T) conformance.Case {
+	tasktest.Run(t, func(t *testing.T) tasktest.Case {
 		k := newKind(t)
 		fakeDocker(t, k, "0")
-		return conformance.Case{Kind: k, Host: k.host, ID: app, Want: &Desired{Runtime: Docker}}
+		return tasktest.Case{Kind: k, Host: k.host, ID: app, Want: &Desired{Runtime: Docker}}
 	})
 }
 
@@ -101,7 +101,7 @@ func TestARuntimeThatIsDownIsNoDriftAndIsWaitedFor(t *testing.T) {
 
 func TestOnlyAnImageKnownToBePulledIsRemoved(t *testing.T) {
 	for _, found := range []*state{{Runtime: Docker, Present: true}, {Runtime: Docker, Unknown: true}, {Runtime: Containerd}} {
-		change, err := newKind(t).Release(tasks.Situation{Observed: &state{Runtime: Docker, Present: true}, Past: conformance.Past{AsFound: found}})
+		change, err := newKind(t).Release(tasks.Situation{Observed: &state{Runtime: Docker, Present: true}, Past: tasktest.Past{AsFound: found}})
 		require.NoError(t, err)
 		assert.Zero(t, change, "%+v", found)
 	}

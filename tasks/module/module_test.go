@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"nodectl/internal/testing/conformance"
 	"nodectl/tasks"
+	"nodectl/tasks/tasktest"
 )
 
 // fake is a kind whose kernel is plain files. The real kernel is tested on a vm.
@@ -21,7 +21,7 @@ type fake struct {
 
 func newFake(t *testing.T) fake {
 	t.Helper()
-	f := fake{&kind{host: conformance.NewHost(t)}, t}
+	f := fake{&kind{host: tasktest.NewHost(t)}, t}
 	f.host.Offline = false
 	f.write("proc/sys/kernel/osrelease", "6.1.0")
 	f.write("lib/modules/6.1.0/modules.builtin", "kernel/fs/binfmt_script.ko\nkernel/crypto/crc32c-generic.ko")
@@ -53,9 +53,9 @@ func (f fake) set(name string, loaded bool) error {
 }
 
 func TestConformance(t *testing.T) {
-	conformance.Run(t, func(t *testing.T) conformance.Case {
+	tasktest.Run(t, func(t *testing.T) tasktest.Case {
 		f := newFake(t)
-		return conformance.Case{Kind: f.kind, Host: f.host, ID: "module:br-netfilter", Want: &Loaded{}, Snapshot: conformance.Tree(f.host.Root)}
+		return tasktest.Case{Kind: f.kind, Host: f.host, ID: "module:br-netfilter", Want: &Loaded{}, Snapshot: tasktest.Tree(f.host.Root)}
 	})
 }
 
@@ -78,7 +78,7 @@ func TestAModuleThatSomethingReliesOnIsNeverUnloaded(t *testing.T) {
 	f.write("sys/module/ena/drivers/pci:ena", "")
 
 	for name, why := range map[string]string{"overlay": "in use", "ena": "driver", "vxlan": "network links"} {
-		change, err := f.Release(tasks.Situation{Observed: f.see(name), Past: conformance.Past{AsFound: &state{}}})
+		change, err := f.Release(tasks.Situation{Observed: f.see(name), Past: tasktest.Past{AsFound: &state{}}})
 		require.NoError(t, err)
 		assert.Empty(t, change.Action)
 		require.Len(t, change.Warnings, 1)
@@ -90,7 +90,7 @@ func TestAModuleThatSomethingReliesOnIsNeverUnloaded(t *testing.T) {
 }
 
 func TestAModuleThatWasFoundLoadedStays(t *testing.T) {
-	change, err := newFake(t).Release(tasks.Situation{Observed: &state{Loaded: true}, Past: conformance.Past{AsFound: &state{Loaded: true}}})
+	change, err := newFake(t).Release(tasks.Situation{Observed: &state{Loaded: true}, Past: tasktest.Past{AsFound: &state{Loaded: true}}})
 	require.NoError(t, err)
 	assert.Zero(t, change)
 }

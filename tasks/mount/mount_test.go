@@ -8,8 +8,8 @@ import (
 
 	"nodectl/internal/node/rootfs"
 	"nodectl/internal/node/systemd"
-	"nodectl/internal/testing/conformance"
 	"nodectl/tasks"
+	"nodectl/tasks/tasktest"
 )
 
 func TestConformance(t *testing.T) {
@@ -23,15 +23,15 @@ func TestConformance(t *testing.T) {
 		"bpffs":      {bpfPath, Desired{Type: bpf, Before: []string{"kubelet.service"}}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			conformance.Run(t, func(t *testing.T) conformance.Case {
-				h := conformance.NewHost(t)
+			tasktest.Run(t, func(t *testing.T) tasktest.Case {
+				h := tasktest.NewHost(t)
 				fs := rootfs.New(h)
 				require.NoError(t, os.MkdirAll(h.Root+systemd.ConfigDir, 0o755))
 				if c.found != "" {
 					require.NoError(t, os.WriteFile(h.Root+unitFile("data.mount"), []byte(c.found), 0o640))
 				}
-				return conformance.Case{
-					Kind: New(h, fs, systemd.New(h, fs)), Host: h, ID: tasks.NewID("mount", c.path), Want: &c.want, Snapshot: conformance.Tree(h.Root),
+				return tasktest.Case{
+					Kind: New(h, fs, systemd.New(h, fs)), Host: h, ID: tasks.NewID("mount", c.path), Want: &c.want, Snapshot: tasktest.Tree(h.Root),
 					Interrupt: func(t *testing.T, op tasks.Op) {
 						to := stateOf(op.To)
 						require.NoError(t, fs.Apply(t.Context(), []rootfs.Write{{Path: unitFile(to.Unit), To: to.File}})[0])
@@ -69,12 +69,12 @@ WantedBy=multi-user.target
 }
 
 func TestAPasswordStaysInThePrivateUnit(t *testing.T) {
-	h := conformance.NewHost(t)
+	h := tasktest.NewHost(t)
 	fs := rootfs.New(h)
 	want := &Desired{Type: "cifs", Source: "//nas/share", Options: []string{"password=marker"}}
 	seen := New(h, fs, systemd.New(h, fs)).Observe(t.Context(), []tasks.Subject{{ID: "mount:/mnt", Want: want}})[0]
 	require.NoError(t, seen.Err)
-	change, err := want.Diff(tasks.Situation{ID: "mount:/mnt", Observed: seen.State, Past: conformance.Past{}})
+	change, err := want.Diff(tasks.Situation{ID: "mount:/mnt", Observed: seen.State, Past: tasktest.Past{}})
 	require.NoError(t, err)
 	require.EqualValues(t, 0o600, stateOf(change.To).File.Mode)
 	require.Equal(t, tasks.Secret, change.To.View().Texts[0].Secrecy)

@@ -9,8 +9,8 @@ import (
 
 	"nodectl/internal/node/rootfs"
 	"nodectl/internal/node/systemd"
-	"nodectl/internal/testing/conformance"
 	"nodectl/tasks"
+	"nodectl/tasks/tasktest"
 )
 
 const (
@@ -31,16 +31,16 @@ func TestConformance(t *testing.T) {
 		"unmask":  {Desired{Masked: new(false), Enabled: new(true)}, systemd.Links{systemd.MaskLink(ownFile)}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			conformance.Run(t, func(t *testing.T) conformance.Case {
-				h := conformance.NewHost(t)
+			tasktest.Run(t, func(t *testing.T) tasktest.Case {
+				h := tasktest.NewHost(t)
 				fs := rootfs.New(h)
 				manager := systemd.New(h, fs)
 				require.NoError(t, os.MkdirAll(h.Root+systemd.ConfigDir, 0o755))
 				require.NoError(t, os.MkdirAll(h.Root+"/lib/systemd/system", 0o755))
 				require.NoError(t, os.WriteFile(h.Root+"/lib/systemd/system/a.service", []byte("[Install]\nWantedBy=x.target\nAlias=b.service"), 0o644))
 				require.NoError(t, manager.Relink(t.Context(), nil, c.found))
-				return conformance.Case{
-					Kind: New(h, fs, manager), Host: h, ID: id, Want: &c.want, Snapshot: conformance.Tree(h.Root),
+				return tasktest.Case{
+					Kind: New(h, fs, manager), Host: h, ID: id, Want: &c.want, Snapshot: tasktest.Tree(h.Root),
 					Interrupt: func(t *testing.T, op tasks.Op) {
 						links := stateOf(op.To).Links
 						require.NoError(t, manager.Relink(t.Context(), nil, links[:len(links)/2]))
@@ -61,8 +61,8 @@ func seenAs(s state) *state {
 func TestANewUnitIsCreatedWhetherOrNotItsFileIsWritten(t *testing.T) {
 	want, found := &Desired{Mode: Running, Enabled: new(true), Own: true}, &state{Activity: stopped}
 	for _, s := range []tasks.Situation{
-		{ID: id, Observed: seenAs(*found), Past: conformance.Past{}},
-		{ID: id, Observed: seenAs(state{Exists: true, File: ownFile, Activity: stopped}), Past: conformance.Past{AsFound: found, AsLeft: found}},
+		{ID: id, Observed: seenAs(*found), Past: tasktest.Past{}},
+		{ID: id, Observed: seenAs(state{Exists: true, File: ownFile, Activity: stopped}), Past: tasktest.Past{AsFound: found, AsLeft: found}},
 	} {
 		change, err := want.Diff(s)
 		require.NoError(t, err)
@@ -83,14 +83,14 @@ func TestDiffRefuses(t *testing.T) {
 		"where the mask":        {Desired{Masked: new(true)}, seenAs(state{Exists: true})},
 		"there is no unit":      {Desired{Mode: Running}, &state{}},
 	} {
-		_, err := c.want.Diff(tasks.Situation{ID: id, Observed: c.now, Past: conformance.Past{}})
+		_, err := c.want.Diff(tasks.Situation{ID: id, Observed: c.now, Past: tasktest.Past{}})
 		require.ErrorContains(t, err, problem)
 	}
 }
 
 func TestItDoesNotStopItself(t *testing.T) {
 	now := seenAs(state{Exists: true, Activity: running, seen: sighting{self: true}})
-	change, err := (&Desired{Mode: Stopped}).Diff(tasks.Situation{ID: id, Observed: now, Past: conformance.Past{}})
+	change, err := (&Desired{Mode: Stopped}).Diff(tasks.Situation{ID: id, Observed: now, Past: tasktest.Past{}})
 	require.NoError(t, err)
 	require.Empty(t, change.Action)
 	require.Len(t, change.Skipped, 1)

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"nodectl/internal/testing/conformance"
 	"nodectl/tasks"
+	"nodectl/tasks/tasktest"
 )
 
 // fake is a kind whose kernel is a map, with 1 GiB held in each area. The real kernel is tested on a vm.
@@ -26,7 +26,7 @@ type fake struct {
 
 func newFake(t *testing.T) *fake {
 	t.Helper()
-	f := &fake{&kind{host: conformance.NewHost(t)}, t, map[string]int{"/dev/zram0": 100, `/a \file`: -2, "/dev/a": -3}}
+	f := &fake{&kind{host: tasktest.NewHost(t)}, t, map[string]int{"/dev/zram0": 100, `/a \file`: -2, "/dev/a": -3}}
 	f.host.Offline, f.call = false, f.swapCall
 	require.NoError(t, os.Mkdir(filepath.Join(f.host.Root, "proc"), 0o755))
 	f.write("meminfo", "MemTotal: 9999999 kB\nMemAvailable: 4194304 kB\n")
@@ -63,10 +63,10 @@ func (f *fake) write(name, text string) {
 }
 
 func TestConformance(t *testing.T) {
-	conformance.Run(t, func(t *testing.T) conformance.Case {
+	tasktest.Run(t, func(t *testing.T) tasktest.Case {
 		f := newFake(t)
-		return conformance.Case{
-			Kind: f.kind, Host: f.host, ID: "swap", Want: &Off{}, Snapshot: conformance.Tree(f.host.Root),
+		return tasktest.Case{
+			Kind: f.kind, Host: f.host, ID: "swap", Want: &Off{}, Snapshot: tasktest.Tree(f.host.Root),
 			Interrupt: func(t *testing.T, _ tasks.Op) { require.NoError(t, f.call(unix.SYS_SWAPOFF, "/dev/zram0", 0)) },
 		}
 	})
@@ -84,7 +84,7 @@ func TestReleaseLeavesNewSwapOnAndPassesOverWhatIsGone(t *testing.T) {
 	f.publish()
 	seen := f.Observe(t.Context(), make([]tasks.Subject, 1))[0]
 
-	change, err := f.Release(tasks.Situation{Observed: seen.State, Past: conformance.Past{AsFound: &state{Areas: []area{{"/gone", 9}, {"/old", 0}}}}})
+	change, err := f.Release(tasks.Situation{Observed: seen.State, Past: tasktest.Past{AsFound: &state{Areas: []area{{"/gone", 9}, {"/old", 0}}}}})
 
 	require.NoError(t, err)
 	require.NoError(t, f.Apply(t.Context(), []tasks.Op{{To: change.To}})[0])

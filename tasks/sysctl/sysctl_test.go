@@ -9,14 +9,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"nodectl/internal/node/host"
-	"nodectl/internal/testing/conformance"
 	"nodectl/tasks"
+	"nodectl/tasks/tasktest"
 )
 
 // hostWith returns a live host whose /proc/sys is plain files.
 func hostWith(t *testing.T, values map[string]string) *host.Host {
 	t.Helper()
-	h := conformance.NewHost(t)
+	h := tasktest.NewHost(t)
 	h.Offline = false
 	for key, value := range values {
 		path := filepath.Join(h.Root, "proc/sys", key)
@@ -27,9 +27,9 @@ func hostWith(t *testing.T, values map[string]string) *host.Host {
 }
 
 func TestConformance(t *testing.T) {
-	conformance.Run(t, func(t *testing.T) conformance.Case {
+	tasktest.Run(t, func(t *testing.T) tasktest.Case {
 		h := hostWith(t, map[string]string{"vm/swappiness": "60"})
-		return conformance.Case{Kind: New(h), Host: h, ID: "sysctl:vm.swappiness", Want: &Desired{Value: "7"}, Snapshot: conformance.Tree(h.Root)}
+		return tasktest.Case{Kind: New(h), Host: h, ID: "sysctl:vm.swappiness", Want: &Desired{Value: "7"}, Snapshot: tasktest.Tree(h.Root)}
 	})
 }
 
@@ -64,7 +64,7 @@ func TestDiffOfValues(t *testing.T) {
 		{seen: "reno cubic", want: "reno", to: "reno"},
 		{seen: "", want: "30000-32767", to: "30000-32767"},
 	} {
-		change, err := (&Desired{Value: c.want}).Diff(tasks.Situation{ID: "sysctl:a.b", Observed: &state{Value: c.seen}, Past: conformance.Past{}})
+		change, err := (&Desired{Value: c.want}).Diff(tasks.Situation{ID: "sysctl:a.b", Observed: &state{Value: c.seen}, Past: tasktest.Past{}})
 		require.NoError(t, err)
 		if c.to == "" {
 			assert.Empty(t, change.Action, "%+v", c)
@@ -76,7 +76,7 @@ func TestDiffOfValues(t *testing.T) {
 
 func TestMissingKeyWaitsOnlyForAModuleOfThisRun(t *testing.T) {
 	want := &Desired{Value: "1"}
-	s := tasks.Situation{ID: "sysctl:net.bridge.x", Observed: &state{Absent: true}, Past: conformance.Past{}}
+	s := tasks.Situation{ID: "sysctl:net.bridge.x", Observed: &state{Absent: true}, Past: tasktest.Past{}}
 	_, err := want.Diff(s)
 	require.ErrorContains(t, err, "no such key")
 
@@ -89,12 +89,12 @@ func TestMissingKeyWaitsOnlyForAModuleOfThisRun(t *testing.T) {
 	_, err = want.Diff(s)
 	require.ErrorContains(t, err, "no such key")
 
-	s.Observed, s.Past = &state{Value: "0"}, conformance.Past{AsFound: &state{Absent: true}}
+	s.Observed, s.Past = &state{Value: "0"}, tasktest.Past{AsFound: &state{Absent: true}}
 	change, err = want.Diff(s)
 	require.NoError(t, err)
 	assert.Equal(t, &state{Value: "0"}, change.Found, "the value to put back is the first that the key showed")
 
-	s.Past = conformance.Past{AsFound: &state{Absent: true}, AsLeft: &state{Value: "1"}}
+	s.Past = tasktest.Past{AsFound: &state{Absent: true}, AsLeft: &state{Value: "1"}}
 	change, err = want.Diff(s)
 	require.NoError(t, err)
 	assert.Equal(t, &state{Value: "1"}, change.Found, "and not a later edit by hand")
@@ -113,10 +113,10 @@ func TestOnlyAKeyOfAMissingInterfaceIsAwaited(t *testing.T) {
 func TestResumingUnderRootWritesNothing(t *testing.T) {
 	h := hostWith(t, map[string]string{"vm/swappiness": "60"})
 	h.Offline = true
-	before := conformance.Tree(h.Root)(t)
+	before := tasktest.Tree(h.Root)(t)
 	errs := New(h).Apply(t.Context(), []tasks.Op{{ID: "sysctl:vm.swappiness", To: &state{Value: "7"}, Want: &Desired{Value: "7"}}})
 	require.NoError(t, errs[0])
-	assert.Equal(t, before, conformance.Tree(h.Root)(t))
+	assert.Equal(t, before, tasktest.Tree(h.Root)(t))
 }
 
 func valueOf(t *testing.T, k tasks.Kind, id tasks.ID) *state {
@@ -132,7 +132,7 @@ func TestAKeyThatDisplacedAnotherIsPutBackThroughIt(t *testing.T) {
 		found := valueOf(t, New(hostWith(t, map[string]string{string(key): "0", string(rival): "20"})), id)
 		k := New(hostWith(t, map[string]string{string(key): "8192", string(rival): "0"}))
 
-		change, err := k.Release(tasks.Situation{ID: id, Observed: valueOf(t, k, id), Past: conformance.Past{AsFound: found}})
+		change, err := k.Release(tasks.Situation{ID: id, Observed: valueOf(t, k, id), Past: tasktest.Past{AsFound: found}})
 		require.NoError(t, err)
 		require.NoError(t, k.Apply(t.Context(), []tasks.Op{{ID: id, To: change.To}})[0])
 
@@ -145,7 +145,7 @@ func TestAKeyThatTheKernelLocksStopsNoReleaseOrUndo(t *testing.T) {
 	const id = "sysctl:kernel.kexec_load_disabled"
 	k, found := New(hostWith(t, map[string]string{"kernel/kexec_load_disabled": "1"})), &state{Value: "0"}
 
-	change, err := k.Release(tasks.Situation{ID: id, Observed: valueOf(t, k, id), Past: conformance.Past{AsFound: found}})
+	change, err := k.Release(tasks.Situation{ID: id, Observed: valueOf(t, k, id), Past: tasktest.Past{AsFound: found}})
 	require.NoError(t, err)
 	assert.Equal(t, tasks.Change{Warnings: []string{locked}}, change)
 

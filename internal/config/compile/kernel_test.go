@@ -9,15 +9,15 @@ import (
 	"nodectl/internal/config/spec"
 	"nodectl/internal/node/rootfs"
 	"nodectl/internal/remote/fetch"
-	"nodectl/internal/testing/conformance"
 	"nodectl/planner"
 	"nodectl/tasks"
 	"nodectl/tasks/image"
+	"nodectl/tasks/tasktest"
 )
 
 func compileKernelSpec(t *testing.T, s *spec.Spec) (*planner.Catalog, error) {
 	t.Helper()
-	h := conformance.NewHost(t)
+	h := tasktest.NewHost(t)
 	fs := rootfs.New(h)
 	set, err := Tasks(t.Context(), h, fs, fetch.New(h, fs), s)
 	return planner.NewCatalog(set), err

@@ -12,13 +12,13 @@ import (
 	"nodectl/internal/config/spec"
 	"nodectl/internal/node/rootfs"
 	"nodectl/internal/remote/fetch"
-	"nodectl/internal/testing/conformance"
 	"nodectl/tasks"
+	"nodectl/tasks/tasktest"
 )
 
 // compilePaths compiles as validate does, beside a folder "site" that holds bin/run.
 func compilePaths(t *testing.T, text string) (tasks.Set, error) {
-	h, base := conformance.NewHost(t), t.TempDir()
+	h, base := tasktest.NewHost(t), t.TempDir()
 	h.NoNetwork = true
 	require.NoError(t, os.MkdirAll(filepath.Join(base, "site/bin"), 0o755))
 	require.NoError(t, os.WriteFile(filepath.Join(base, "site/bin/run"), nil, 0o755))

@@ -8,15 +8,15 @@ import (
 	"nodectl/internal/config/spec"
 	"nodectl/internal/node/rootfs"
 	"nodectl/internal/remote/fetch"
-	"nodectl/internal/testing/conformance"
 	"nodectl/planner"
 	"nodectl/tasks"
 	"nodectl/tasks/service"
+	"nodectl/tasks/tasktest"
 )
 
 func compileUnits(t *testing.T, s spec.Spec) *planner.Catalog {
 	t.Helper()
-	h := conformance.NewHost(t)
+	h := tasktest.NewHost(t)
 	fs := rootfs.New(h)
 	set, err := Tasks(t.Context(), h, fs, fetch.New(h, fs), &s)
 	require.NoError(t, err)

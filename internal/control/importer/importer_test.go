@@ -15,7 +15,7 @@ import (
 	"nodectl/internal/config/spec"
 	"nodectl/internal/control/engine"
 	"nodectl/internal/control/importer"
-	"nodectl/internal/testing/conformance"
+	"nodectl/tasks/tasktest"
 )
 
 func open(t *testing.T, root string, text []byte) *engine.Engine {
@@ -50,7 +50,7 @@ func TestApplyingAnImportChangesNothing(t *testing.T) {
 	require.NoError(t, os.Chmod(root+"/etc/app/closed", 0o700))
 	require.NoError(t, os.Symlink("/${nowhere}", root+"/etc/app/link"))
 	require.NoError(t, syscall.Mkfifo(root+"/etc/app/pipe", 0o600))
-	before := conformance.Tree(root)(t)
+	before := tasktest.Tree(root)(t)
 
 	for _, asJSON := range []bool{false, true} {
 		parts := open(t, root, nil).Parts()
@@ -66,7 +66,7 @@ func TestApplyingAnImportChangesNothing(t *testing.T) {
 		report := open(t, root, text.Bytes()).Apply(t.Context(), engine.ApplyOptions{})
 		require.Nil(t, report.Error, "%+v\n%s", report.Error, &text)
 		require.Empty(t, report.Changes)
-		require.Equal(t, before, conformance.Tree(root)(t))
+		require.Equal(t, before, tasktest.Tree(root)(t))
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"nodectl/internal/testing/conformance"
+	"nodectl/tasks/tasktest"
 )
 
 // node is a root of its own.
@@ -17,7 +17,7 @@ type node struct {
 	t *testing.T
 }
 
-func newNode(t *testing.T) *node { return &node{New(conformance.NewHost(t)), t} }
+func newNode(t *testing.T) *node { return &node{New(tasktest.NewHost(t)), t} }
 
 // again is the next command on the same node.
 func (n *node) again() *node { return &node{New(n.host), n.t} }

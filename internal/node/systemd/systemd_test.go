@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"nodectl/internal/node/rootfs"
-	"nodectl/internal/testing/conformance"
+	"nodectl/tasks/tasktest"
 )
 
 const vendor = "/usr/lib/systemd/system/"
@@ -17,7 +17,7 @@ const vendor = "/usr/lib/systemd/system/"
 // offline returns a manager of a root with some files. A text that begins with "-> " is a link.
 func offline(t *testing.T, files map[string]string) *Manager {
 	t.Helper()
-	h := conformance.NewHost(t)
+	h := tasktest.NewHost(t)
 	require.NoError(t, os.MkdirAll(h.Root+ConfigDir, 0o755))
 	for name, text := range files {
 		require.NoError(t, os.MkdirAll(filepath.Dir(h.Root+name), 0o755))
@@ -60,7 +60,7 @@ func TestEnableAndDisable(t *testing.T) {
 	} {
 		t.Run(unit, func(t *testing.T) {
 			m := offline(t, units)
-			tree := conformance.Tree(m.host.Root)
+			tree := tasktest.Tree(m.host.Root)
 			before := tree(t)
 			require.NoError(t, m.Enable(t.Context(), unit))
 			_, e, err := m.Describe(unit)

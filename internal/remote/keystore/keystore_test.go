@@ -16,8 +16,8 @@ import (
 	"nodectl/internal/node/pki"
 	"nodectl/internal/node/rootfs"
 	"nodectl/internal/remote/fetch"
-	"nodectl/internal/testing/conformance"
 	"nodectl/internal/testing/pkitest"
+	"nodectl/tasks/tasktest"
 )
 
 const (
@@ -29,7 +29,7 @@ const (
 )
 
 func open(t *testing.T, location string) *Store {
-	h := conformance.NewHost(t)
+	h := tasktest.NewHost(t)
 	return New(h, fetch.New(h, rootfs.New(h)), location)
 }
 

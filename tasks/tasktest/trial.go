@@ -1,4 +1,4 @@
-package conformance
+package tasktest
 
 import (
 	"encoding/json"

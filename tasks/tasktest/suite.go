@@ -1,6 +1,6 @@
-// Package conformance is the one suite that every kind of task passes. It calls a
+// Package tasktest is the one suite that every kind of task passes. It calls a
 // kind as the planner and the executor do, and passes every state through JSON.
-package conformance
+package tasktest
 
 import (
 	"testing"
