@@ -11,7 +11,7 @@ TESTFLAGS ?=
 LINT_VERSION = v2.15.0
 GOLANGCI_LINT ?= .cache/golangci-lint-$(LINT_VERSION)/golangci-lint
 
-.PHONY: build test test-race lint e2e e2e-vm e2e-prepare torture bench clean
+.PHONY: build test test-race lint e2e e2e-systemd e2e-vm e2e-all e2e-prepare torture bench clean
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/nodectl ./cmd/nodectl
@@ -34,6 +34,20 @@ $(GOLANGCI_LINT):
 # The targets from here to bench need root on Debian, and install what they lack.
 e2e:
 	go test -tags e2e -count=1 -parallel=4 -timeout=25m $(TESTFLAGS) ./e2e/...
+
+# A short share of the node tests, on the oldest and the newest systemd.
+SYSTEMD_SHARE = ^Test(ServiceLife|MountsMatchFstab|TheQuickStart)$$
+e2e-systemd:
+	set -e; for version in 247 257; do \
+		NODECTL_E2E_SYSTEMD=$$version go test -tags e2e -count=1 -parallel=4 -run '$(SYSTEMD_SHARE)' $(TESTFLAGS) ./e2e; \
+	done
+
+# Every node test on each systemd, and then those named TestMatrix: SELinux, arm64, the .rpm and mounts on a vm.
+e2e-all:
+	set -e; for version in 247 252 257; do \
+		NODECTL_E2E_SYSTEMD=$$version go test -tags e2e -count=1 -parallel=4 -timeout=40m $(TESTFLAGS) ./e2e; \
+	done
+	go test -tags e2e,matrix -count=1 -parallel=2 -timeout=60m -run '^TestMatrix' $(TESTFLAGS) ./e2e
 
 e2e-vm:
 	go test -tags vm -count=1 -timeout=40m $(TESTFLAGS) ./e2e/vm

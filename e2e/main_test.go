@@ -5,6 +5,7 @@ package e2e
 
 import (
 	"net/http"
+	"strconv"
 	"syscall"
 	"testing"
 	"time"
@@ -33,6 +34,22 @@ func TestRigNodeIsSealedOff(t *testing.T) {
 
 	node.Network.Serve("127.0.0.1:80", http.NotFoundHandler())
 	assert.Equal(t, "404 page not found", node.Sh("curl -s http://127.0.0.1/"))
+}
+
+func TestRigBootsEachSystemd(t *testing.T) {
+	t.Parallel()
+	for _, version := range []int{247, 252, 257} {
+		t.Run(strconv.Itoa(version), func(t *testing.T) {
+			t.Parallel()
+			node := rig.NewNode(t, rig.WithoutNodectl(), rig.Systemd(version))
+			assert.Equal(t, version, node.SystemdVersion())
+			assert.Equal(t, "running", node.Sh("systemctl is-system-running || systemctl --failed"))
+
+			node.Write("/etc/containers/systemd/web.container", "[Container]\nImage=localhost/web\n")
+			hasQuadlet := node.Sh("systemctl daemon-reload; systemctl show web -P LoadState") == "loaded"
+			assert.Equal(t, version == 257, hasQuadlet)
+		})
+	}
 }
 
 func TestRigNodeKeepsItsDiskAndLosesItsProcesses(t *testing.T) {

@@ -10,8 +10,6 @@ import (
 	"syscall"
 	"testing"
 	"time"
-
-	"github.com/stretchr/testify/require"
 )
 
 //go:embed container.sh
@@ -22,24 +20,22 @@ type container struct {
 	t       testing.TB
 	network *Network
 	name    string
-	image   string
+	image   image
 	dir     string
 	binds   []string
 	nspawn  *Daemon
 }
 
-func newContainer(t testing.TB, name string, network *Network, binds []string) *container {
+func newContainer(t testing.TB, name string, network *Network, image image, binds []string) *container {
 	t.Helper()
 	Tool(t, "systemd-nspawn")
-	image, err := rootImage()
-	require.NoError(t, err)
 	return &container{t: t, network: network, name: name, image: image, dir: scratch(t, "nodectl-"), binds: binds}
 }
 
 func (c *container) powerOn() *Daemon {
 	Eventually(c.t, time.Minute, func() error { return removeCgroups(c.dir) })
 	args := []string{"--mount", "--propagation=private", "bash", "-c", containerScript, "container.sh",
-		c.image, c.dir, c.name, strings.Join(cgroupsOf(c.dir), " ")}
+		c.image.lowerdir(), c.dir, c.name, strings.Join(cgroupsOf(c.dir), " ")}
 	for _, bind := range c.binds {
 		args = append(args, "--bind="+bind)
 	}

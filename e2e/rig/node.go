@@ -9,6 +9,7 @@ import (
 	"errors"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -39,12 +40,15 @@ type Node struct {
 type power struct{ *Daemon }
 
 type options struct {
-	name      string
-	network   *Network
-	vm        bool
-	noNodectl bool
-	tags      []string
-	binds     []string
+	name       string
+	network    *Network
+	vm         bool
+	noNodectl  bool
+	tags       []string
+	binds      []string
+	systemd    int
+	layers     []string
+	kernelArgs []string
 }
 
 // An Option changes what NewNode boots.
@@ -59,6 +63,21 @@ func InNetwork(network *Network) Option { return func(o *options) { o.network = 
 // VM gives the node a kernel of its own under software emulation, for udev, modules, swap and all sysctls.
 // A container shares this machine's kernel, and may write only the net.* sysctls of its own network.
 func VM() Option { return func(o *options) { o.vm = true } }
+
+// KernelArgs adds to a vm's kernel command line.
+func KernelArgs(args ...string) Option { return func(o *options) { o.kernelArgs = args } }
+
+// Systemd gives a container systemd 247, 252 or 257, whatever SystemdVariable says: Debian 11, 12 or 13.
+// Debian 13 also has podman's Quadlet generator. A vm always runs this machine's release.
+func Systemd(version int) Option { return func(o *options) { o.systemd = version } }
+
+// Layer changes the image with a bash script that runs inside it and can use apt. The result is cached.
+func Layer(script string) Option { return func(o *options) { o.layers = append(o.layers, script) } }
+
+// Packages is a Layer that installs Debian packages.
+func Packages(names ...string) Option {
+	return Layer("apt-get -qq install --no-install-recommends " + Quote(names...))
+}
 
 // WithoutNodectl leaves /usr/local/bin/nodectl out.
 func WithoutNodectl() Option { return func(o *options) { o.noNodectl = true } }
@@ -82,11 +101,13 @@ func NewNode(t testing.TB, opts ...Option) *Node {
 		o.network = NewNetwork(t)
 	}
 	n := &Node{Name: cmp.Or(o.name, "node"), Network: o.network, t: t}
+	image, err := o.image()
+	require.NoError(t, err)
 	if o.vm {
 		require.Empty(t, o.binds, "a vm cannot bind this machine's folders")
-		n.machine = newVM(t, n.Name, n.Network)
+		n.machine = newVM(t, n.Name, n.Network, image, o.kernelArgs)
 	} else {
-		n.machine = newContainer(t, n.Name, n.Network, o.binds)
+		n.machine = newContainer(t, n.Name, n.Network, image, o.binds)
 	}
 	n.power = &power{n.machine.powerOn()}
 	t.Cleanup(n.remove)
@@ -95,6 +116,28 @@ func NewNode(t testing.TB, opts ...Option) *Node {
 		n.Put(Binary(t, o.tags...), "/usr/local/bin/nodectl")
 	}
 	return n
+}
+
+func (o *options) image() (image, error) {
+	if o.vm && o.systemd != 0 {
+		return nil, errors.New("a vm runs this machine's release, and cannot choose its systemd")
+	}
+	if o.vm || o.systemd != 0 {
+		return imageFor(o.systemd, o.layers...)
+	}
+	systemd, err := systemdOfTheRun()
+	if err != nil {
+		return nil, err
+	}
+	return imageFor(systemd, o.layers...)
+}
+
+// SystemdVersion asks the node for its version of systemd.
+func (n *Node) SystemdVersion() int {
+	n.t.Helper()
+	version, err := strconv.Atoi(strings.Fields(n.Sh("systemctl --version"))[1])
+	require.NoError(n.t, err)
+	return version
 }
 
 // For returns the same node, failing t instead: for subtests that share a node.

@@ -25,19 +25,19 @@ type vm struct {
 	t       testing.TB
 	network *Network
 	name    string
-	image   string
+	image   image
 	dir     string
 	port    string
+	// kernelArgs are added to the kernel's command line.
+	kernelArgs []string
 	// session is the connection that all commands share: a key exchange is slow under emulation.
 	session *Daemon
 }
 
-func newVM(t testing.TB, name string, network *Network) *vm {
+func newVM(t testing.TB, name string, network *Network, image image, kernelArgs []string) *vm {
 	t.Helper()
 	require.NoError(t, need("qemu-system-x86_64", "qemu-img", "ssh"))
-	image, err := rootImage()
-	require.NoError(t, err)
-	disk, err := diskImage()
+	disk, err := image.disk()
 	require.NoError(t, err)
 
 	free := network.Listen("127.0.0.1:0")
@@ -45,7 +45,7 @@ func newVM(t testing.TB, name string, network *Network) *vm {
 	require.NoError(t, err)
 	require.NoError(t, free.Close())
 
-	v := &vm{t: t, network: network, name: name, image: image, dir: scratch(t, "vm-"), port: port}
+	v := &vm{t: t, network: network, name: name, image: image, dir: scratch(t, "vm-"), port: port, kernelArgs: kernelArgs}
 	require.NoError(t, run(exec.Command("qemu-img", "create", "-f", "qcow2", "-F", "raw", "-b", disk, v.dir+"/disk")))
 	t.Cleanup(v.hangUp)
 	return v
@@ -61,8 +61,8 @@ func (v *vm) powerOn() *Daemon {
 		// A newer model makes the guest copy memory with string and vector instructions that are slow to emulate.
 		"-accel", "tcg", "-cpu", "Westmere", "-smp", "2", "-m", "3G",
 		"-nodefaults", "-no-reboot", "-display", "none", "-serial", "stdio",
-		"-kernel", only(v.t, v.image+"/boot/vmlinuz-*"), "-initrd", only(v.t, v.image+"/boot/initrd.img-*"),
-		"-append", strings.Join(kernelArgs, " "),
+		"-kernel", only(v.t, v.image.base()+"/boot/vmlinuz-*"), "-initrd", only(v.t, v.image.base()+"/boot/initrd.img-*"),
+		"-append", strings.Join(append(kernelArgs, v.kernelArgs...), " "),
 		// What the guest has flushed need only outlive qemu, not this machine.
 		"-drive", "if=virtio,cache=unsafe,file="+v.dir+"/disk",
 		"-device", "virtio-rng-pci",
@@ -86,7 +86,7 @@ func (v *vm) socket() string { return filepath.Join(v.dir, "ssh") }
 
 func (v *vm) ssh(args ...string) *exec.Cmd {
 	return v.network.Command("ssh", append([]string{
-		"-F", "none", "-S", v.socket(), "-i", v.image + "/root/.ssh/rig", "-p", v.port, "-c", "chacha20-poly1305@openssh.com",
+		"-F", "none", "-S", v.socket(), "-i", v.image.base() + "/root/.ssh/rig", "-p", v.port, "-c", "chacha20-poly1305@openssh.com",
 		"-o", "BatchMode=yes", "-o", "LogLevel=error", "-o", "ConnectTimeout=20", "-o", "KexAlgorithms=curve25519-sha256",
 		"-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null", "root@127.0.0.1",
 	}, args...)...)
