@@ -93,13 +93,12 @@ func run(db *bolt.DB, steps []step, from int) error {
 }
 
 func backUp(tx *bolt.Tx, path string) error {
-	temp, err := os.CreateTemp(filepath.Dir(path), durable.TempPattern)
+	err := durable.Replace(path, func(temp *os.File) error {
+		_, err := tx.WriteTo(temp)
+		return err
+	})
 	if err == nil {
-		if _, err = tx.WriteTo(temp); err != nil {
-			durable.Discard(temp)
-		} else if err = durable.Publish(temp, path); err == nil {
-			err = durable.SyncDir(filepath.Dir(path))
-		}
+		err = durable.SyncDir(filepath.Dir(path))
 	}
 	if err != nil {
 		return fmt.Errorf("cannot back up the journal before migrating it: %w", err)

@@ -69,21 +69,19 @@ func (d database) exists() (bool, error) {
 
 // replace fills a new database under a temporary name, and renames it into place.
 func (d database) replace(fill func(*bolt.DB) error) error {
-	temp, err := os.CreateTemp(d.dir, durable.TempPattern)
+	err := durable.Replace(d.path(), func(temp *os.File) error {
+		// Nothing reads it before Replace has synced it.
+		db, err := bolt.Open(temp.Name(), 0o600, &bolt.Options{NoSync: true, NoGrowSync: true})
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(fill(db), db.Close()); err != nil {
+			return err
+		}
+		crash.Point("database written")
+		return nil
+	})
 	if err != nil {
-		return err
-	}
-	// Nothing reads it before Publish has synced it.
-	db, err := bolt.Open(temp.Name(), 0o600, &bolt.Options{NoSync: true, NoGrowSync: true})
-	if err == nil {
-		err = errors.Join(fill(db), db.Close())
-	}
-	if err != nil {
-		durable.Discard(temp)
-		return err
-	}
-	crash.Point("database written")
-	if err := durable.Publish(temp, d.path()); err != nil {
 		return err
 	}
 	return durable.SyncDir(d.dir)

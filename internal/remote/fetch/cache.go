@@ -89,15 +89,10 @@ func (a *archive) save() error {
 }
 
 func (a *archive) saveFile() error {
-	temp, err := os.CreateTemp(a.fetcher.cacheDir(), durable.TempPattern)
-	if err != nil {
+	return durable.Replace(a.cachePath(archiveSuffix), func(temp *os.File) error {
+		_, err := content.Copy(temp, io.NewSectionReader(a.data, 0, a.data.Size()))
 		return err
-	}
-	if _, err := content.Copy(temp, io.NewSectionReader(a.data, 0, a.data.Size())); err != nil {
-		durable.Discard(temp)
-		return err
-	}
-	return durable.Publish(temp, a.cachePath(archiveSuffix))
+	})
 }
 
 func (a *archive) cachedIndex() (index, bool) {

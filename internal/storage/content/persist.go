@@ -182,15 +182,11 @@ func (b *batch) put(digest Digest, head []byte, rest io.Reader) error {
 		defer b.packing.Unlock()
 		return b.pack.add(digest, head)
 	}
-	temp, err := os.CreateTemp(b.blobDir(), durable.TempPattern)
+	err := durable.Replace(b.blobPath(digest), func(temp *os.File) error {
+		_, err := CopyToDisk(temp, io.MultiReader(bytes.NewReader(head), rest))
+		return err
+	})
 	if err != nil {
-		return err
-	}
-	if _, err := CopyToDisk(temp, io.MultiReader(bytes.NewReader(head), rest)); err != nil {
-		durable.Discard(temp)
-		return err
-	}
-	if err := durable.Publish(temp, b.blobPath(digest)); err != nil {
 		return err
 	}
 	b.note("", piece{digest: digest})

@@ -77,18 +77,28 @@ func Discard(temp *os.File) {
 	_ = os.Remove(temp.Name())
 }
 
-// WriteFile replaces path with data.
-func WriteFile(path string, data []byte, mode fs.FileMode) error {
+// Replace puts a new private file at path. fill writes it under a temporary name,
+// and must leave it open. If anything fails, path stays as it was. The caller
+// syncs the folder, so that one sync can serve many files.
+func Replace(path string, fill func(temp *os.File) error) error {
 	temp, err := os.CreateTemp(filepath.Dir(path), TempPattern)
 	if err != nil {
 		return err
 	}
-	_, err = temp.Write(data)
-	if err = errors.Join(err, temp.Chmod(mode)); err != nil {
+	if err := fill(temp); err != nil {
 		Discard(temp)
 		return err
 	}
-	if err := Publish(temp, path); err != nil {
+	return Publish(temp, path)
+}
+
+// WriteFile replaces path with data, and syncs the folder.
+func WriteFile(path string, data []byte, mode fs.FileMode) error {
+	err := Replace(path, func(temp *os.File) error {
+		_, err := temp.Write(data)
+		return errors.Join(err, temp.Chmod(mode))
+	})
+	if err != nil {
 		return err
 	}
 	return SyncDir(filepath.Dir(path))
