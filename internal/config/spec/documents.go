@@ -26,9 +26,8 @@ func (d *decoder) parse(inputs []Input) (all documents) {
 			return all
 		}
 	}
-	var parser tree.Parser
-	for _, input := range inputs {
-		roots, problems := parser.Parse(input.Name, input.Base, input.Data)
+	for i, parsed := range tree.Parse(inputs) {
+		input, roots, problems := inputs[i], parsed.Documents, parsed.Problems
 		for _, problem := range problems {
 			d.problems.add(Position{File: input.Name, Line: problem.Line, Column: problem.Column}, errors.New(problem.Message))
 		}

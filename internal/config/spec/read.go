@@ -23,13 +23,7 @@ const (
 )
 
 // Input is one file of a spec.
-type Input struct {
-	// Name is a path or URL, for messages.
-	Name string
-	// Base is the absolute folder or URL that relative paths resolve against.
-	Base string
-	Data []byte
-}
+type Input = tree.Input
 
 // Options give the values that do not stand in the spec.
 type Options struct {

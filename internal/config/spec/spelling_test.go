@@ -15,6 +15,17 @@ import (
 	"nodectl/internal/config/spec"
 )
 
+func TestUTF32IsRefusedWithAdvice(t *testing.T) {
+	for _, order := range []utf32.Endianness{utf32.LittleEndian, utf32.BigEndian} {
+		for _, mark := range []utf32.BOMPolicy{utf32.UseBOM, utf32.IgnoreBOM} {
+			text, err := utf32.UTF32(order, mark).NewEncoder().String("apiVersion: nodectl/v1\n")
+			require.NoError(t, err)
+			_, _, err = specFormat.Read([]spec.Input{{Name: "a.yaml", Data: []byte(text)}}, spec.Options{})
+			assert.ErrorContains(t, err, "UTF-32; save it as UTF-8")
+		}
+	}
+}
+
 func TestWaysOfSavingMeanTheSame(t *testing.T) {
 	clean := everything + "---\nfiles:\n  - path: /etc/motd\n    content: |\n      grüß 🙂\n      dich\n"
 	windows := strings.ReplaceAll(clean, "\n", "\r\n")
@@ -31,7 +42,6 @@ func TestWaysOfSavingMeanTheSame(t *testing.T) {
 		"UTF-16LE":         encoded(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)),
 		"UTF-16BE":         encoded(unicode.UTF16(unicode.BigEndian, unicode.UseBOM)),
 		"UTF-16 unmarked":  encoded(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)),
-		"UTF-32":           encoded(utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)),
 		"no final newline": strings.TrimSuffix(clean, "\n"),
 		"comments":         "# a node\n\n---\n# more\n" + clean,
 		"directive":        "%YAML 1.2\n---\n" + clean + "...\n",

@@ -14,15 +14,13 @@ const maskedAdvice = "this value was masked by render (!masked); render again wi
 
 // converter turns the library's nodes into ours.
 type converter struct {
-	*Parser
+	*usage
 	source   *Source
 	anchors  map[*yaml.Node]anchor
 	problems []ProblemError
 	// weight and deepest measure the input so far, as if its aliases were written out.
 	weight, deepest int
 	stopped         bool
-	// skipped is the number of lines before the piece being converted.
-	skipped int
 }
 
 type anchor struct {
@@ -43,8 +41,8 @@ func isJSONStyle(root *yaml.Node) bool {
 }
 
 func (c *converter) convert(from *yaml.Node, depth int) *Node {
-	n := &Node{Source: c.source, Line: int32(c.skipped + from.Line), Column: int32(from.Column), Anchored: from.Anchor != ""}
-	if c.values++; c.values > maxValues || from.Kind == yaml.SequenceNode && len(from.Content) > maxItems {
+	n := &Node{Source: c.source, Line: int32(from.Line), Column: int32(from.Column), Anchored: from.Anchor != ""}
+	if c.values.Add(1) > maxValues || from.Kind == yaml.SequenceNode && len(from.Content) > maxItems {
 		return c.stop(n, tooManyItems)
 	}
 	if depth > MaxDepth && from.Kind != yaml.ScalarNode && from.Kind != yaml.AliasNode {
@@ -73,10 +71,10 @@ func (c *converter) alias(from *yaml.Node, n *Node, depth int) *Node {
 	if !complete {
 		return c.refuse(n, "an alias cannot stand inside its own anchor")
 	}
-	c.weight, c.expanded = c.weight+target.weight, c.expanded+target.weight
+	c.weight += target.weight
 	c.deepest = max(c.deepest, depth-1+target.height)
 	switch {
-	case c.expanded > MaxSize:
+	case c.expanded.Add(int64(target.weight)) > MaxSize:
 		return c.stop(n, tooExpanded)
 	case c.deepest > MaxDepth:
 		return c.stop(n, tooDeep)

@@ -12,7 +12,7 @@ import (
 
 // jsonReader builds nodes from tokens, keeping count of lines and columns.
 type jsonReader struct {
-	*Parser
+	*usage
 	decoder  *json.Decoder
 	source   *Source
 	data     []byte
@@ -27,8 +27,8 @@ type limitError string
 
 func (e limitError) Error() string { return string(e) }
 
-func (p *Parser) parseJSON(source *Source, data []byte) (documents []*Node, _ []ProblemError) {
-	r := &jsonReader{Parser: p, decoder: json.NewDecoder(bytes.NewReader(data)), source: source, data: data, line: 1, column: 1}
+func (u *usage) parseJSON(source *Source, data []byte) (documents []*Node, _ []ProblemError) {
+	r := &jsonReader{usage: u, decoder: json.NewDecoder(bytes.NewReader(data)), source: source, data: data, line: 1, column: 1}
 	r.decoder.UseNumber()
 	for len(bytes.TrimSpace(data[r.decoder.InputOffset():])) > 0 {
 		document, err := r.value(1)
@@ -73,7 +73,7 @@ func (r *jsonReader) value(depth int) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.values++; r.values > maxValues {
+	if r.values.Add(1) > maxValues {
 		return nil, limitError(tooManyItems)
 	}
 	n := &Node{Kind: Scalar, Bare: true, Source: r.source, Line: r.line, Column: r.column}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"runtime/metrics"
+	"sync/atomic"
 )
 
 const (
@@ -13,15 +14,22 @@ const (
 	maxItems = 200_000
 	// valueWeight is what a value counts for besides its text, so that aliases of empty lists add up too.
 	valueWeight = 16
-	// maxParserHeap bounds what the YAML library may hold for one document.
-	maxParserHeap = 512 << 20
+	// maxParserHeap bounds what the YAML library may hold for one document. It leaves room for maxValues.
+	maxParserHeap = 1 << 30
 
 	tooDeep      = "values are nested more than 64 deep, which is the limit"
 	tooManyItems = "the spec holds more than 200,000 tasks or 4,000,000 values, which is the limit"
 	tooExpanded  = "aliases expand to more than 64 MiB, which is the limit"
 )
 
-var errTooLarge = errors.New("parsing one document takes more than 512 MiB of memory, which is the limit; a spec has at most 200,000 tasks, and may be split into documents")
+// usage counts what the inputs of one spec have used of the limits that they share.
+type usage struct {
+	values atomic.Int64
+	// expanded is the weight of all that aliases stand for.
+	expanded atomic.Int64
+}
+
+var errTooLarge = errors.New("parsing one document takes more than 1 GiB of memory, which is the limit; a spec has at most 200,000 tasks, and may be split into documents")
 
 // heapGuard fails once the heap has grown too much. The YAML library builds a whole
 // document before anything can be counted, at 200 bytes for each `a,` of a list.

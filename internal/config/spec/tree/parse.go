@@ -3,37 +3,63 @@ package tree
 import (
 	"bytes"
 	"encoding/json"
+	"runtime"
 	"strings"
 	"unicode/utf8"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
 )
 
 const byteOrderMark = "\ufeff"
 
-// Parser parses the inputs of one spec, which share its limits.
-type Parser struct {
-	values   int
-	expanded int
+// Input is one file to parse.
+type Input struct {
+	// Name is a path or URL, for messages.
+	Name string
+	// Base is the absolute folder or URL that relative paths resolve against.
+	Base string
+	Data []byte
 }
 
-// Parse returns an input's documents. After a problem they may be incomplete.
-func (p *Parser) Parse(name, base string, data []byte) ([]*Node, []ProblemError) {
-	data, problem := toUTF8(data)
+// Parsed is what one input holds. After a problem, its documents may be incomplete.
+type Parsed struct {
+	Documents []*Node
+	Problems  []ProblemError
+}
+
+// Parse parses the inputs of one spec side by side, and answers in their order.
+// The limits apply to all of them together.
+func Parse(inputs []Input) []Parsed {
+	parsed := make([]Parsed, len(inputs))
+	var used usage
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, input := range inputs {
+		group.Go(func() error {
+			parsed[i].Documents, parsed[i].Problems = used.parse(input)
+			return nil
+		})
+	}
+	_ = group.Wait() // the problems are in parsed
+	return parsed
+}
+
+func (u *usage) parse(input Input) ([]*Node, []ProblemError) {
+	data, problem := toUTF8(input.Data)
 	if problem != nil {
 		return nil, []ProblemError{*problem}
 	}
-	source := &Source{Name: name, Base: base}
+	source := &Source{Name: input.Name, Base: input.Base}
 	if start := bytes.TrimSpace(data); len(start) > 0 && (start[0] == '{' || start[0] == '[') {
 		// JSON is not quite YAML: it may hold tabs, \/ and surrogate pairs.
-		source.JSON = strings.HasSuffix(name, ".json") || startsWithJSON(start)
+		source.JSON = strings.HasSuffix(input.Name, ".json") || startsWithJSON(start)
 	}
 	if source.JSON {
-		return p.parseJSON(source, data)
+		return u.parseJSON(source, data)
 	}
-	return p.parseYAML(source, data, pieceSize)
+	return u.parseYAML(source, data)
 }
 
 // startsWithJSON tells JSON, or a stream of it, from YAML in brackets.
@@ -47,10 +73,10 @@ func startsWithJSON(data []byte) bool {
 }
 
 func toUTF8(data []byte) ([]byte, *ProblemError) {
-	if wide, unit := wideEncoding(data); wide != nil {
+	if wide := utf16Of(data); wide != nil {
 		decoded, err := wide.NewDecoder().Bytes(data)
-		if err != nil || len(data)%unit != 0 {
-			return nil, &ProblemError{1, 1, "the file starts as UTF-16 or UTF-32 but is cut short or mixed with other text; save it as UTF-8"}
+		if err != nil || len(data)%2 != 0 || bytes.IndexByte(decoded, 0) >= 0 {
+			return nil, &ProblemError{1, 1, "the file starts as UTF-16, but is cut short, mixed with other text, or UTF-32; save it as UTF-8"}
 		}
 		data = decoded
 	}
@@ -72,23 +98,18 @@ func toUTF8(data []byte) ([]byte, *ProblemError) {
 	}
 }
 
-// wideEncoding goes by the byte order mark, or by the zeros of a first ASCII character.
-func wideEncoding(data []byte) (wide encoding.Encoding, unit int) {
-	if len(data) < 4 {
-		data = append(bytes.Clone(data), "...."...)
+// utf16Of recognises UTF-16, which Windows tools save, by its byte order mark or by
+// the zero in a first ASCII character. It returns nil for other text.
+func utf16Of(data []byte) encoding.Encoding {
+	switch {
+	case len(data) < 2 || bytes.HasPrefix(data, []byte{0, 0, 0, 0}):
+		return nil
+	case data[0] == 0xff && data[1] == 0xfe || data[1] == 0:
+		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
+	case data[0] == 0xfe && data[1] == 0xff || data[0] == 0:
+		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
 	}
-	switch start := string(data[:4]); {
-	case start == "\x00\x00\x00\x00":
-	case start == "\xff\xfe\x00\x00" || start[1:] == "\x00\x00\x00":
-		return utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM), 4
-	case start[:2] == "\x00\x00":
-		return utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM), 4
-	case start[:2] == "\xff\xfe" || start[1] == 0:
-		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), 2
-	case start[:2] == "\xfe\xff" || start[0] == 0:
-		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), 2
-	}
-	return nil, 0
+	return nil
 }
 
 func problemAt(data []byte, offset int, message string) *ProblemError {

@@ -10,17 +10,9 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-func (p *Parser) parseYAML(source *Source, data []byte, pieceSize int) (documents []*Node, _ []ProblemError) {
+func (u *usage) parseYAML(source *Source, data []byte) (documents []*Node, _ []ProblemError) {
 	data = asYAML11(data)
-	if pieces := cut(data, pieceSize); len(pieces) > 1 {
-		counted := *p
-		c := &converter{Parser: &counted, source: source, anchors: map[*yaml.Node]anchor{}}
-		if joined, ok := c.parsePieces(pieces); ok {
-			*p = counted
-			return joined, c.problems
-		}
-	}
-	c := &converter{Parser: p, source: source, anchors: map[*yaml.Node]anchor{}}
+	c := &converter{usage: u, source: source, anchors: map[*yaml.Node]anchor{}}
 	for root, err := range documentsOf(withFinalNewline(data)) {
 		switch {
 		case errors.Is(err, errTooLarge):
@@ -35,7 +27,7 @@ func (p *Parser) parseYAML(source *Source, data []byte, pieceSize int) (document
 	return documents, c.problems
 }
 
-// withFinalNewline sees to it that a block of text at the end does not lose its last newline to an editor that saves none.
+// withFinalNewline adds a last newline if the editor saved none. Otherwise a block of text at the end would lose its own.
 func withFinalNewline(data []byte) io.Reader {
 	if bytes.HasSuffix(data, []byte("\n")) || bytes.HasSuffix(data, []byte("\r")) {
 		return bytes.NewReader(data)
@@ -62,7 +54,7 @@ func documentsOf(input io.Reader) iter.Seq2[*yaml.Node, error] {
 }
 
 // asYAML11 rewrites a leading %YAML 1.2, which the library refuses. The versions
-// differ in what a scalar means, and the library is not asked that.
+// differ in what a scalar means, which does not matter here: scalars stay as they were typed.
 func asYAML11(data []byte) []byte {
 	for line := range bytes.Lines(data) {
 		if bytes.HasPrefix(line, []byte("%YAML 1.2")) {
