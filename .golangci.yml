@@ -83,7 +83,7 @@ linters:
   exclusions:
     rules:
       # The interfaces in layout.go say what these methods do.
-      - {linters: [revive], path: internal/config/spec/, text: 'exported method \w+\.(Check|FromText|ToText) '}
+      - {linters: [revive], path: internal/config/spec/, text: 'exported method \w+\.(Check|Warn|FromText|ToText) '}
       # A deferred Close is for what was only read. Code that writes checks the Close that ends it.
       - {linters: [errcheck], source: '^\s*defer [\w.]+\.Close\(\)( //.*)?$'}
 

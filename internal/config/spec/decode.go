@@ -20,8 +20,8 @@ type decoder struct {
 	// included counts the bytes that a Butane config has had read or unpacked.
 	included  int64
 	readFiles bool
-	// unparsed is set if a file gave no documents, for a fault in its syntax.
-	unparsed bool
+	// varsLost is set if a whole file or a whole `vars` section could not be read.
+	varsLost bool
 }
 
 // scope is what a value inherits from those around it.

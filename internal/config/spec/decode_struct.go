@@ -98,6 +98,9 @@ func (d *decoder) check(value reflect.Value, at Position, problemsBefore int) {
 		found.add(at, c.Check())
 	}
 	damaged := d.problems.count > problemsBefore
+	if w, ok := value.Addr().Interface().(warner); ok && !damaged {
+		d.warnings.add(at, w.Warn())
+	}
 	earlier := d.problems.list
 	for _, problem := range found.list {
 		samePlace := func(other *ProblemError) bool { return other.At.samePlace(problem.At) }

@@ -31,7 +31,7 @@ func (d *decoder) parse(inputs []Input) (all documents) {
 		for _, problem := range problems {
 			d.problems.add(Position{File: input.Name, Line: problem.Line, Column: problem.Column}, errors.New(problem.Message))
 		}
-		d.unparsed = d.unparsed || len(problems) > 0 && len(roots) == 0
+		d.varsLost = d.varsLost || len(problems) > 0 && len(roots) == 0
 		if len(inputs) > 1 && len(bytes.TrimSpace(input.Data)) == 0 {
 			// This is what a failed `>` or a power cut leaves.
 			d.warnings.add(Position{File: input.Name}, errors.New("the file is empty, so what it declared before is released; if that is meant, delete it"))

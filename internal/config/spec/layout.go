@@ -162,6 +162,8 @@ func (l *layout) meant(unknown string) string {
 type (
 	// checker finds what the tags cannot, once the value is whole. It may also tidy the value.
 	checker interface{ Check() error }
+	// warner finds what is valid but probably not meant. It is called after Check.
+	warner interface{ Warn() error }
 	// shorthand is a type that may be written as a single value.
 	shorthand interface{ FromText(text string) error }
 	// abbreviated is rendered as a single value, unless that is empty.

@@ -39,6 +39,9 @@ func (f *findings) add(fallback Position, err error) {
 		return
 	}
 	f.count++
+	if errors.Is(err, errUnreadableVariable) {
+		return
+	}
 	problem := &ProblemError{Err: err}
 	if errors.As(err, &problem); problem.At.File == "" {
 		problem.At = fallback

@@ -45,11 +45,11 @@ func (f *Format) Read(inputs []Input, options Options) (s *Spec, warnings []stri
 	d := &decoder{
 		format:    f,
 		fromKops:  map[*tree.Node]bool{},
-		variables: variables{Options: options, known: map[string]string{}, sampled: sampleFacts(), used: map[string]bool{}},
+		variables: variables{Options: options, known: map[string]string{}, sampled: sampleFacts(), used: map[string]bool{}, unreadable: map[string]bool{}},
 	}
 	s = d.read(inputs)
-	if d.unparsed {
-		// That file may well declare them, and their number would bury the cause.
+	if d.varsLost {
+		// The part that could not be read may declare them, and so many errors would bury the cause.
 		d.problems.list = slices.DeleteFunc(d.problems.list, func(p *ProblemError) bool { return errors.Is(p.Err, errUnknownVariable) })
 	}
 	for _, warning := range d.warnings.sorted(inputs) {
@@ -116,7 +116,11 @@ func (d *decoder) readAhead(documents []*tree.Node) {
 	vars := valuesOf(documents, "vars")
 	d.decode(vars, reflect.ValueOf(&d.variables.declared).Elem(), scope{field: l.byKey["vars"]})
 	for _, n := range vars {
+		d.varsLost = d.varsLost || n.Kind != tree.Map && n.Kind != tree.Null
 		for key := range n.Pairs() {
+			if _, declared := d.variables.declared[key.Text]; !declared {
+				d.variables.unreadable[key.Text] = true
+			}
 			if !isVariableName(key.Text) || strings.HasPrefix(key.Text, "node.") {
 				d.problems.at(key, "a variable's name has letters, digits and _-. and does not start with node.; facts are overridden with --set")
 			}
@@ -137,7 +141,7 @@ func (d *decoder) checkSet() {
 		switch {
 		case strings.HasPrefix(name, "node.") && !isFact(name):
 			d.problems.add(Position{}, Position{}.Errorf("--set %.60q: the facts are node.hostname, node.arch and node.ip", name))
-		case !declared && !v.used[name] && !isFact(name):
+		case !declared && !v.unreadable[name] && !v.used[name] && !isFact(name):
 			d.warnings.add(Position{}, Position{}.Errorf("--set %.60q has no effect: the spec neither declares nor uses that variable", name))
 		}
 	}

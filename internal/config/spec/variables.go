@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -17,7 +15,9 @@ type variables struct {
 	Options
 	// declared holds `vars` as written. They may name each other.
 	declared map[string]string
-	role     string
+	// unreadable holds the names in `vars` whose declaration has a problem.
+	unreadable map[string]bool
+	role       string
 	// known holds the values worked out so far, and sampled those for entries that `when` rules out.
 	known, sampled map[string]string
 	// pending is the chain of variables being worked out.
@@ -83,6 +83,8 @@ func (v *variables) value(name string, dormant bool) (value string, err error) {
 	switch {
 	case isFact(name):
 		value, err = v.fact(name)
+	case v.unreadable[name]:
+		err = errUnreadableVariable
 	case !declared:
 		err = v.unknown(name)
 	case slices.Contains(v.pending, name):
@@ -107,7 +109,11 @@ func (v *variables) fact(name string) (string, error) {
 	return v.Fact(name)
 }
 
-var errUnknownVariable = errors.New("unknown variable")
+var (
+	errUnknownVariable = errors.New("unknown variable")
+	// errUnreadableVariable is never shown, since the problem is reported at the declaration.
+	errUnreadableVariable = errors.New("the variable's declaration has a problem")
+)
 
 func (v *variables) unknown(name string) error {
 	known := slices.Concat(slices.Collect(maps.Keys(v.declared)), slices.Collect(maps.Keys(v.Set)), slices.Collect(maps.Keys(sampleFacts())))
@@ -150,53 +156,4 @@ func (d *decoder) substitute(n *tree.Node, s scope) (string, error) {
 		d.warnings.at(n, "${%s} is left as it is in %s; add `expand: true` to replace it, or `expand: false` if that is meant", name, s.key)
 	}
 	return n.Text, nil
-}
-
-// When limits an entry to some nodes. Each key that is given must match, by any of its values.
-type When struct {
-	At       Position `yaml:"-"`
-	Arch     []string `yaml:"arch" enum:"amd64,arm64,arm,386,ppc64le,ppc64,s390x,riscv64,loong64,mips,mipsle,mips64,mips64le" doc:"Processor architectures, by Go's names."`
-	Role     []string `yaml:"role" enum:"worker,control-plane" doc:"Values of node.role."`
-	Hostname []string `yaml:"hostname" spec:"expand,line,notEmpty" alias:"host,hosts" doc:"Host names, in any case. * and ? are wildcards."`
-}
-
-func (w *When) Check() error {
-	c := checklist{at: w.At}
-	for key, values := range map[string][]string{"arch": w.Arch, "role": w.Role, "hostname": w.Hostname} {
-		c.refuse(w.At.mentions(key) && len(values) == 0, key, key+" lists nothing; give a value, or remove the key to match every node")
-	}
-	for _, pattern := range w.Hostname {
-		_, err := path.Match(pattern, "")
-		c.refuse(err != nil || strings.ContainsAny(pattern, ", "), "hostname", "hostname: is not a host name or a pattern; write several as [a, b]")
-	}
-	return c.err()
-}
-
-// ruledOut says whether an entry's `when` excludes this node.
-func (d *decoder) ruledOut(entry *tree.Node, t reflect.Type, s scope) bool {
-	condition := entry.Get("when")
-	if condition == nil || t.Kind() != reflect.Struct || layoutOf(t).byKey["when"] == nil {
-		return false
-	}
-	var when When
-	before := d.problems.count
-	s.field = layoutOf(t).byKey["when"]
-	if d.decode([]*tree.Node{condition}, reflect.ValueOf(&when).Elem(), s); d.problems.count > before {
-		return true
-	}
-	return when.Role != nil && !slices.Contains(when.Role, d.variables.role) ||
-		!d.matches(when.At.Of("arch"), "node.arch", when.Arch) ||
-		!d.matches(when.At.Of("hostname"), "node.hostname", when.Hostname)
-}
-
-func (d *decoder) matches(at Position, fact string, patterns []string) bool {
-	if patterns == nil {
-		return true
-	}
-	value, err := d.variables.value(fact, false)
-	d.problems.add(at, err)
-	return err == nil && slices.ContainsFunc(patterns, func(pattern string) bool {
-		matched, _ := path.Match(strings.ToLower(pattern), strings.ToLower(value))
-		return matched
-	})
 }
