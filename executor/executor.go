@@ -12,6 +12,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"nodectl/internal/node/command"
 	"nodectl/state"
 	"nodectl/tasks"
 )
@@ -119,6 +120,7 @@ func (x *Executor) Apply(ctx context.Context, journal *state.Journal, request Re
 	if open := journal.Now().Open; open != nil {
 		return nil, fmt.Errorf("cannot begin a run while run %d is open: run `nodectl resume`", open.Number)
 	}
+	ctx = command.Supervise(ctx, journal.Dir(), x.Log)
 	r, err := x.newRun(ctx, journal, &request)
 	if err != nil {
 		return nil, err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"nodectl/internal/node/command"
 	"nodectl/planner"
 	"nodectl/state"
 	"nodectl/tasks"
@@ -25,6 +26,7 @@ func (x *Executor) Resume(ctx context.Context, journal *state.Journal, actor sta
 	if open == nil {
 		return &Report{Result: state.Unchanged}, nil
 	}
+	ctx = command.Supervise(ctx, journal.Dir(), x.Log)
 	r, err := x.newRun(ctx, journal, &Request{Began: open.Began})
 	if err != nil {
 		return nil, err

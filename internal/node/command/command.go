@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -21,7 +20,7 @@ const DefaultTimeout = 5 * time.Minute
 // pipeGrace is how long a process that the command left behind may hold its output open.
 const pipeGrace = 500 * time.Millisecond
 
-// Run runs an argument list, with no shell and no input. A failure is a
+// Run runs an argument list, with no shell and no input. A failure is an
 // *OutputError with the end of what was printed. Its text names only the
 // program, since arguments and output may hold secrets.
 func Run(ctx context.Context, timeout time.Duration, args []string) error {
@@ -50,15 +49,24 @@ func run(ctx context.Context, timeout time.Duration, args []string, stdout io.Wr
 	// The timer and an operator start in different folders, and must get the same result.
 	cmd.Dir = "/"
 	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(v string) bool { return strings.HasPrefix(v, "NOTIFY_SOCKET=") })
-	// In a group of its own, it is out of reach of the terminal's signals, and its children die with it.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	mark := NewMark()
+	cmd.Env = append(cmd.Env, mark.assignment())
+	// A session of its own keeps the terminal's signals away, and holds the command's children,
+	// also those that start a process group as timeout(1) does.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel = func() error {
-		if err := syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL); !errors.Is(err, syscall.ESRCH) {
-			return err
+		if killSession(cmd.Process.Pid) {
+			return nil
 		}
-		return os.ErrProcessDone
+		return cmd.Process.Kill()
 	}
-	err := cmd.Run()
+	record := createRecord(ctx, mark)
+	defer record.remove()
+	err := cmd.Start()
+	if err == nil {
+		record.setLeader(cmd.Process.Pid)
+		err = cmd.Wait()
+	}
 	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
 		return nil
 	}

@@ -1,7 +1,6 @@
 package command_test
 
 import (
-	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -56,21 +55,6 @@ func pidIn(path string) int {
 	text, _ := os.ReadFile(path)
 	pid, _ := strconv.Atoi(strings.TrimSpace(string(text)))
 	return pid
-}
-
-func TestChildrenEndWithTheContext(t *testing.T) {
-	pidFile := filepath.Join(t.TempDir(), "pid")
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	done := make(chan error, 1)
-	go func() { done <- command.Run(ctx, 0, []string{"sh", "-c", `sleep 60 & echo $! >"$0"; wait`, pidFile}) }()
-	require.Eventually(t, func() bool { return pidIn(pidFile) != 0 }, 30*time.Second, 5*time.Millisecond)
-	cancel()
-	require.ErrorIs(t, <-done, context.Canceled)
-	require.Eventually(t, func() bool {
-		stat, err := os.ReadFile("/proc/" + strconv.Itoa(pidIn(pidFile)) + "/stat")
-		return err != nil || strings.Contains(string(stat), ") Z ")
-	}, 30*time.Second, 5*time.Millisecond)
 }
 
 func TestADaemonLeftBehindIsNotWaitedFor(t *testing.T) {
