@@ -66,7 +66,12 @@ func connect(h *host.Host) (*connection, error) {
 	}
 	config.UserAgent, config.WarningHandler = "nodectl", rest.NoWarnings{}
 	config.QPS, config.Burst = requestsPerSecond, burst
-	client, err := rest.UnversionedRESTClientFor(dynamic.ConfigFor(config))
+	config = dynamic.ConfigFor(config)
+	httpClient, err := httpClientFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("cannot use the kubeconfig: %w", err)
+	}
+	client, err := rest.UnversionedRESTClientForConfigAndClient(config, httpClient)
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the kubeconfig: %w", err)
 	}

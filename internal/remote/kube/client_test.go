@@ -7,6 +7,8 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -100,4 +102,53 @@ func TestEachFollowsPages(t *testing.T) {
 		return true
 	}))
 	assert.Equal(t, []string{"n", "n2"}, names)
+}
+
+// clientWithPlugin returns a client whose credentials come from a shell script, and the file that is the script's $0.
+func clientWithPlugin(t *testing.T, script string) (*Client, string) {
+	t.Helper()
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		assert.Equal(t, "Bearer issued", r.Header.Get("Authorization"))
+		fmt.Fprint(w, `{"gitVersion": "v1.2.3"}`)
+	}))
+	t.Cleanup(server.Close)
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(dir+"/config", fmt.Appendf(nil, `{current-context: c, contexts: [{name: c, context: {cluster: c, user: u}}],
+		clusters: [{name: c, cluster: {server: %q, insecure-skip-tls-verify: true}}],
+		users: [{name: u, user: {exec: {apiVersion: client.authentication.k8s.io/v1, interactiveMode: Never, command: sh, args: [-c, %q, %q]}}}]}`,
+		server.URL, script, dir+"/pids"), 0o600))
+	return New(&host.Host{Kubeconfig: dir + "/config"}), dir + "/pids"
+}
+
+func TestACredentialPluginIsUsed(t *testing.T) {
+	client, _ := clientWithPlugin(t, `echo '{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"token": "issued"}}'`)
+	version, err := client.Version(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, "1.2.3", version.String())
+}
+
+func TestAStalledCredentialPluginEndsWithTheRequest(t *testing.T) {
+	client, pidFile := clientWithPlugin(t, `sleep 600 & echo $$ $! >>"$0"; wait`)
+	get := func(ctx context.Context, conn *connection) error {
+		return conn.rest.Get().AbsPath("/version").Do(ctx).Error()
+	}
+	err := client.call(t.Context(), 300*time.Millisecond, get)
+	require.ErrorContains(t, err, "credential plugin sh did not answer in time")
+	assert.True(t, Unreachable(err))
+
+	ctx, cancel := context.WithCancel(t.Context())
+	time.AfterFunc(300*time.Millisecond, cancel)
+	var requests sync.WaitGroup
+	for range 3 {
+		requests.Go(func() { assert.ErrorIs(t, client.call(ctx, time.Hour, get), context.Canceled) })
+	}
+	requests.Wait()
+
+	pids, err := os.ReadFile(pidFile)
+	require.NoError(t, err)
+	for pid := range strings.FieldsSeq(string(pids)) {
+		if stat, err := os.ReadFile("/proc/" + pid + "/stat"); err == nil {
+			assert.Contains(t, string(stat), ") Z ")
+		}
+	}
 }
