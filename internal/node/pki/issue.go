@@ -10,7 +10,6 @@ import (
 	"encoding/asn1"
 	"errors"
 	"fmt"
-	"net"
 	"slices"
 	"time"
 )
@@ -90,11 +89,7 @@ func (r Request) template() *x509.Certificate {
 		KeyUsage:              x509.KeyUsageDigitalSignature,
 	}
 	for _, name := range r.AltNames {
-		if ip := net.ParseIP(name); ip != nil {
-			template.IPAddresses = append(template.IPAddresses, ip)
-		} else {
-			template.DNSNames = append(template.DNSNames, name)
-		}
+		addAltName(template, name)
 	}
 	if r.Type == CA {
 		template.IsCA, template.KeyUsage = true, x509.KeyUsageCertSign|x509.KeyUsageCRLSign

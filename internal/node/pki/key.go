@@ -67,7 +67,7 @@ func KeyID(public crypto.PublicKey) string {
 	return shortHash(der)
 }
 
-// AuthorityID is equal for CA certificates that vouch for the same leaves:
+// AuthorityID is equal for CA certificates that verify the same leaves:
 // those with one key and one subject.
 func AuthorityID(ca *x509.Certificate) string {
 	return shortHash(ca.RawSubjectPublicKeyInfo, ca.RawSubject)

@@ -1,11 +1,13 @@
 package pki
 
 import (
+	"bytes"
 	"crypto"
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"iter"
 	"strings"
 )
 
@@ -23,19 +25,45 @@ func EncodeKey(key crypto.Signer) ([]byte, error) {
 	return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), nil
 }
 
+// ErrEncrypted means that a private key needs a passphrase.
+var ErrEncrypted = errors.New("the private key is encrypted")
+
+// IsPEM tells PEM text from the path of a file.
+func IsPEM(text string) bool { return strings.Contains(text, "-----BEGIN ") }
+
 // ParseKey reads the first private key in data, as PKCS #8, PKCS #1 or SEC 1.
 // Its errors quote nothing from data.
 func ParseKey(data []byte) (crypto.Signer, error) {
-	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
-		if !strings.HasSuffix(block.Type, "PRIVATE KEY") {
-			continue
+	block, err := firstKey(data)
+	if err != nil {
+		return nil, err
+	}
+	if isEncrypted(block) {
+		return nil, ErrEncrypted
+	}
+	return parseKeyDER(block.Bytes)
+}
+
+func firstKey(data []byte) (*pem.Block, error) {
+	for block := range blocks(data) {
+		if strings.HasSuffix(block.Type, "PRIVATE KEY") {
+			return block, nil
 		}
-		if block.Type == "ENCRYPTED PRIVATE KEY" || block.Headers["DEK-Info"] != "" {
-			return nil, errors.New("the private key is encrypted")
-		}
-		return parseKeyDER(block.Bytes)
 	}
 	return nil, errors.New("there is no private key in PEM form")
+}
+
+// byteOrderMark is what Windows editors put at the start of a file.
+const byteOrderMark = "\xef\xbb\xbf"
+
+func blocks(data []byte) iter.Seq[*pem.Block] {
+	return func(yield func(*pem.Block) bool) {
+		// Files that were joined have a mark before each part.
+		block, rest := pem.Decode(bytes.ReplaceAll(data, []byte(byteOrderMark), nil))
+		for block != nil && yield(block) {
+			block, rest = pem.Decode(rest)
+		}
+	}
 }
 
 // parseKeyDER tries every encoding, since tools disagree on the labels.
@@ -64,10 +92,10 @@ func EncodeCertificates(certs ...*x509.Certificate) []byte {
 }
 
 // ParseCertificates reads the certificates in data, of which there must be at
-// least one, and passes over all else.
+// least one, and ignores everything else.
 func ParseCertificates(data []byte) ([]*x509.Certificate, error) {
 	var certs []*x509.Certificate
-	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
+	for block := range blocks(data) {
 		if block.Type != certificateLabel {
 			continue
 		}

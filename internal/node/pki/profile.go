@@ -2,7 +2,6 @@ package pki
 
 import (
 	"crypto/x509"
-	"net/netip"
 	"slices"
 	"strings"
 )
@@ -42,11 +41,7 @@ func ProfileOf(cert *x509.Certificate) Profile {
 func NewProfile(kind Type, commonName string, organizations, altNames []string) Profile {
 	var names []string
 	for _, name := range altNames {
-		name = strings.ToLower(strings.TrimSpace(name))
-		if ip, err := netip.ParseAddr(name); err == nil {
-			name = ip.Unmap().String()
-		}
-		if name != "" {
+		if name = normalAltName(strings.TrimSpace(name)); name != "" {
 			names = append(names, name)
 		}
 	}
