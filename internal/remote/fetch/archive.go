@@ -2,11 +2,9 @@ package fetch
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
-	"os"
 	"slices"
 	"sync"
 
@@ -33,14 +31,22 @@ func (f *Fetcher) Extract(ctx context.Context, source Source, strip int) ([]Entr
 	if err != nil {
 		return nil, fmt.Errorf("cannot extract %s: %w", a.name, err)
 	}
+	if strip > 0 && a.index.tarWouldStripLess(strip) {
+		f.host.Diagnostics.Warn(fmt.Sprintf("stripComponents: the names in %s start with ./, which tar counts as a component and nodectl does not; "+
+			"for the result of `tar --strip-components=%d`, give %d", a.name, strip, strip-1))
+	}
 	a.offer(tree...)
 	return tree, nil
 }
 
-// archive is shared by all the sources that have its digest.
+// archive is shared by all the sources that have its checksums.
 type archive struct {
 	origin
 	fetcher *Fetcher
+	// key names the archive in the cache.
+	key content.Digest
+	// single says that this is one file, perhaps compressed, which counts as the only member.
+	single bool
 
 	indexing sync.Once
 	index    index
@@ -48,7 +54,7 @@ type archive struct {
 
 	mu sync.Mutex
 	// file is the archive itself, once it has been needed.
-	file *os.File
+	file io.Closer
 	data *io.SectionReader
 	// newIndex and newFile say what the cache lacks.
 	newIndex, newFile bool
@@ -56,16 +62,22 @@ type archive struct {
 }
 
 func (f *Fetcher) archive(ctx context.Context, source Source) (*archive, error) {
+	return f.load(ctx, source, false)
+}
+
+// load returns an archive with its index.
+func (f *Fetcher) load(ctx context.Context, source Source, single bool) (*archive, error) {
 	o, err := f.locate(ctx, source)
 	if err != nil {
 		f.keepCache.Store(true)
 		return nil, err
 	}
+	key := cacheKey(o, single)
 	f.mu.Lock()
-	a := f.archives[o.digest]
+	a := f.archives[key]
 	if a == nil {
-		a = &archive{origin: o, fetcher: f}
-		f.archives[o.digest] = a
+		a = &archive{origin: o, fetcher: f, key: key, single: single}
+		f.archives[key] = a
 	}
 	f.mu.Unlock()
 	a.indexing.Do(func() { a.err = a.loadIndex(ctx) })
@@ -92,11 +104,29 @@ func (a *archive) loadIndex(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if a.index, err = buildIndex(ctx, a.data); err != nil {
+	if a.index, err = buildIndex(ctx, a.records); err != nil {
 		return fmt.Errorf("cannot unpack %s: %w", a.name, err)
 	}
 	a.newIndex = true
 	return nil
+}
+
+// singleMember is the name of the only member of a single file.
+const singleMember = "content"
+
+// records visits the members of an archive that is open.
+func (a *archive) records(ctx context.Context, visit func(record) error) error {
+	if !a.single {
+		return unpack(ctx, a.data, visit)
+	}
+	var body io.Reader = fromStart(a.data)
+	if a.compressed {
+		var err error
+		if body, err = decompress(body); err != nil {
+			return err
+		}
+	}
+	return visit(record{Entry: Entry{Path: singleMember, Type: Regular}, body: bounded(ctx, body, maxFileSize)})
 }
 
 func (a *archive) member(name string) (Entry, error) {
@@ -115,13 +145,13 @@ func (a *archive) open(ctx context.Context) error {
 	}
 	var failures []error
 	if a.local != "" {
-		err := a.openLocal(a.local)
+		err := a.openLocal(ctx, a.local)
 		if err == nil {
 			return nil
 		}
 		failures = append(failures, fmt.Errorf("cannot use %s: %w", a.local, err))
 	}
-	if a.openLocal(a.cachePath(archiveSuffix)) == nil {
+	if a.openLocal(ctx, a.cachePath(archiveSuffix)) == nil {
 		return nil
 	}
 	for _, at := range a.remote {
@@ -137,48 +167,43 @@ func (a *archive) open(ctx context.Context) error {
 	return joinLine(failures)
 }
 
-// openLocal hashes the very file it opened: an index is filed under the digest for good.
-func (a *archive) openLocal(path string) error {
-	file, err := openRegular(path)
-	if err != nil {
-		return err
-	}
-	got, size, err := content.SumReader(file)
-	if err == nil && got != a.digest {
-		err = mismatch(a.digest, got)
-	}
-	if err != nil {
-		return errors.Join(err, file.Close())
-	}
-	a.file, a.data = file, io.NewSectionReader(file, 0, size)
-	return nil
+func (a *archive) openLocal(ctx context.Context, path string) (err error) {
+	a.file, a.data, err = a.openVerified(ctx, path)
+	return err
 }
 
 func (a *archive) openRemote(ctx context.Context, at location) error {
-	r, err := a.fetcher.openMirror(ctx, at, a.digest, false)
+	body, err := a.fetcher.openMirror(ctx, at, nil, false)
 	if err != nil {
 		return err
 	}
-	defer r.Close()
+	defer body.Close()
 	file, err := scratchFile()
 	if err != nil {
 		return err
 	}
-	size, err := content.Copy(file, r)
+	size, err := content.Copy(file, body)
+	data := io.NewSectionReader(file, 0, size)
+	if err == nil {
+		if err = a.sums.verify(ctx, data, a.compressed); err != nil {
+			err = cannotDownload(at, err)
+		}
+	}
 	if err != nil {
 		_ = file.Close()
 		return err
 	}
-	a.file, a.data, a.newFile = file, io.NewSectionReader(file, 0, size), true
+	a.file, a.data, a.newFile = file, data, true
 	return nil
 }
 
 func (a *archive) close() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	for _, file := range []*os.File{a.file, a.spool.file} {
-		if file != nil {
-			_ = file.Close()
-		}
+	if a.file != nil {
+		_ = a.file.Close()
+	}
+	if a.spool.file != nil {
+		_ = a.spool.file.Close()
 	}
 }

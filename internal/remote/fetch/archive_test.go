@@ -88,7 +88,7 @@ func TestExtract(t *testing.T) {
 	require.Equal(t, []Entry{
 		{Path: "bin", Type: Directory, Mode: 0o755},
 		{Path: "bin/app", Type: Regular, Mode: 0o711, Digest: content.Sum([]byte("second"))},
-		{Path: "bin/old", Type: Regular, Mode: 0o750, Digest: content.Sum([]byte("first"))},
+		{Path: "bin/old", Type: Regular, Mode: 0o711, Digest: content.Sum([]byte("first"))},
 		{Path: "lib", Type: Directory, Mode: 0o750},
 		{Path: "lib/app", Type: Symlink, Mode: 0o750, Target: "../bin/app"},
 	}, tree)
@@ -166,7 +166,7 @@ func TestBadArchivesAreRefused(t *testing.T) {
 		{"understated size", understated, 0, "not a valid zip"},
 		{"cut short", whole[:len(whole)-4], 0, "unexpected EOF"},
 		{"far too many zip members", declaring(maxEntries*5/4, 0), 0, "limit of 200000 entries"},
-		{"huge xz dictionary", []byte("\xfd7zXZ\x00\x00\x04\xe6\xd6\xb4\x46\x02\x00\x21\x01\x28\x00\x00\x00"), 0, "limit of 128 MiB"},
+		{"huge xz dictionary", []byte("\xfd7zXZ\x00\x00\x04\xe6\xd6\xb4\x46\x02\x00\x21\x01\x28\x00\x00\x00\xe6\xa0\x11\xb3"), 0, "limit of 128 MiB"},
 		{"huge zstd window", []byte("\x28\xb5\x2f\xfd\x00\xa8\x01\x00\x00"), 0, "window size exceeded"},
 		{"nothing", nil, 0, "it is empty"},
 		{"only zeros", bytes.Repeat(tartest.Gzip(t, make([]byte, 1<<20)), 1000), 0, "it is empty"},

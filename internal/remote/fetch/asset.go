@@ -117,6 +117,7 @@ func assetName(asset Source) string {
 // namesArchive goes by the name, so that a plain asset is not downloaded just to be looked at.
 func namesArchive(name string) bool {
 	name = strings.ToLower(name)
-	return slices.ContainsFunc([]string{".zip", ".tar", ".tgz", ".tar.gz", ".tbz2", ".tar.bz2", ".txz", ".tar.xz", ".tzst", ".tar.zst"},
+	return slices.ContainsFunc([]string{".zip", ".tar", ".tgz", ".tar.gz", ".tbz2", ".tar.bz2", ".txz", ".tar.xz", ".tzst", ".tar.zst",
+		".tbz", ".tar.lzma", ".tar.lz", ".tar.lz4"},
 		func(suffix string) bool { return strings.HasSuffix(name, suffix) })
 }

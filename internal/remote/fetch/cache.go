@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -15,12 +14,24 @@ import (
 	"nodectl/internal/storage/durable"
 )
 
-// The cache has up to two files for an archive, named by its digest. Both are
+// The cache has up to two files for an archive, named by its cacheKey. Both are
 // checked when read, and made again if they are damaged.
 const (
-	indexSuffix   = ".index1"
+	indexSuffix   = ".index2"
 	archiveSuffix = ".archive"
 )
+
+// cacheKey is equal for sources that give the same index. For most archives it is their digest.
+func cacheKey(o origin, single bool) content.Digest {
+	if digest, ok := o.sums.digest(); ok && !single {
+		return digest
+	}
+	description := fmt.Appendf(nil, "single=%t compressed=%t", single, o.compressed)
+	for _, sum := range o.sums {
+		description = fmt.Appendf(description, " %s=%s", sum.algorithm, sum.want)
+	}
+	return content.Sum(description)
+}
 
 // SaveCache keeps the archives that were downloaded and the indexes that were
 // made, and drops those that the spec no longer uses. Only the holder of the
@@ -60,7 +71,7 @@ func (f *Fetcher) prune(used map[string]bool) error {
 }
 
 func (a *archive) cachePath(suffix string) string {
-	return filepath.Join(a.fetcher.cacheDir(), string(a.digest)+suffix)
+	return filepath.Join(a.fetcher.cacheDir(), string(a.key)+suffix)
 }
 
 func (a *archive) isCached() bool {
@@ -90,7 +101,7 @@ func (a *archive) save() error {
 
 func (a *archive) saveFile() error {
 	return durable.Replace(a.cachePath(archiveSuffix), func(temp *os.File) error {
-		_, err := content.Copy(temp, io.NewSectionReader(a.data, 0, a.data.Size()))
+		_, err := content.Copy(temp, fromStart(a.data))
 		return err
 	})
 }

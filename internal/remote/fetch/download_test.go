@@ -86,7 +86,7 @@ func TestFailingServers(t *testing.T) {
 				})
 				c := newCommand(t, t.TempDir())
 				if strings.HasPrefix(name, "sent nothing") {
-					c.patience.stall = 400 * time.Millisecond
+					c.policy.stall = 400 * time.Millisecond
 				}
 				err := c.fetch(pinned(data, web.URL))
 				if then == "goes on failing" {
@@ -122,7 +122,7 @@ func TestCredentialsReachTheServerButNoOutput(t *testing.T) {
 	})
 	for _, path := range []string{"/hangs-up", "/redirects", "/redirects-badly", "/wrong", "/%zz"} {
 		c := newCommand(t, t.TempDir())
-		c.patience.progress = 0
+		c.policy.progress = 0
 		url := strings.Replace(web.URL, "://", "://SECRET:SECRET@", 1) + path + "?sig=SECRET"
 		err := c.fetch(pinned([]byte("app"), url, url))
 		require.ErrorContains(t, err, web.URL+path)
@@ -140,7 +140,7 @@ func TestLargeDownloadIsStreamedWithProgress(t *testing.T) {
 	sum := sha256.New()
 	_, _ = io.CopyN(sum, zeros, size)
 	c := newCommand(t, t.TempDir())
-	c.patience.progress = 0
+	c.policy.progress = 0
 
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)

@@ -24,7 +24,7 @@ import (
 // ErrNoNetwork means that the answer needs the network, and the command uses none.
 var ErrNoNetwork = errors.New("this command does not use the network")
 
-// documentTimeout ends a Read from a server that never quite stalls.
+// documentTimeout bounds a Read.
 const documentTimeout = 2 * time.Minute
 
 // Fetcher is safe for concurrent use.
@@ -33,7 +33,7 @@ type Fetcher struct {
 	fs        *rootfs.FS
 	aws       awsclient.Client
 	transport func() *http.Transport
-	patience  patience
+	policy    retryPolicy
 
 	// keepCache is set where the archives seen so far may not be all that the spec uses.
 	keepCache atomic.Bool
@@ -49,7 +49,7 @@ func New(h *host.Host, fs *rootfs.FS) *Fetcher {
 		host:      h,
 		fs:        fs,
 		transport: sync.OnceValue(newTransport),
-		patience:  patience{tries: 4, firstPause: 250 * time.Millisecond, stall: 20 * time.Second, progress: 2 * time.Second},
+		policy:    defaultPolicy(),
 		locals:    map[string]content.Digest{},
 		archives:  map[content.Digest]*archive{},
 	}
@@ -80,7 +80,7 @@ func (f *Fetcher) read(ctx context.Context, location string, limit int64) ([]byt
 	if at.isLocal() {
 		r, err = openRegular(at.path)
 	} else {
-		r, err = f.download(ctx, at, "")
+		r, err = f.download(ctx, at, false)
 	}
 	if err != nil {
 		return nil, err

@@ -36,7 +36,7 @@ func newCommand(t *testing.T, state string) *command {
 		Log: zerolog.New(zerolog.SyncWriter(&c.log)), Now: time.Now, Diagnostics: &host.Diagnostics{},
 	}
 	c.Fetcher = New(h, rootfs.New(h))
-	c.patience.firstPause = time.Millisecond
+	c.policy.firstPause = time.Millisecond
 	t.Cleanup(c.Close)
 	return c
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"path"
 	"path/filepath"
@@ -15,22 +14,34 @@ import (
 )
 
 // index lists an archive: sorted by path, each path once, every parent present and a folder.
+// It has an entry for "." if the names in the archive start with "./".
 type index []Entry
 
-func buildIndex(ctx context.Context, file *io.SectionReader) (index, error) {
-	b := indexBuilder{entries: map[string]Entry{}}
-	if err := unpack(ctx, file, b.add); err != nil {
+func buildIndex(ctx context.Context, records func(context.Context, func(record) error) error) (index, error) {
+	b := newIndexBuilder()
+	if err := records(ctx, b.add); err != nil {
 		return nil, err
 	}
 	if len(b.entries) == 0 { // Taken as a tree, a file cut to nothing would release everything in it.
 		return nil, errors.New("it is empty")
+	}
+	if b.dotted {
+		b.entries["."] = Entry{Path: ".", Type: Directory}
 	}
 	return slices.SortedFunc(maps.Values(b.entries), byPath), nil
 }
 
 type indexBuilder struct {
 	entries map[string]Entry
-	names   int
+	// names counts the bytes of all paths and targets.
+	names int
+	// filled holds the folders that have something in them.
+	filled map[string]bool
+	dotted bool
+}
+
+func newIndexBuilder() *indexBuilder {
+	return &indexBuilder{entries: map[string]Entry{}, filled: map[string]bool{}}
 }
 
 // add lets a later record replace an earlier one, as tar does.
@@ -38,6 +49,10 @@ func (b *indexBuilder) add(r record) error {
 	if len(r.Path) > maxPath || len(r.Target) > maxPath {
 		return fmt.Errorf("%.80q has a name or a target longer than the limit of %d bytes", r.Path, maxPath)
 	}
+	if r.Path == "/" && r.Type == Directory { // Some zips list their own top folder like this.
+		return nil
+	}
+	b.dotted = b.dotted || strings.HasPrefix(r.Path, "./")
 	if !filepath.IsLocal(r.Path) || strings.ContainsRune(r.Path+r.Target, 0) {
 		return fmt.Errorf("%q leads out of the archive's folder", r.Path)
 	}
@@ -51,12 +66,16 @@ func (b *indexBuilder) add(r record) error {
 		if original.Type != Regular && original.Type != Symlink {
 			return fmt.Errorf("%q is a hard link to %.200q, which is no file of the archive", r.Path, r.hardLink)
 		}
-		entry.Type, entry.Digest, entry.Target = original.Type, original.Digest, original.Target
+		original.Path = entry.Path
+		entry = original
 	case entry.Type == Regular:
 		var err error
 		if entry.Digest, _, err = content.SumReader(r.body); err != nil {
 			return fmt.Errorf("%q: %w", r.Path, err)
 		}
+	}
+	if !b.filled[entry.Path] {
+		delete(b.entries, entry.Path)
 	}
 	return b.put(entry)
 }
@@ -73,6 +92,7 @@ func (b *indexBuilder) put(entry Entry) error {
 		return errTooManyEntries
 	}
 	dir := path.Dir(entry.Path)
+	b.filled[dir] = true
 	switch parent, ok := b.entries[dir]; {
 	case dir == "." || parent.Type == Directory:
 		return nil
@@ -173,12 +193,28 @@ func someOf(names []string) string {
 	return fmt.Sprintf("%q", names)
 }
 
+// tarWouldStripLess reports whether a count of components was probably meant for tar, which counts a leading "./".
+// The sign is that the last level to be stripped holds more than a single folder.
+func (x index) tarWouldStripLess(strip int) bool {
+	if _, dotted := x.find("."); !dotted {
+		return false
+	}
+	stripped := 0
+	for _, entry := range x {
+		isAppleDouble := strings.HasPrefix(path.Base(entry.Path), "._")
+		if entry.Path != "." && !isAppleDouble && strings.Count(entry.Path, "/") == strip-1 {
+			stripped++
+		}
+	}
+	return stripped > 1
+}
+
 // tree returns what is left with the first components of every path removed.
 func (x index) tree(strip int) (index, error) {
-	b := indexBuilder{entries: map[string]Entry{}}
+	b := newIndexBuilder()
 	for _, entry := range x {
 		parts := strings.SplitN(entry.Path, "/", min(strip, maxPath)+1)
-		if len(parts) <= strip {
+		if len(parts) <= strip || entry.Path == "." {
 			continue
 		}
 		if entry.Type == special {

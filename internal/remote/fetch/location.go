@@ -17,16 +17,17 @@ type location struct {
 	path   string
 	bucket string
 	web    *url.URL
+	access access
 }
 
 func (l location) isLocal() bool { return l.bucket == "" && l.web == nil }
 
 var (
 	errBadURL    = errors.New("it is not a valid URL")
-	errPlainHTTP = errors.New("plain http is only for loopback, or for a file with a sha256; use https")
+	errPlainHTTP = errors.New("plain http is only for loopback, or for a file with a checksum; use https")
 )
 
-// parseLocation accepts plain http to another machine only if a checksum will vouch for the content.
+// parseLocation accepts plain http to another machine only if the content will be checked against a checksum.
 func parseLocation(text string, checksummed bool) (location, error) {
 	at := location{name: Redact(text)}
 	scheme, rest := splitScheme(text)

@@ -52,11 +52,13 @@ func (f *Fetcher) request(ctx context.Context, at location, offset int64, checks
 		return answer{}, backoff.Permanent(errBadURL)
 	}
 	request.Header.Set("User-Agent", "nodectl")
+	at.access.addHeaders(request)
 	if offset > 0 {
 		request.Header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
 	}
-	client := http.Client{Transport: f.transport(), CheckRedirect: func(next *http.Request, via []*http.Request) error {
+	client := http.Client{Transport: at.access.transport(f.transport()), CheckRedirect: func(next *http.Request, via []*http.Request) error {
 		next.Header.Del("Referer") // It would hand the query to the next server.
+		at.access.withholdHeaders(next, at.web)
 		switch {
 		case len(via) > maxRedirects:
 			return backoff.Permanent(errors.New("too many redirects"))
@@ -76,7 +78,7 @@ func (f *Fetcher) request(ctx context.Context, at location, offset int64, checks
 		return answer{body: response.Body, offset: offset, size: -1}, nil
 	}
 	_ = response.Body.Close()
-	return answer{}, statusError(response.StatusCode).classified()
+	return answer{}, statusError(response.StatusCode).permanentUnlessTransient()
 }
 
 // transportError drops the URLs that net/http quotes, query and all.
@@ -103,7 +105,8 @@ func (s statusError) Is(target error) bool {
 	return target == fs.ErrNotExist && (s == http.StatusNotFound || s == http.StatusGone)
 }
 
-func (s statusError) classified() error {
+// permanentUnlessTransient marks the statuses that another try would not cure.
+func (s statusError) permanentUnlessTransient() error {
 	if s >= http.StatusInternalServerError || s == http.StatusRequestTimeout || s == http.StatusTooManyRequests {
 		return s
 	}

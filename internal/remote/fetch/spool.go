@@ -32,8 +32,12 @@ func (a *archive) offer(entries ...Entry) {
 			continue
 		}
 		a.spool.offered[entry.Digest] = true
+		name := entry.Path + " in " + a.name
+		if a.single {
+			name = a.name
+		}
 		a.fetcher.host.Content.Offer(entry.Digest, content.Source{
-			Name:   entry.Path + " in " + a.name,
+			Name:   name,
 			Remote: remote,
 			Open:   func(ctx context.Context) (io.ReadCloser, error) { return a.openMember(ctx, entry.Digest) },
 		})
@@ -68,7 +72,7 @@ func (a *archive) fillSpool(ctx context.Context) error {
 		}
 	}
 	for _, byName := range []bool{true, false} {
-		err := unpack(ctx, a.data, func(r record) error {
+		err := a.records(ctx, func(r record) error {
 			if r.Type != Regular || r.hardLink != "" {
 				return nil
 			}

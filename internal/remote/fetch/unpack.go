@@ -1,14 +1,10 @@
 package fetch
 
 import (
-	"archive/tar"
-	"archive/zip"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"path"
 )
 
 // record is one item of an archive, as the archive has it.
@@ -21,121 +17,31 @@ type record struct {
 	body io.Reader
 }
 
-var errNotArchive = errors.New("it is not a zip or tar archive (plain, gzip, bzip2, xz or zstd)")
+var errNotArchive = errors.New("it is not a zip or tar archive (plain, " + compressors + ")")
 
-// unpack visits the records of an archive in order, within the limits. It tells formats by content, not by name.
+// unpack visits the records of an archive in order, within the limits. It recognises formats by content, not by name.
 func unpack(ctx context.Context, file *io.SectionReader, visit func(record) error) error {
-	magic := make([]byte, 4)
-	_, _ = file.ReadAt(magic, 0) // A shorter file matches nothing.
 	left := &allowance{bytes: maxFileSize + maxExpansion*file.Size(), entries: maxEntries}
-	if bytes.HasPrefix(magic, []byte("PK\x03\x04")) || bytes.HasPrefix(magic, []byte("PK\x05\x06")) {
-		return unpackZip(ctx, file, left, visit)
-	}
-	stream, err := decompress(io.NewSectionReader(file, 0, file.Size()))
-	if err != nil {
-		return err
-	}
-	defer stream.Close()
-	// Extended headers belong to no record, so the stream has a bound of its own.
+	// Extended headers belong to no record, so a tar stream has a bound of its own.
 	const headerSize = 4 << 10
-	return unpackTar(bounded(ctx, stream, left.bytes+maxEntries*headerSize), left, visit)
-}
+	streamLimit := left.bytes + maxEntries*headerSize
 
-func unpackTar(stream io.Reader, left *allowance, visit func(record) error) error {
-	archive := tar.NewReader(stream)
-	for first := true; ; first = false {
-		header, err := archive.Next()
-		switch {
-		case errors.Is(err, io.EOF):
-			// A compressed stream's own checksum comes after the last record and some padding.
-			_, err = io.Copy(io.Discard, io.LimitReader(stream, 1<<20))
-			return err
-		case first && (errors.Is(err, tar.ErrHeader) || errors.Is(err, io.ErrUnexpectedEOF)):
-			return errNotArchive
-		case err != nil:
-			return err
-		}
-		if err := left.take(header.Name, uint64(max(header.Size, 0))); err != nil {
-			return err
-		}
-		r := record{Entry: entryOf(header.FileInfo().Mode()), body: archive}
-		r.Path = header.Name
-		switch header.Typeflag {
-		case tar.TypeXGlobalHeader:
-			continue
-		case tar.TypeLink:
-			r.hardLink = path.Clean(header.Linkname)
-		case tar.TypeSymlink:
-			r.Target = header.Linkname
-		}
-		if err := visit(r); err != nil {
-			return err
-		}
+	// A plain tar is tried first, since it starts with a file's name, which may look like any other format.
+	if isTar(bounded(ctx, fromStart(file), streamLimit)) {
+		return unpackTar(bounded(ctx, fromStart(file), streamLimit), left, visit)
 	}
-}
-
-func unpackZip(ctx context.Context, file *io.SectionReader, left *allowance, visit func(record) error) error {
-	guard := &directoryGuard{ReaderAt: file}
-	archive, err := zip.NewReader(guard, file.Size())
-	if err != nil {
+	switch stream, err := decompress(fromStart(file)); {
+	case err == nil:
+		return unpackTar(bounded(ctx, stream, streamLimit), left, visit)
+	case !errors.Is(err, errNotCompressed):
 		return err
 	}
-	guard.passed = true
-	// The reader refuses a member that outgrows the size declared here.
-	for _, member := range archive.File {
-		if err := left.take(member.Name, member.UncompressedSize64); err != nil {
-			return err
-		}
-	}
-	for _, member := range archive.File {
-		if err := visitZipped(ctx, member, visit); err != nil {
-			return err
-		}
-	}
-	return nil
+	// A zip is found from its end, and may start with anything, such as the script that runs a jar.
+	return unpackZip(ctx, file, left, visit)
 }
 
-// directoryGuard stops zip.NewReader, which holds the whole directory in memory, well before millions of entries.
-type directoryGuard struct {
-	io.ReaderAt
-	entries int
-	passed  bool
-}
-
-func (g *directoryGuard) ReadAt(p []byte, offset int64) (int, error) {
-	n, err := g.ReaderAt.ReadAt(p, offset)
-	if !g.passed {
-		// The end of the directory is read twice, so the count is only rough.
-		if g.entries += bytes.Count(p[:n], []byte("PK\x01\x02")); g.entries > maxEntries+maxEntries/10 {
-			return 0, errTooManyEntries
-		}
-	}
-	return n, err
-}
-
-func visitZipped(ctx context.Context, member *zip.File, visit func(record) error) error {
-	body, err := member.Open()
-	if err != nil {
-		return fmt.Errorf("%q: %w", member.Name, err)
-	}
-	defer body.Close()
-	r := record{Entry: entryOf(member.Mode()), body: bounded(ctx, body, maxFileSize)}
-	r.Path = member.Name
-	const unix, macOS = 3, 19
-	if creator := member.CreatorVersion >> 8; creator != unix && creator != macOS || r.Mode == 0 {
-		// Other systems record no mode, which would read as writable by all.
-		if r.Mode = 0o644; r.Type == Directory {
-			r.Mode = 0o755
-		}
-	}
-	if r.Type == Symlink {
-		target, err := io.ReadAll(io.LimitReader(body, maxPath+1))
-		if err != nil {
-			return err
-		}
-		r.Target = string(target)
-	}
-	return visit(r)
+func fromStart(file *io.SectionReader) *io.SectionReader {
+	return io.NewSectionReader(file, 0, file.Size())
 }
 
 // allowance is what an archive may still hold. Declared sizes are taken from
@@ -164,13 +70,14 @@ func (a *allowance) take(name string, size uint64) error {
 
 // bounded fails once ctx ends or more than limit bytes have been read.
 func bounded(ctx context.Context, r io.Reader, limit int64) io.Reader {
+	var read int64
 	return readerFunc(func(p []byte) (int, error) {
 		if err := context.Cause(ctx); err != nil {
 			return 0, err
 		}
 		n, err := r.Read(p)
-		if limit -= int64(n); limit < 0 {
-			return n, errBomb
+		if read += int64(n); read > limit {
+			return n, tooLarge(limit)
 		}
 		return n, err
 	})
