@@ -48,7 +48,12 @@ func TestConformance(t *testing.T) {
 						require.NoError(t, os.WriteFile(path, old, 0o600))
 					}
 				}
-				return tasktest.Case{Kind: kind, Host: h, ID: "cert:app", Want: &c.want, Interrupt: interrupt, Snapshot: tasktest.Tree(h.Root)}
+				if name == "a leaf over another" || name == "a copy of the signer" {
+					// These write one file, since the key stays or there is none.
+					interrupt = nil
+				}
+				newKind := func() tasks.Kind { return cert.New(h, rootfs.New(h), nil) }
+				return tasktest.Case{Kind: kind, NewKind: newKind, Host: h, ID: "cert:app", Want: &c.want, Interrupt: interrupt, Snapshot: tasktest.Tree(h.Root)}
 			})
 		})
 	}

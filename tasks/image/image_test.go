@@ -66,7 +66,21 @@ func TestConformance(t *testing.T) {
 	tasktest.Run(t, func(t *testing.T) tasktest.Case {
 		k := newKind(t)
 		fakeDocker(t, k, "0")
-		return tasktest.Case{Kind: k, Host: k.host, ID: app, Want: &Desired{Runtime: Docker}}
+		socket := k.host.Root + "/var/run/docker.sock"
+		return tasktest.Case{
+			Kind: k, Host: k.host, ID: app, Want: &Desired{Runtime: Docker},
+			NewKind: func() tasks.Kind { return New(k.host) },
+			Snapshot: func(*testing.T) string {
+				if _, err := os.Stat(k.host.Root + "/pulled"); err != nil {
+					return "no image"
+				}
+				return "the image"
+			},
+			Withhold: func(t *testing.T) func() {
+				require.NoError(t, os.Rename(socket, socket+".off"))
+				return func() { require.NoError(t, os.Rename(socket+".off", socket)) }
+			},
+		}
 	})
 }
 

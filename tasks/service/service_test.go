@@ -39,13 +39,16 @@ func TestConformance(t *testing.T) {
 				require.NoError(t, os.MkdirAll(h.Root+"/lib/systemd/system", 0o755))
 				require.NoError(t, os.WriteFile(h.Root+"/lib/systemd/system/a.service", []byte("[Install]\nWantedBy=x.target\nAlias=b.service"), 0o644))
 				require.NoError(t, manager.Relink(t.Context(), nil, c.found))
-				return tasktest.Case{
-					Kind: New(h, fs, manager), Host: h, ID: id, Want: &c.want, Snapshot: tasktest.Tree(h.Root),
-					Interrupt: func(t *testing.T, op tasks.Op) {
+				newKind := func() tasks.Kind { return New(h, fs, manager) }
+				given := tasktest.Case{Kind: newKind(), NewKind: newKind, Host: h, ID: id, Want: &c.want, Snapshot: tasktest.Tree(h.Root)}
+				// Only enabling makes several links here.
+				if c.want.Enabled != nil && *c.want.Enabled {
+					given.Interrupt = func(t *testing.T, op tasks.Op) {
 						links := stateOf(op.To).Links
 						require.NoError(t, manager.Relink(t.Context(), nil, links[:len(links)/2]))
-					},
+					}
 				}
+				return given
 			})
 		})
 	}
