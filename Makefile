@@ -11,7 +11,7 @@ TESTFLAGS ?=
 LINT_VERSION = v2.15.0
 GOLANGCI_LINT ?= .cache/golangci-lint-$(LINT_VERSION)/golangci-lint
 
-.PHONY: build test test-race lint e2e e2e-systemd e2e-vm e2e-all e2e-prepare torture bench clean
+.PHONY: build test test-race lint e2e e2e-systemd e2e-vm e2e-all e2e-prepare compat torture bench clean
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/nodectl ./cmd/nodectl
@@ -54,6 +54,9 @@ e2e-vm:
 
 e2e-prepare:
 	go run ./e2e/rig/prepare
+
+compat:
+	go test -tags compat -count=1 -timeout=15m $(TESTFLAGS) ./e2e/compat
 
 torture:
 	TORTURE_ROUNDS=200 go test -tags e2e,vm -count=1 -parallel=3 -timeout=3h -v $(TESTFLAGS) ./e2e/torture
