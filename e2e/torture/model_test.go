@@ -3,188 +3,154 @@
 package torture
 
 import (
-	"flag"
+	"cmp"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
-	"os/exec"
-	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"pgregory.net/rapid"
 
 	"nodectl/e2e/rig"
-	"nodectl/internal/testing/seeded"
+	"nodectl/internal/testing/histories"
 )
 
-var modelPaths = []string{"/top", "/a/1", "/a/2", "/a/deep/3", "/b/c/4"}
-
-// tree maps a path to its mode and content. A path that is not there is absent.
-type tree map[string]string
-
-// model is what nodectl promises, with none of its machinery.
-type model struct {
-	binary, root string
-
-	node tree
-	// found is what each declared path held when it was taken on; "" is absent.
-	found tree
-	// specs are those that rollback goes back through. The last is in force.
-	specs  []tree
-	serial int
+// setting reads a number from the environment. The default is the quick share that `make e2e` runs.
+func setting(t *testing.T, name string, quick int) int {
+	n, err := strconv.Atoi(cmp.Or(os.Getenv(name), strconv.Itoa(quick)))
+	require.NoError(t, err, name)
+	return n
 }
 
-func (m *model) inForce() tree { return m.specs[len(m.specs)-1] }
+// campaign plays the histories of consecutive seeds. It goes on after a failure, and reports them by kind.
+type campaign struct {
+	options histories.Options
+	// isDone says whether enough has been played.
+	isDone func(played int, tally map[string]int) bool
+	// shrinks is false where a history is slow to play, or does not fail the same way twice.
+	shrinks bool
 
-func (m *model) become(spec tree) {
-	for path, was := range m.found {
-		if _, stays := spec[path]; !stays {
-			m.node[path] = was
-			delete(m.found, path)
+	mutex  sync.Mutex
+	played int
+	tally  map[string]int
+	// seeds has those that failed, and examples the shortest failure, for each kind.
+	seeds    map[string][]int
+	examples map[string]example
+}
+
+type example struct {
+	*histories.Failure
+	seed int
+}
+
+func (c *campaign) run(t *testing.T, workers int, newPlayground func(*testing.T) playground) {
+	c.tally, c.seeds, c.examples = map[string]int{}, map[string][]int{}, map[string]example{}
+	first := setting(t, "MODEL_SEED", 1)
+	t.Run("workers", func(t *testing.T) {
+		for worker := range workers {
+			t.Run(strconv.Itoa(worker), func(t *testing.T) {
+				t.Parallel()
+				ground := newPlayground(t)
+				for n, more := c.next(); more; n, more = c.next() {
+					tally := map[string]int{}
+					failure := histories.Play(ground.cleanSite(), histories.Generate(uint64(first+n), c.options), tally)
+					c.add(first+n, failure, tally)
+				}
+			})
 		}
+	})
+	if c.shrinks && len(c.examples) > 0 {
+		c.shrink(newPlayground(t))
 	}
-	for path, want := range spec {
-		if _, owned := m.found[path]; !owned {
-			m.found[path] = m.node[path]
-		}
-		m.node[path] = want
-	}
-	maps.DeleteFunc(m.node, func(_, value string) bool { return value == "" })
+	c.report(t)
 }
 
-// undone allows for repairs, which a failed change makes or not, and never takes back.
-func (m *model) undone(t *rapid.T, spec tree) {
-	seen := m.read(t)
-	for path, want := range m.inForce() {
-		if spec[path] == want && seen[path] == want {
-			m.node[path] = want
-		}
+func (c *campaign) next() (n int, more bool) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.isDone(c.played, c.tally) {
+		return 0, false
 	}
+	c.played++
+	return c.played - 1, true
 }
 
-func drawFile(t *rapid.T) string {
-	return rapid.SampledFrom([]string{"644", "600", "755"}).Draw(t, "mode") + rapid.SampledFrom([]string{"x", "y", "z"}).Draw(t, "content")
-}
-
-// drawSpec returns a spec that differs from all before it, and its text.
-func (m *model) drawSpec(t *rapid.T) (tree, string) {
-	m.serial++
-	spec := tree{"/serial": "644" + strconv.Itoa(m.serial)}
-	for _, path := range modelPaths {
-		if rapid.Bool().Draw(t, path) {
-			spec[path] = drawFile(t)
-		}
+func (c *campaign) add(seed int, failure *histories.Failure, tally map[string]int) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	for event, count := range tally {
+		c.tally[event] += count
 	}
-	text := "apiVersion: nodectl/v1\nfiles:\n"
-	for _, path := range slices.Sorted(maps.Keys(spec)) {
-		text += fmt.Sprintf("  - {path: %s, mode: %q, content: %q}\n", path, spec[path][:3], spec[path][3:])
-	}
-	return spec, text
-}
-
-// An owner is looked up when its step runs, so this fails after the others have been done.
-const failingFile = "  - {path: /a/deep/bad, content: x, owner: nobody-at-all}\n"
-
-func (m *model) nodectl(t *rapid.T, crashAt int, stdin string, args ...string) int {
-	cmd := exec.CommandContext(t.Context(), m.binary, append([]string{"--root", m.root}, args...)...)
-	cmd.Env, cmd.Stdin = []string{"NODECTL_CRASH_AT=" + strconv.Itoa(crashAt)}, strings.NewReader(stdin)
-	output, _ := cmd.CombinedOutput()
-	t.Logf("nodectl %v\n%s%s", args, stdin, output)
-	return cmd.ProcessState.ExitCode()
-}
-
-// crashing runs a command that may die, and then resumes, which may die too, until nothing is open.
-func (m *model) crashing(t *rapid.T, stdin string, args ...string) (crashed bool) {
-	crashed = m.nodectl(t, rapid.IntRange(0, 30).Draw(t, "crash"), stdin, args...) < 0
-	if crashed && m.nodectl(t, rapid.IntRange(0, 12).Draw(t, "again"), "", "resume") < 0 {
-		require.Contains(t, []int{0, 1, 4}, m.nodectl(t, 0, "", "resume"))
-	}
-	return crashed
-}
-
-func (m *model) Apply(t *rapid.T) {
-	spec, text := m.drawSpec(t)
-	if crashed := m.crashing(t, text, "apply", "-f", "-"); !crashed || m.read(t)["/serial"] == spec["/serial"] {
-		m.specs = append(m.specs, spec)
-		m.become(spec)
-	}
-}
-
-func (m *model) Fail(t *rapid.T) {
-	spec, text := m.drawSpec(t)
-	m.crashing(t, text+failingFile, "apply", "-f", "-")
-	m.undone(t, spec)
-}
-
-func (m *model) Rollback(t *rapid.T) {
-	if len(m.specs) == 1 {
-		t.Skip()
-	}
-	earlier := m.specs[len(m.specs)-2]
-	if crashed := m.crashing(t, "", "rollback"); !crashed || m.read(t)["/serial"] == earlier["/serial"] {
-		m.specs = m.specs[:len(m.specs)-1]
-		m.become(earlier)
-	}
-}
-
-func (m *model) Reconcile(t *rapid.T) {
-	if len(m.specs) == 1 {
-		t.Skip()
-	}
-	m.crashing(t, "", "reconcile")
-	require.Contains(t, []int{0, 6}, m.nodectl(t, 0, "", "reconcile"))
-	m.become(m.inForce())
-}
-
-func (m *model) Drift(t *rapid.T) {
-	path := rapid.SampledFrom(modelPaths).Draw(t, "path")
-	place := filepath.Join(m.root, path)
-	if rapid.Bool().Draw(t, "remove") {
-		delete(m.node, path)
-		require.NoError(t, os.RemoveAll(place))
+	if failure == nil {
 		return
 	}
-	m.node[path] = drawFile(t)
-	mode, _ := strconv.ParseUint(m.node[path][:3], 8, 32)
-	require.NoError(t, os.MkdirAll(filepath.Dir(place), 0o755))
-	require.NoError(t, os.WriteFile(place, []byte(m.node[path][3:]), 0o600))
-	require.NoError(t, os.Chmod(place, fs.FileMode(mode)))
-}
-
-func (m *model) Check(t *rapid.T) { require.Equal(t, m.node, m.read(t)) }
-
-func (m *model) read(t *rapid.T) tree {
-	seen := tree{}
-	require.NoError(t, filepath.Walk(m.root, func(place string, info fs.FileInfo, err error) error {
-		path := strings.TrimPrefix(place, m.root)
-		if err != nil || info.IsDir() || strings.HasPrefix(path, "/var/") {
-			return err
-		}
-		data, err := os.ReadFile(place)
-		seen[path] = fmt.Sprintf("%o%s", info.Mode().Perm(), data)
-		return err
-	}))
-	return seen
-}
-
-func TestTheTreeFollowsTheModel(t *testing.T) {
-	for name, value := range map[string]string{
-		"rapid.checks": strconv.Itoa(rounds(t, 15)), "rapid.steps": "20",
-	} {
-		require.NoError(t, flag.Set(name, value))
+	c.seeds[failure.Kind] = append(c.seeds[failure.Kind], seed)
+	if shortest, ok := c.examples[failure.Kind]; !ok || len(failure.Transcript) < len(shortest.Transcript) {
+		c.examples[failure.Kind] = example{failure, seed}
 	}
-	binary := rig.Binary(t, "crashpoints")
-	seeded.Check(t, func(rt *rapid.T) {
-		m := &model{binary: binary, root: t.TempDir(), node: tree{}, found: tree{}, specs: []tree{{}}}
-		rt.Repeat(rapid.StateMachineActions(m))
-		require.Zero(rt, m.nodectl(rt, 0, "", "rollback", "--to", "0"))
-		m.become(tree{})
-		m.Check(rt)
-		require.Zero(rt, m.nodectl(rt, 0, "", "verify"))
+}
+
+func (c *campaign) shrink(ground playground) {
+	for kind, shortest := range c.examples {
+		histories.Shrink(histories.Generate(uint64(shortest.seed), c.options), func(smaller histories.History) bool {
+			failure := histories.Play(ground.cleanSite(), smaller, map[string]int{})
+			if failure == nil || failure.Kind != kind {
+				return false
+			}
+			c.examples[kind] = example{failure, shortest.seed}
+			return true
+		})
+	}
+}
+
+func (c *campaign) report(t *testing.T) {
+	const seedsShown = 12
+	var summary strings.Builder
+	for _, event := range slices.Sorted(maps.Keys(c.tally)) {
+		fmt.Fprintf(&summary, "%7d %s\n", c.tally[event], event)
+	}
+	failed := 0
+	for _, kind := range slices.Sorted(maps.Keys(c.seeds)) {
+		seeds, shortest := slices.Sorted(slices.Values(c.seeds[kind])), c.examples[kind]
+		failed += len(seeds)
+		fmt.Fprintf(&summary, "%7d FAILED: %s; seeds %v\n", len(seeds), kind, seeds[:min(seedsShown, len(seeds))])
+		// The transcript is printed without the test's indentation, so that it can be pasted into bash.
+		fmt.Printf("\n# %s, seed %d: %s\n%s\n# %s\n", t.Name(), shortest.seed, kind,
+			shortest.Transcript, strings.ReplaceAll(strings.TrimSpace(shortest.Detail), "\n", "\n# "))
+		t.Fail()
+	}
+	t.Logf("%d histories, of which %d failed\n%s", c.played, failed, &summary)
+}
+
+func playing(count int) func(int, map[string]int) bool {
+	return func(played int, _ map[string]int) bool { return played >= count }
+}
+
+// To replay a failure, set MODEL_SEED to its seed and MODEL_HISTORIES to 1. Or paste its transcript
+// into bash, with NODECTL set to a binary that was built with the tag crashpoints.
+func TestTheTreeFollowsTheModel(t *testing.T) {
+	t.Parallel()
+	c := &campaign{isDone: playing(setting(t, "MODEL_HISTORIES", 300)), shrinks: setting(t, "MODEL_SHRINK", 1) == 1}
+	c.run(t, runtime.NumCPU(), func(t *testing.T) playground {
+		dir := memoryDir(t)
+		return newOffline(t, rig.Binary(t, "crashpoints"), dir+"/root", dir+"/state")
 	})
+	if c.played >= 100 {
+		// An apply may be refused, so a nodectl that refused them all would pass every check.
+		assert.Greater(t, c.tally["apply with exit 0"], c.played)
+		assert.Greater(t, c.tally["rollbacks held to the exact tree"], c.played/3)
+	}
+}
+
+// Here specs mount one folder or another over the files' parent. MODEL_MOUNT_HISTORIES sets the count.
+func TestTheTreeFollowsTheModelUnderMounts(t *testing.T) {
+	t.Parallel()
+	c := &campaign{options: histories.Options{Mounts: true}, isDone: playing(setting(t, "MODEL_MOUNT_HISTORIES", 4))}
+	c.run(t, 1, func(t *testing.T) playground { return newMounting(t) })
 }

@@ -5,6 +5,7 @@ package crash
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"strconv"
 	"sync/atomic"
 	"syscall"
@@ -13,16 +14,26 @@ import (
 var (
 	setting  = os.Getenv("NODECTL_CRASH_AT")
 	fatal, _ = strconv.ParseInt(setting, 10, 64)
+	stop, _  = strconv.ParseInt(os.Getenv("NODECTL_STOP_AT"), 10, 64)
 	passed   atomic.Int64
 )
 
 // Point kills the process when it is the point that NODECTL_CRASH_AT counts to.
-// With NODECTL_CRASH_AT=trace, it names every point instead.
+// With NODECTL_CRASH_AT=trace, it names every point instead. At the point that
+// NODECTL_STOP_AT counts to, the process stops until it is sent SIGCONT.
 func Point(name string) {
 	if setting == "trace" {
 		fmt.Fprintln(os.Stderr, "passed point:", name)
 	}
-	if passed.Add(1) != fatal {
+	count := passed.Add(1)
+	if count == stop {
+		fmt.Fprintln(os.Stderr, "stop point:", name)
+		// A signal to this very thread stops it before the call returns.
+		runtime.LockOSThread()
+		_ = syscall.Tgkill(os.Getpid(), syscall.Gettid(), syscall.SIGSTOP)
+		runtime.UnlockOSThread()
+	}
+	if count != fatal {
 		return
 	}
 	fmt.Fprintln(os.Stderr, "crash point:", name)
