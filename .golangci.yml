@@ -48,7 +48,45 @@ linters:
             - {pkg: k8s.io/client-go/kubernetes, desc: the typed clientset doubles the binary; use the dynamic client}
             - {pkg: text/template, desc: it turns off the linker's dead-code elimination}
             - {pkg: html/template, desc: it turns off the linker's dead-code elimination}
-            - {pkg: nodectl/e2e, desc: the rig is for tests}
+        # The layers, from the top: cmd; control; config and output; the core; node and remote; storage.
+        # A package imports only from its own layer and from those below it.
+        control-layer:
+          files: ["**/internal/control/**", "!$test"]
+          deny:
+            - {pkg: nodectl/tasks/, desc: control knows no kind by name}
+        config-and-output-layer:
+          files: ["**/internal/config/**", "**/internal/output/**", "**/tasks/builtin/**", "!$test"]
+          deny:
+            - {pkg: nodectl/internal/control, desc: control is above config and output}
+        core-layer:
+          # tasks/builtin is the public face of config, and so belongs to that layer.
+          files: ["**/executor/*.go", "**/planner/*.go", "**/state/*.go", "**/migrations/*.go", "**/tasks/**", "!**/tasks/builtin/**", "!$test"]
+          deny:
+            - {pkg: nodectl/internal/control, desc: control is above the core}
+            - {pkg: nodectl/internal/config, desc: config is above the core}
+            - {pkg: nodectl/internal/output, desc: output is above the core}
+            - {pkg: nodectl/tasks/builtin, desc: builtin is above the core}
+        node-and-remote-layer:
+          files: ["**/internal/node/**", "**/internal/remote/**", "!$test"]
+          list-mode: lax
+          allow: [nodectl/internal/node, nodectl/internal/remote, nodectl/internal/storage]
+          deny:
+            - {pkg: nodectl/, desc: only storage is below node and remote}
+        storage-layer:
+          files: ["**/internal/storage/**", "!$test"]
+          list-mode: lax
+          allow: [nodectl/internal/storage]
+          deny:
+            - {pkg: nodectl/, desc: storage is the lowest layer}
+        test-helpers:
+          files: ["!$test", "!**/e2e/**", "!**/bench/**", "!**/internal/testing/**", "!**/tasks/tasktest/**"]
+          deny:
+            - {pkg: nodectl/internal/testing, desc: only tests may use it}
+            - {pkg: nodectl/tasks/tasktest, desc: only tests may use it}
+            - {pkg: nodectl/e2e, desc: only tests may use it}
+            - {pkg: testing, desc: only tests may use it}
+            - {pkg: github.com/stretchr/testify, desc: only tests may use it}
+        # The order within the core.
         migrations:
           files: ["**/migrations/*.go", "!$test"]
           list-mode: lax
@@ -62,7 +100,7 @@ linters:
             - {pkg: nodectl/planner, desc: the journal is below the planner}
             - {pkg: nodectl/executor, desc: the journal is below the executor}
         tasks:
-          files: ["**/tasks/**", "!$test"]
+          files: ["**/tasks/**", "!**/tasks/builtin/**", "!$test"]
           deny:
             - {pkg: nodectl/state, desc: a kind never touches the journal}
             - {pkg: nodectl/planner, desc: a kind knows only the contract}
@@ -82,6 +120,8 @@ linters:
             - {pkg: nodectl/tasks/, desc: the executor knows no kind by name}
   exclusions:
     rules:
+      # These names are deprecated only for other modules.
+      - {linters: [staticcheck], text: '^SA1019: .* is deprecated: It is internal to nodectl\.'}
       # The interfaces in layout.go say what these methods do.
       - {linters: [revive], path: internal/config/spec/, text: 'exported method \w+\.(Check|Warn|FromText|ToText) '}
       # A deferred Close is for what was only read. Code that writes checks the Close that ends it.
