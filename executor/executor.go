@@ -137,6 +137,8 @@ func (x *Executor) Apply(ctx context.Context, journal *state.Journal, request Re
 var errAborted = errors.New("the run was interrupted by the operator")
 
 // UntilAborted returns a context that Abort also cancels.
+//
+// Deprecated: It is internal to nodectl.
 func (x *Executor) UntilAborted(ctx context.Context) (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	go func() {

@@ -27,6 +27,8 @@ var (
 func Current() int { return len(steps) }
 
 // ErrNoFormat means that a database does not say which format it has.
+//
+// Deprecated: It is internal to nodectl.
 var ErrNoFormat = errors.New("the database has no format version")
 
 // NewerError refuses a journal that a later version wrote.
@@ -37,6 +39,8 @@ func (e *NewerError) Error() string {
 }
 
 // Format returns a database's format, and refuses one that is too new.
+//
+// Deprecated: It is internal to nodectl.
 func Format(tx *bolt.Tx) (int, error) { return format(tx, Current()) }
 
 func format(tx *bolt.Tx, known int) (int, error) {
@@ -57,9 +61,13 @@ func format(tx *bolt.Tx, known int) (int, error) {
 }
 
 // Create lays out an empty database.
+//
+// Deprecated: It is internal to nodectl. Package state calls it when needed.
 func Create(db *bolt.DB) error { return run(db, steps, 0) }
 
 // Upgrade migrates an older database, after copying it to NAME.format-N beside it.
+//
+// Deprecated: It is internal to nodectl. Package state calls it when needed.
 func Upgrade(db *bolt.DB) error { return upgrade(db, steps) }
 
 func upgrade(db *bolt.DB, steps []step) error {

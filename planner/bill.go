@@ -21,6 +21,8 @@ type Bill struct {
 }
 
 // Bills groups debts by target, in the order they were first owed.
+//
+// Deprecated: It is internal to nodectl. Use executor.Executor.Preview.
 func Bills(debts []state.Debt) []*Bill {
 	var bills []*Bill
 	byTarget, seen := map[string]*Bill{}, map[[2]string]bool{}

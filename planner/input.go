@@ -11,6 +11,8 @@ import (
 )
 
 // Input is all that a plan depends on, but for the observations.
+//
+// Deprecated: It is internal to nodectl. Use executor.Executor.Preview.
 type Input struct {
 	Kinds tasks.Kinds
 	// Run says what is asked for, and how failure is treated.
@@ -28,6 +30,8 @@ type Input struct {
 }
 
 // Catalog is a resolved spec whose tasks can be looked up.
+//
+// Deprecated: It is internal to nodectl. Use executor.Executor.Preview.
 type Catalog struct {
 	Tasks tasks.Set
 	byID  map[tasks.ID]*tasks.Task
@@ -36,6 +40,8 @@ type Catalog struct {
 }
 
 // NewCatalog indexes a set.
+//
+// Deprecated: It is internal to nodectl. Use executor.Executor.Preview.
 func NewCatalog(set tasks.Set) *Catalog {
 	c := &Catalog{Tasks: set, byID: make(map[tasks.ID]*tasks.Task, len(set))}
 	for i := range set {
@@ -54,6 +60,8 @@ func (c *Catalog) Task(id tasks.ID) *tasks.Task {
 }
 
 // Part is one of the two halves of a run.
+//
+// Deprecated: It is internal to nodectl. Use executor.Executor.Preview.
 type Part bool
 
 // Cluster work follows the node's part.

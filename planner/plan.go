@@ -7,9 +7,13 @@ import (
 )
 
 // Observed is what the node showed of each task.
+//
+// Deprecated: It is internal to nodectl. Use executor.Executor.Preview.
 type Observed map[tasks.ID]tasks.Observation
 
 // Plan is the verdict on every task of one part of a run.
+//
+// Deprecated: It is internal to nodectl. Use executor.Executor.Preview.
 type Plan struct {
 	// Releases come first, wave by wave. Steps are in the goal's order.
 	Releases [][]*Step

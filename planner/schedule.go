@@ -6,6 +6,8 @@ import (
 )
 
 // Stage is one of the two things that happen to a task.
+//
+// Deprecated: It is internal to nodectl. Use executor.Executor.Preview.
 type Stage int
 
 // A task's change is made, and later what it is owed is paid. Then it is done.
@@ -16,6 +18,8 @@ const (
 )
 
 // Schedule hands out the stages of tasks as what they wait for is done.
+//
+// Deprecated: It is internal to nodectl. Use executor.Executor.Preview.
 type Schedule struct {
 	ids   []tasks.ID
 	index map[tasks.ID]int
@@ -27,6 +31,8 @@ type Schedule struct {
 
 // NewSchedule orders tasks and the targets of debts. A link to come after a task
 // that is not among them is ignored.
+//
+// Deprecated: It is internal to nodectl. Use executor.Executor.Preview.
 func NewSchedule(declared []*tasks.Task, debts []state.Debt) *Schedule {
 	n := len(declared)
 	s := &Schedule{index: make(map[tasks.ID]int, n), ids: make([]tasks.ID, 0, n), waiting: make([]int, 0, int(stages)*n), next: make([][]int, 0, int(stages)*n)}

@@ -18,6 +18,8 @@ type Fold struct {
 }
 
 // NewFold returns the fold of no events.
+//
+// Deprecated: It is internal to nodectl. Use Reader.Fold.
 func NewFold() *Fold { return &Fold{records: map[string][]byte{}, dirty: map[string]bool{}} }
 
 // add folds in the next event, and returns the run it belongs to, if any.

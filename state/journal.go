@@ -91,6 +91,8 @@ func (e *WriteError) Unwrap() error { return e.Err }
 
 // Append makes events, and all that follows from them, durable in one
 // transaction. The content they name must be stored already.
+//
+// Deprecated: It is internal to nodectl. Record changes through an executor.
 func (j *Journal) Append(events ...Event) error {
 	if j.broken != nil {
 		return j.broken

@@ -25,6 +25,8 @@ func ID(name string) tasks.ID { return tasks.NewID(kindName, name) }
 
 // SettingsID is the task of a spec that has settings for addons but no addon.
 // It has no entries, and only brings those settings to the addons that are leaving.
+//
+// Deprecated: It is internal to nodectl. Use builtin.Node.Compile.
 const SettingsID tasks.ID = kindName + ":(settings)"
 
 // Addon is what a spec asks of one addon.
@@ -63,6 +65,8 @@ func (a *Addon) Content() []content.Digest {
 }
 
 // Kind is the driver of addons.
+//
+// Deprecated: It is internal to nodectl. Use builtin.Node.Kinds.
 type Kind struct {
 	tasks.Codec[*Addon, *state]
 	host   *host.Host
@@ -73,6 +77,8 @@ type Kind struct {
 }
 
 // New does no I/O.
+//
+// Deprecated: It is internal to nodectl. Use builtin.Node.Kinds.
 func New(h *host.Host) *Kind { return &Kind{host: h, client: kube.New(h)} }
 
 // Name is the prefix of an addon's ID.

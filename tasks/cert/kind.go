@@ -14,6 +14,8 @@ import (
 
 // Kind drives the tasks named cert:NAME. Its states have a method
 // NotAfter() time.Time, which is zero where there is no certificate.
+//
+// Deprecated: It is internal to nodectl. Use builtin.Node.Kinds.
 type Kind struct {
 	tasks.Codec[*Desired, *state]
 	host    *host.Host
@@ -25,6 +27,8 @@ type Kind struct {
 }
 
 // New does no I/O.
+//
+// Deprecated: It is internal to nodectl. Use builtin.Node.Kinds.
 func New(h *host.Host, fs *rootfs.FS, fetcher *fetch.Fetcher) *Kind {
 	return &Kind{host: h, fs: fs, fetcher: fetcher}
 }

@@ -31,6 +31,8 @@ func (*state) View() tasks.View          { return tasks.View{} }
 type kind struct{ tasks.Codec[*Desired, *state] }
 
 // New returns the kind. It is a tasks.Payer.
+//
+// Deprecated: It is internal to nodectl. Use builtin.Node.Kinds.
 func New() tasks.Kind { return kind{} }
 
 func (kind) Name() string { return "check" }

@@ -17,6 +17,8 @@ func ID(path string) tasks.ID { return tasks.NewID(kindName, path) }
 
 // TreeID names the task that stands for all that is copied into a folder. It has
 // no state: it comes after the members, and is owed the tree's OnChange.
+//
+// Deprecated: It is internal to nodectl. Use builtin.Node.Compile.
 func TreeID(path string) tasks.ID { return ID(path + "/") }
 
 func isTree(id tasks.ID) bool { return id.Name() != "/" && strings.HasSuffix(string(id), "/") }
@@ -68,6 +70,8 @@ type kind struct {
 }
 
 // New returns the kind.
+//
+// Deprecated: It is internal to nodectl. Use builtin.Node.Kinds.
 func New(h *host.Host, fs *rootfs.FS) tasks.Kind {
 	// A rollback may have to empty a file, and no spec need have named that content.
 	h.Content.Add(nil)

@@ -35,6 +35,8 @@ type kind struct {
 }
 
 // New returns the kind.
+//
+// Deprecated: It is internal to nodectl. Use builtin.Node.Kinds.
 func New(h *host.Host) tasks.Kind {
 	return &kind{host: h, startUp: 30 * time.Second, pause: 500 * time.Millisecond}
 }

@@ -10,6 +10,8 @@ import (
 )
 
 // Reference is an image's full name, as containerd stores it and a kubelet asks for it.
+//
+// Deprecated: It is internal to nodectl. Use builtin.Node.Compile.
 type Reference string
 
 // grammar splits a reference into its registry, repository, tag and digest. The
@@ -23,6 +25,8 @@ var grammar = sync.OnceValue(func() *regexp.Regexp {
 })
 
 // ParseReference fills in what a short name such as "alpine" leaves out. A digest replaces a tag.
+//
+// Deprecated: It is internal to nodectl. Use builtin.Node.Compile.
 func ParseReference(text string) (Reference, error) {
 	match := grammar().FindStringSubmatch(text)
 	if match == nil {

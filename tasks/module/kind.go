@@ -22,6 +22,8 @@ type kind struct {
 }
 
 // New returns the kind.
+//
+// Deprecated: It is internal to nodectl. Use builtin.Node.Kinds.
 func New(h *host.Host) tasks.Kind { return &kind{host: h, load: modprobe, unload: deleteModule} }
 
 // modprobe knows a module's dependencies, options and compression.

@@ -21,6 +21,8 @@ type state struct {
 }
 
 // ParseName returns a module's name as the kernel spells it.
+//
+// Deprecated: It is internal to nodectl. Use builtin.Node.Compile.
 func ParseName(text string) (string, error) {
 	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 	if text == "" || text[0] == '-' || strings.Trim(text, allowed) != "" {

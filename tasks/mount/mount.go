@@ -58,6 +58,8 @@ type kind struct {
 }
 
 // New returns the kind.
+//
+// Deprecated: It is internal to nodectl. Use builtin.Node.Kinds.
 func New(h *host.Host, fs *rootfs.FS, manager *systemd.Manager) tasks.Kind {
 	return &kind{host: h, fs: fs, systemd: manager}
 }

@@ -19,6 +19,8 @@ import (
 )
 
 // Manager is the target of a tasks.Refresh, which is a daemon-reload.
+//
+// Deprecated: It is internal to nodectl. Use builtin.Node.Compile.
 const Manager tasks.ID = "service:"
 
 // Mode says when a unit is to run. The empty one leaves it as it is.
@@ -78,6 +80,8 @@ type kind struct {
 }
 
 // New returns the kind. It is a tasks.Payer.
+//
+// Deprecated: It is internal to nodectl. Use builtin.Node.Kinds.
 func New(h *host.Host, fs *rootfs.FS, manager *systemd.Manager) tasks.Kind {
 	return &kind{host: h, fs: fs, systemd: manager, began: time.Now(), dependents: map[string][]string{}}
 }

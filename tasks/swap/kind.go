@@ -30,6 +30,8 @@ type kind struct {
 }
 
 // New returns the kind.
+//
+// Deprecated: It is internal to nodectl. Use builtin.Node.Kinds.
 func New(h *host.Host) tasks.Kind { return &kind{host: h, call: systemCall} }
 
 func systemCall(trap uintptr, path string, flags int) error {

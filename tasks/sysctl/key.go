@@ -9,10 +9,14 @@ import (
 )
 
 // Key is a parameter's path below /proc/sys.
+//
+// Deprecated: It is internal to nodectl. Use builtin.Node.Compile.
 type Key string
 
 // ParseKey reads a key as sysctl.d(5) does: with slashes, or with dots and a slash
 // for each dot in a name. An interface's name may also keep its dots.
+//
+// Deprecated: It is internal to nodectl. Use builtin.Node.Compile.
 func ParseKey(text string) (Key, error) {
 	if strings.ContainsAny(text, "*?[") {
 		return "", errors.New("a pattern cannot be checked or put back; name each key, or write a file in /etc/sysctl.d")

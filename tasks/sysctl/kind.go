@@ -21,6 +21,8 @@ type kind struct {
 }
 
 // New returns the kind.
+//
+// Deprecated: It is internal to nodectl. Use builtin.Node.Kinds.
 func New(h *host.Host) tasks.Kind { return &kind{host: h} }
 
 func (*kind) Name() string { return "sysctl" }
