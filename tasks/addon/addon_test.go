@@ -16,8 +16,6 @@ import (
 	"nodectl/tasks/tasktest"
 )
 
-// What needs an API server is tested against a real one, in e2e.
-
 func TestRelease(t *testing.T) {
 	down, consent := errors.New("down"), Settings{RemoveOrphans: true}
 	for name, c := range map[string]struct {
