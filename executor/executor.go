@@ -27,6 +27,8 @@ type Executor struct {
 	// Abort, once closed, fails the run, which is then undone. Cancelling a
 	// run's context instead suspends it, to be resumed.
 	Abort <-chan struct{}
+	// Keepers release the guards that runs have acquired.
+	Keepers []GuardKeeper
 }
 
 // Request asks for the node to be brought to a spec.
@@ -39,8 +41,12 @@ type Request struct {
 	GuardRelease bool
 	// Waiting are failing tasks that a repair is not to try again yet.
 	Waiting []tasks.ID
+	// Guards are acquired in order, just before the first change. Each needs one of the executor's Keepers.
+	Guards []Guard
 	// BeforeChange is called once the run is known to do more than repair, and all it
 	// needs is stored. It may set the trial's deadline. An error calls the run off.
+	//
+	// Deprecated: use Guards, which see the plan and are released however the run ends.
 	BeforeChange func(context.Context, *state.Began) error
 }
 
@@ -116,7 +122,8 @@ func (e *ReleaseError) Error() string {
 
 // Apply brings the node to a spec. An error other than a SuspendedError means
 // that nothing was changed or recorded. Failed tasks are in the report.
-func (x *Executor) Apply(ctx context.Context, journal *state.Journal, request Request) (*Report, error) {
+func (x *Executor) Apply(ctx context.Context, journal *state.Journal, request Request) (report *Report, err error) {
+	defer func() { x.releaseGuardsAfter(ctx, journal, request.Actor, report, err) }()
 	if open := journal.Now().Open; open != nil {
 		return nil, fmt.Errorf("cannot begin a run while run %d is open: run `nodectl resume`", open.Number)
 	}

@@ -25,10 +25,8 @@ func (r *run) preflight(ctx context.Context) (*planner.Plan, error) {
 	if err := r.storeAhead(ctx, plan); err != nil {
 		return nil, err
 	}
-	if r.request.BeforeChange != nil && slices.ContainsFunc(plan.All(), func(s *planner.Step) bool { return changes(s) && !s.Repair }) {
-		if err := r.request.BeforeChange(ctx, &r.request.Began); err != nil {
-			return nil, err
-		}
+	if err := r.acquireGuards(ctx, plan); err != nil {
+		return nil, err
 	}
 	return plan, nil
 }

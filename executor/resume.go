@@ -21,12 +21,14 @@ const (
 
 // Resume finishes the open run from the journal alone, or undoes it if it cannot
 // be finished. If undo is not nil, it says why a change is to be undone at once.
-func (x *Executor) Resume(ctx context.Context, journal *state.Journal, actor state.Actor, undo error) (*Report, error) {
+func (x *Executor) Resume(ctx context.Context, journal *state.Journal, actor state.Actor, undo error) (report *Report, err error) {
+	defer func() { x.releaseGuardsAfter(ctx, journal, actor, report, err) }()
 	open := journal.Now().Open
 	if open == nil {
 		return &Report{Result: state.Unchanged}, nil
 	}
 	ctx = command.Supervise(ctx, journal.Dir(), x.Log)
+	x.rejoinGuards(ctx, journal)
 	r, err := x.newRun(ctx, journal, &Request{Began: open.Began})
 	if err != nil {
 		return nil, err

@@ -12,7 +12,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"nodectl/internal/control/engine"
+	"nodectl/internal/control/env"
+	"nodectl/internal/control/query"
+	"nodectl/internal/control/rollback"
+	"nodectl/internal/control/runner"
 	"nodectl/internal/output/report"
 	"nodectl/migrations"
 	"nodectl/state"
@@ -38,27 +41,29 @@ func useFixture(t *testing.T, dir string) {
 	ctx, root, stateDir := t.Context(), filepath.Join(dir, "node"), filepath.Join(dir, "state")
 	require.NoError(t, os.Rename(filepath.Join(root, "var/lib/nodectl"), stateDir))
 	require.NoError(t, os.RemoveAll(filepath.Join(root, "var")))
-	command := func() *engine.Engine {
-		e := engine.New(engine.Options{Root: root, StateDir: stateDir, Now: time.Now})
+	command := func() *env.Env {
+		e := env.New(env.Options{Root: root, StateDir: stateDir, Now: time.Now})
 		t.Cleanup(e.Close)
 		return e
 	}
 	verify := func() {
 		e := command()
-		verdict, err := e.Reader().Verify(ctx, state.Inspection{Needs: e.Needs(ctx)})
+		verdict, err := e.Reader.Verify(ctx, state.Inspection{Needs: query.Needs(ctx, e)})
 		require.NoError(t, err)
 		require.Empty(t, verdict.Findings)
 	}
 
-	require.NoError(t, command().Locked(ctx, func(*state.Journal) error { return nil }), "taking the lock migrates")
+	journal, err := command().Lock(ctx)
+	require.NoError(t, err, "taking the lock migrates")
+	require.NoError(t, journal.Close())
 	verify()
 	for number := 1; number <= 6; number++ {
-		run, err := command().Run(ctx, number, engine.HistoryOptions{Diffs: true})
+		run, err := query.Run(ctx, command(), number, query.HistoryOptions{Diffs: true})
 		require.NoError(t, err)
 		assert.NotEmpty(t, run.Changes, "run %d", number)
 	}
 	for _, number := range []int{5, 3, 0} {
-		r := command().Rollback(ctx, engine.RollbackOptions{To: &number})
+		r := runner.New(command()).Rollback(ctx, rollback.Options{To: &number}).Report()
 		require.Equal(t, report.Applied, r.Result, "%+v", r.Error)
 		assert.Equal(t, tasktest.Tree(filepath.Join(dir, fmt.Sprint("after-", number)))(t), tasktest.Tree(root)(t), "run %d", number)
 	}

@@ -238,6 +238,9 @@ type Note struct {
 	Confirm bool     `json:"confirm,omitempty"`
 	// Follow makes its sources the default ones, though their spec has to wait.
 	Follow *Spec `json:"follow,omitempty"`
+	// Claim precedes the acquiring of a guard. EndsClaim is the ID of a claim whose guard was released.
+	Claim     *Claim `json:"claim,omitempty"`
+	EndsClaim uint64 `json:"endsClaim,omitempty"`
 	// Recovery is written by verify --repair.
 	Recovery *Recovery `json:"recovery,omitempty"`
 }

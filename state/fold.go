@@ -221,6 +221,7 @@ func streaks(before []Streak, ended *Ended, now time.Time) []Streak {
 }
 
 func (f *Fold) note(note *Note) error {
+	f.foldClaims(note)
 	for _, task := range note.Forget {
 		if err := f.setRecord(task, Record{}); err != nil {
 			return err

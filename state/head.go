@@ -25,6 +25,8 @@ type Head struct {
 	Held  []Hold `json:"held,omitempty"`
 	Pause *Pause `json:"pause,omitempty"`
 	Trial *Trial `json:"trial,omitempty"`
+	// Claims are the guards that have not been released, oldest first.
+	Claims []Claim `json:"claims,omitempty"`
 	// Stray is set while a failed run has left the node between two specs.
 	Stray *Stray `json:"stray,omitempty"`
 	// Forgotten are tasks of the spec in force that were given up.

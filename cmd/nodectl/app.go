@@ -12,7 +12,7 @@ import (
 	securejoin "github.com/cyphar/filepath-securejoin"
 	"github.com/spf13/cobra"
 
-	"nodectl/internal/control/engine"
+	"nodectl/internal/control/env"
 	"nodectl/internal/control/ownunits"
 )
 
@@ -22,12 +22,12 @@ type app struct {
 	stdout, stderr io.Writer
 	now            func() time.Time
 
-	options        engine.Options
+	options        env.Options
 	set            []string
 	output         string
 	quiet, verbose bool
 
-	engine *engine.Engine
+	env *env.Env
 	// stopSignals, if set, gives the signals back.
 	stopSignals func()
 	exit        int
@@ -65,8 +65,8 @@ func (a *app) checkFlags() (err error) {
 	return nil
 }
 
-// open returns the engine for a command.
-func (a *app) open(cmd *cobra.Command) (*engine.Engine, error) {
+// open returns the environment for a command.
+func (a *app) open(cmd *cobra.Command) (*env.Env, error) {
 	o := &a.options
 	if err := a.resolvePaths(cmd); err != nil {
 		return nil, err
@@ -85,8 +85,8 @@ func (a *app) open(cmd *cobra.Command) (*engine.Engine, error) {
 	if cmd.Annotations[changesNode] != "" {
 		a.catchSignals(cmd)
 	}
-	a.engine = engine.New(*o)
-	return a.engine, nil
+	a.env = env.New(*o)
+	return a.env, nil
 }
 
 func (a *app) resolvePaths(cmd *cobra.Command) (err error) {
@@ -112,16 +112,16 @@ func (a *app) resolvePaths(cmd *cobra.Command) (err error) {
 }
 
 func (a *app) close() {
-	if a.engine != nil {
-		a.engine.Close()
+	if a.env != nil {
+		a.env.Close()
 	}
 	if a.stopSignals != nil {
 		a.stopSignals()
 	}
 }
 
-// with adapts a command that needs the engine.
-func (a *app) with(do func(cmd *cobra.Command, e *engine.Engine, args []string) error) func(*cobra.Command, []string) error {
+// with adapts a command that needs the environment.
+func (a *app) with(do func(cmd *cobra.Command, e *env.Env, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		e, err := a.open(cmd)
 		if err != nil {

@@ -5,11 +5,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"nodectl/internal/control/engine"
+	"nodectl/internal/control/env"
+	"nodectl/internal/control/runner"
 )
 
 func (a *app) applyCommand() *cobra.Command {
-	var options engine.ApplyOptions
+	var options runner.ApplyOptions
 	cmd := &cobra.Command{
 		Use:   "apply",
 		Short: "Make the node match the spec, all or nothing",
@@ -21,14 +22,14 @@ finishes it. From now on the timer reads the same sources.
 		Example:     "  nodectl apply -f node.yaml -m 'open port 8443'\n  nodectl apply -f sshd.yaml --try 2m   # then, if you can still log in: nodectl confirm",
 		Args:        noArgs,
 		Annotations: runAnnotations(),
-		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
+		RunE: a.with(func(cmd *cobra.Command, e *env.Env, _ []string) error {
 			switch trying := cmd.Flags().Changed("try"); {
 			case trying && options.Try == 0:
 				return errors.New("--try needs a time in which to confirm, such as 2m")
 			case trying && a.options.Root != "":
 				return errors.New("--try needs a running system to revert on: leave out --root, or use `nodectl rollback`")
 			}
-			return a.finish(e.Apply(cmd.Context(), options))
+			return a.finish(runner.New(e).Apply(cmd.Context(), options))
 		}),
 	}
 	cmd.Flags().Var((*duration)(&options.Try), "try", "revert after this long, or at the next boot, unless confirmed")

@@ -6,7 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"nodectl/internal/control/engine"
+	"nodectl/internal/control/env"
+	"nodectl/internal/control/runner"
 )
 
 func (a *app) confirmCommand() *cobra.Command {
@@ -14,8 +15,8 @@ func (a *app) confirmCommand() *cobra.Command {
 		Use:   "confirm",
 		Short: "Keep a change made with apply --try",
 		Args:  noArgs,
-		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
-			run, err := e.Confirm(cmd.Context())
+		RunE: a.with(func(cmd *cobra.Command, e *env.Env, _ []string) error {
+			run, err := runner.New(e).Confirm(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -33,12 +34,12 @@ func (a *app) awaitTrialCommand() *cobra.Command {
 		Hidden:      true,
 		Args:        cobra.ExactArgs(1),
 		Annotations: runAnnotations(),
-		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, args []string) error {
+		RunE: a.with(func(cmd *cobra.Command, e *env.Env, args []string) error {
 			deadline, err := time.Parse(time.RFC3339Nano, args[0])
 			if err != nil {
 				return err
 			}
-			return a.finish(e.AwaitTrial(cmd.Context(), deadline))
+			return a.finish(runner.New(e).AwaitTrial(cmd.Context(), deadline, notifyReady))
 		}),
 	}
 }

@@ -8,8 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"nodectl/internal/control/engine"
+	"nodectl/internal/control/env"
 	"nodectl/internal/control/fleet"
+	"nodectl/internal/control/query"
 	"nodectl/internal/output/report"
 	"nodectl/internal/remote/kube"
 )
@@ -28,7 +29,7 @@ talk only to the Kubernetes API, so they work from any machine with a kubeconfig
 }
 
 func (a *app) fleetStatusCommand() *cobra.Command {
-	query, wait, timeout := fleet.Query{SilentAfter: 4 * fleet.Heartbeat}, false, time.Hour
+	selection, wait, timeout := fleet.Query{SilentAfter: 4 * fleet.Heartbeat}, false, time.Hour
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show which nodes are current, waiting, held, failed or silent",
@@ -39,69 +40,74 @@ With --wait it exits 0 once all are current, 4 as soon as a node has had to undo
 the spec, 5 if nodes have failed and none is still to come, and 1 at the timeout.`,
 		Example: "  nodectl fleet status\n  nodectl fleet status -f k8s://nodectl/workers -l pool=a --wait --timeout 30m",
 		Args:    cobra.NoArgs,
-		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
-			look := func() (*report.FleetStatus, error) { return e.FleetStatus(cmd.Context(), query) }
-			var status *report.FleetStatus
-			var err error
+		RunE: a.with(func(cmd *cobra.Command, e *env.Env, _ []string) error {
+			client, name, err := query.NamedFleet(cmd.Context(), e)
+			if err != nil {
+				return err
+			}
+			selection.Only = name
+			look := func() (*fleet.Overview, error) { return fleet.Status(cmd.Context(), client, selection) }
+			var overview *fleet.Overview
 			if wait {
-				status, err = a.awaitFleet(cmd.Context(), timeout, look)
+				overview, err = a.awaitFleet(cmd.Context(), timeout, look)
 			} else {
-				status, err = look()
+				overview, err = look()
 			}
 			if err != nil {
 				return err
 			}
+			status := query.FleetReport(overview)
 			return show(a, status, func(p *report.Printer) { p.FleetStatus(status, a.now()) })
 		}),
 	}
-	cmd.Flags().StringVarP(&query.Selector, "selector", "l", "", "only Nodes with these `labels`")
-	cmd.Flags().Var((*duration)(&query.SilentAfter), "silent-after", "how old a node's last report may be")
+	cmd.Flags().StringVarP(&selection.Selector, "selector", "l", "", "only Nodes with these `labels`")
+	cmd.Flags().Var((*duration)(&selection.SilentAfter), "silent-after", "how old a node's last report may be")
 	cmd.Flags().BoolVar(&wait, "wait", false, "wait until every node is current")
 	cmd.Flags().Var((*duration)(&timeout), "timeout", "how long --wait waits")
 	return cmd
 }
 
-// awaitFleet polls until a rollout is over, sets the exit code, and returns the last status. It sits out an API server's absence.
-func (a *app) awaitFleet(ctx context.Context, timeout time.Duration, look func() (*report.FleetStatus, error)) (*report.FleetStatus, error) {
+// awaitFleet polls until a rollout is over, sets the exit code, and returns the last status. It keeps trying while the API server is unreachable.
+func (a *app) awaitFleet(ctx context.Context, timeout time.Duration, look func() (*fleet.Overview, error)) (*fleet.Overview, error) {
 	var logged string
 	for deadline := a.now().Add(timeout); ; {
 		began := a.now()
-		status, err := look()
+		overview, err := look()
 		if err != nil && !kube.Unreachable(err) {
 			return nil, err
 		}
 		progress := fmt.Sprint(err)
 		if err == nil {
 			var over bool
-			if a.exit, over = rolloutExit(status); over {
-				return status, nil
+			if a.exit, over = rolloutExit(overview); over {
+				return overview, nil
 			}
-			progress = status.Counts.String()
+			progress = query.FleetReport(overview).Counts.String()
 		}
 		left := deadline.Sub(a.now())
 		if left <= 0 {
 			a.options.Log.Warn().Msgf("gave up after %s: %s", timeout, progress)
 			a.exit = exitRefused
-			return status, err
+			return overview, err
 		}
 		if progress != logged {
 			a.options.Log.Info().Msg(progress)
 			logged = progress
 		}
-		// The larger the fleet, the rarer the looks.
+		// A larger fleet takes longer to list, and so is polled less often.
 		if err := kube.Pause(ctx, min(left, time.Second+10*a.now().Sub(began))); err != nil {
 			return nil, err
 		}
 	}
 }
 
-func rolloutExit(status *report.FleetStatus) (code int, over bool) {
-	switch counts := status.Counts; {
-	case counts.Current > 0 && counts.Current == len(status.Nodes):
+func rolloutExit(o *fleet.Overview) (code int, over bool) {
+	switch {
+	case len(o.Nodes) > 0 && o.Count(fleet.NodeCurrent) == len(o.Nodes):
 		return exitOK, true
-	case slices.ContainsFunc(status.Fleets, func(f report.Fleet) bool { return f.Failure != nil }):
+	case slices.ContainsFunc(o.Rollouts, func(r *fleet.RolloutStatus) bool { return r.Failure != nil }):
 		return exitUndone, true
-	case counts.Failed > 0 && counts.Waiting+counts.Changing == 0:
+	case o.Count(fleet.NodeFailed) > 0 && o.Count(fleet.NodeWaiting)+o.Count(fleet.NodeChanging) == 0:
 		return exitFailed, true
 	}
 	return exitOK, false
@@ -116,11 +122,19 @@ answering while they changed. The spec then goes to one node first again. Name t
 fleet with -f if the cluster has several.`,
 		Example: "  nodectl fleet retry -f k8s://nodectl/workers",
 		Args:    cobra.NoArgs,
-		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
-			retry, err := e.FleetRetry(cmd.Context())
+		RunE: a.with(func(cmd *cobra.Command, e *env.Env, _ []string) error {
+			client, name, err := query.NamedFleet(cmd.Context(), e)
+			if name == nil && err == nil {
+				name, err = query.OnlyFleet(cmd.Context(), client)
+			}
 			if err != nil {
 				return err
 			}
+			retried, err := fleet.Retry(cmd.Context(), client, name)
+			if err != nil {
+				return err
+			}
+			retry := report.FleetRetry{Fleet: name.String(), Cleared: (*report.FleetFailure)(retried.Cleared), Freed: retried.Freed}
 			return show(a, retry, func(p *report.Printer) { p.FleetRetry(retry) })
 		}),
 	}

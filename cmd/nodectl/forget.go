@@ -5,7 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"nodectl/internal/control/engine"
+	"nodectl/internal/control/env"
+	"nodectl/internal/control/runner"
 )
 
 func (a *app) forgetCommand() *cobra.Command {
@@ -16,8 +17,8 @@ func (a *app) forgetCommand() *cobra.Command {
 restores them. Take them out of the spec too, or the next run takes them on again.`,
 		Example: "  nodectl forget file:/etc/hosts service:app.service",
 		Args:    takes("task IDs, such as file:/etc/hosts", cobra.MinimumNArgs(1)),
-		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, ids []string) error {
-			if err := e.Forget(cmd.Context(), ids); err != nil {
+		RunE: a.with(func(cmd *cobra.Command, e *env.Env, ids []string) error {
+			if err := runner.New(e).Forget(cmd.Context(), ids); err != nil {
 				return err
 			}
 			return a.say(cmd, "Forgot "+strings.Join(ids, ", ")+". What the spec still declares is taken on again by the next run.")

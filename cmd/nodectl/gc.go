@@ -8,7 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"nodectl/internal/control/engine"
+	"nodectl/internal/control/env"
+	"nodectl/internal/control/runner"
 	"nodectl/internal/output/report"
 	"nodectl/state"
 )
@@ -26,23 +27,20 @@ func (a *app) gcCommand() *cobra.Command {
 		Short: "Apply retention now",
 		Long: `Drop the content that only old specs and runs need, and compact the database.
 Every event stays, and so does all that was found before nodectl. Runs do this by
-themselves from time to time, but for the compacting.`,
+themselves from time to time, except that they do not compact.`,
 		Example: `  nodectl gc
   nodectl gc --keep 1    # no earlier spec, or secret of one, is left; --to 0 still works`,
 		Args: noArgs,
-		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
+		RunE: a.with(func(cmd *cobra.Command, e *env.Env, _ []string) error {
 			if keep < 1 && cmd.Flags().Changed("keep") {
 				return errors.New("--keep is at least 1: the spec in force always stays")
 			}
 			result := collection{Command: cmd.Name()}
-			if _, err := os.Stat(e.Reader().Dir()); errors.Is(err, fs.ErrNotExist) {
+			if _, err := os.Stat(e.Reader.Dir()); errors.Is(err, fs.ErrNotExist) {
 				return show(a, result, func(p *report.Printer) { p.Say("Nothing has been recorded yet.") })
 			}
-			err := e.Locked(cmd.Context(), func(journal *state.Journal) (err error) {
-				result.Collected, err = e.Collect(cmd.Context(), journal, keep, true)
-				return err
-			})
-			if err != nil {
+			var err error
+			if result.Collected, err = runner.New(e).Collect(cmd.Context(), keep); err != nil {
 				return err
 			}
 			return show(a, result, result.print)

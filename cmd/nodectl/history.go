@@ -7,13 +7,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"nodectl/internal/control/engine"
+	"nodectl/internal/control/env"
+	"nodectl/internal/control/query"
 	"nodectl/internal/node/systemd"
 	"nodectl/internal/output/report"
 )
 
 func (a *app) historyCommand() *cobra.Command {
-	var options engine.HistoryOptions
+	var options query.HistoryOptions
 	var notes bool
 	cmd := &cobra.Command{
 		Use:   "history [RUN]",
@@ -22,7 +23,7 @@ func (a *app) historyCommand() *cobra.Command {
 what became of each task. A run with nothing to do has no number and is not listed.`,
 		Example: "  nodectl history --since 7d --failed\n  nodectl history 12 -p\n  nodectl history --task file:/etc/ssh/sshd_config -p",
 		Args:    takes("one run number at most; to compare two, use `nodectl diff`", cobra.MaximumNArgs(1)),
-		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, args []string) error {
+		RunE: a.with(func(cmd *cobra.Command, e *env.Env, args []string) error {
 			if cmd.Flags().Changed("task") {
 				options.Task = taskID(options.Task)
 				if err := a.checkTask(e, options.Task); err != nil {
@@ -35,7 +36,7 @@ what became of each task. A run with nothing to do has no number and is not list
 			case notes && len(args) > 0:
 				return errors.New("notes have no run number: give --notes or a run, not both")
 			case notes:
-				list, err := e.Notes()
+				list, err := query.Notes(e.Reader)
 				if err != nil {
 					return err
 				}
@@ -43,7 +44,7 @@ what became of each task. A run with nothing to do has no number and is not list
 			case len(args) == 1:
 				return a.showRun(cmd, e, args[0], options)
 			}
-			runs, err := e.History(cmd.Context(), options)
+			runs, err := query.History(cmd.Context(), e, options)
 			if err != nil {
 				return err
 			}
@@ -83,23 +84,23 @@ func taskID(text string) string {
 }
 
 // checkTask keeps a misspelt ID from passing for a task that never changed.
-func (a *app) checkTask(e *engine.Engine, id string) error {
+func (a *app) checkTask(e *env.Env, id string) error {
 	if id == "" {
 		return errors.New("--task is empty: give an ID, such as file:/etc/hosts")
 	}
-	known, err := e.Knows(id)
+	known, err := query.Knows(e, id)
 	if err == nil && !known {
 		a.warn([]string{"nodectl has no record of " + id + "; an ID reads like file:/etc/hosts, service:ssh.service or, for a certificate's files, cert:NAME"})
 	}
 	return err
 }
 
-func (a *app) showRun(cmd *cobra.Command, e *engine.Engine, arg string, options engine.HistoryOptions) error {
+func (a *app) showRun(cmd *cobra.Command, e *env.Env, arg string, options query.HistoryOptions) error {
 	number, err := runNumber(arg)
 	if err != nil {
 		return err
 	}
-	r, err := e.Run(cmd.Context(), number, options)
+	r, err := query.Run(cmd.Context(), e, number, options)
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"nodectl/internal/config/spec"
-	"nodectl/internal/control/engine"
+	"nodectl/internal/control/env"
 	"nodectl/internal/control/importer"
 )
 
@@ -22,13 +22,13 @@ Secret, binary and large files are not printed: their source is the file itself.
 Every entry has onRemove: keep, so taking it out of the spec leaves the node alone.`,
 		Example: "  nodectl import /etc/ssh ssh.service > /etc/nodectl/ssh.yaml",
 		Args:    takes("paths and units, such as /etc/ssh ssh.service", cobra.MinimumNArgs(1)),
-		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, args []string) error {
+		RunE: a.with(func(cmd *cobra.Command, e *env.Env, args []string) error {
 			var output fs.FileInfo
 			if file, ok := a.stdout.(*os.File); ok {
 				output, _ = file.Stat()
 			}
-			s, err := importer.Import(cmd.Context(), e.Parts(), args, output)
-			if a.warn(e.Parts().Host.Diagnostics.TakeWarnings()); err != nil {
+			s, err := importer.Import(cmd.Context(), e.Parts, args, output)
+			if a.warn(e.Diagnostics.TakeWarnings()); err != nil {
 				return err
 			}
 			// The importer has left the secrets out, and a masked value could not be applied.

@@ -6,7 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"nodectl/internal/control/engine"
+	"nodectl/internal/control/env"
+	"nodectl/internal/control/ownunits"
 )
 
 func (a *app) installCommand() *cobra.Command {
@@ -19,14 +20,14 @@ with a random spread of a tenth, and a service that finishes an interrupted run 
 boot. The timer reads the sources that were last applied, or else /etc/nodectl.`,
 		Example: "  nodectl apply -f /etc/nodectl && nodectl install --interval 10m",
 		Args:    noArgs,
-		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
+		RunE: a.with(func(cmd *cobra.Command, e *env.Env, _ []string) error {
 			switch o := &a.options; {
 			case len(o.Sources)+len(o.Set) > 0 || o.Kubeconfig+o.NodeName != "":
 				return errors.New("the timer follows the last apply: give -f, --set, --kubeconfig and --node-name to `nodectl apply`, not to install")
 			case interval == 0 || interval%duration(time.Second) != 0:
 				return errors.New("--interval is a whole number of seconds, at least 1s")
 			}
-			if err := e.Install(cmd.Context(), time.Duration(interval)); err != nil {
+			if err := ownunits.New(e.Parts.Host, e.Parts.Systemd).Install(cmd.Context(), time.Duration(interval)); err != nil {
 				return err
 			}
 			return a.say(cmd, "nodectl.timer runs reconcile at boot and every "+interval.String()+".")
@@ -43,8 +44,8 @@ func (a *app) uninstallCommand() *cobra.Command {
 		Long: `Stop the timer and remove the units that install wrote. The node and the journal
 stay as they are; ` + "`nodectl rollback --to 0`" + ` takes nodectl's changes back.`,
 		Args: noArgs,
-		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
-			if err := e.Uninstall(cmd.Context()); err != nil {
+		RunE: a.with(func(cmd *cobra.Command, e *env.Env, _ []string) error {
+			if err := ownunits.New(e.Parts.Host, e.Parts.Systemd).Uninstall(cmd.Context()); err != nil {
 				return err
 			}
 			return a.say(cmd, "The timer is gone.")

@@ -40,7 +40,8 @@ func (a *app) logger() zerolog.Logger {
 	}
 	// Every step becomes the unit's status text, even those that are not logged.
 	return zerolog.New(out).Hook(zerolog.HookFunc(func(event *zerolog.Event, at zerolog.Level, message string) {
-		if notifyStatus(message); at < level {
+		notifyStatus(message)
+		if at < level {
 			event.Discard()
 		}
 	}))
@@ -49,7 +50,10 @@ func (a *app) logger() zerolog.Logger {
 // notifyStatus sets what `systemctl status` shows. Outside systemd it does nothing.
 func notifyStatus(text string) { _, _ = daemon.SdNotify(false, "STATUS="+report.Line(text)) }
 
-// lenient drops write errors: a lost terminal stops nothing.
+// notifyReady tells systemd that a unit of Type=notify has started.
+func notifyReady() { _, _ = daemon.SdNotify(false, daemon.SdNotifyReady) }
+
+// lenient drops write errors: losing the terminal must not stop a run.
 type lenient struct{ io.Writer }
 
 func (w lenient) Write(p []byte) (int, error) {

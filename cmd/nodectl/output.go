@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"nodectl/internal/control/outcome"
 	"nodectl/internal/output/report"
 	"nodectl/state"
 )
@@ -33,18 +34,18 @@ const exitCodes = `Exit codes:
   6  reconcile only: the spec is held
   7  the node's part is done, and cluster work failed`
 
-func exitCodeOf(r *report.Report) int {
-	switch r.Result {
-	case report.RolledBack:
+func exitCodeOf(o *outcome.Outcome) int {
+	switch o.Result {
+	case outcome.RolledBack:
 		return exitUndone
-	case report.Failed, report.Interrupted:
-		if r.Harmless {
+	case outcome.Failed, outcome.Interrupted:
+		if o.Harmless {
 			return exitRefused
 		}
 		return exitFailed
-	case report.Held:
+	case outcome.Held:
 		return exitHeld
-	case report.Partial:
+	case outcome.Partial:
 		return exitPartial
 	default:
 		return exitOK
@@ -78,10 +79,11 @@ func (a *app) say(cmd *cobra.Command, sentence string) error {
 	return show(a, done{Command: cmd.Name(), Note: sentence}, func(p *report.Printer) { p.Say(sentence) })
 }
 
-// finish prints a run and sets the exit code, which tells of the node even if nobody is left to read.
-// A plan is nothing but its output, so one that cannot be printed fails.
-func (a *app) finish(r *report.Report) error {
-	a.exit = exitCodeOf(r)
+// finish prints an outcome and sets the exit code. That code describes the node, so it stays the same
+// if the output cannot be written. Only a plan fails then, since its output is all that it produces.
+func (a *app) finish(o *outcome.Outcome) error {
+	a.exit = exitCodeOf(o)
+	r := o.Report()
 	notifyStatus(r.Command + ": " + string(r.Result))
 	var err error
 	if a.json() {
@@ -92,10 +94,10 @@ func (a *app) finish(r *report.Report) error {
 		out.Outcome(r)
 		_ = out.Flush()
 		a.problems(r)
-		out.Verdict(r)
+		out.Conclusion(r)
 		err = out.Flush()
 	}
-	if r.Result != report.Planned {
+	if o.Result != outcome.Planned {
 		return nil
 	}
 	return err
@@ -111,9 +113,10 @@ func (a *app) warn(warnings []string) { a.problems(&report.Report{Warnings: warn
 
 // fail reports an error that a command returned, or one in its arguments.
 func (a *app) fail(cmd *cobra.Command, args []string, err error) {
-	r := report.New(state.Actor{Command: cmd.Name(), User: caller(), Version: versionString()}, a.now())
-	r.Refuse(err)
-	if a.engine == nil && cmd.Name() != "nodectl" {
+	o := outcome.New(report.New(state.Actor{Command: cmd.Name(), User: caller(), Version: versionString()}, a.now()))
+	o.Refuse(err)
+	r := o.Report()
+	if a.env == nil && cmd.Name() != "nodectl" {
 		r.Failures[0].Output = "See `" + cmd.CommandPath() + " --help`."
 	}
 	// Parsing stops at the first bad flag, which may come before the one that asks for JSON.

@@ -6,7 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"nodectl/internal/control/engine"
+	"nodectl/internal/control/env"
+	"nodectl/internal/control/runner"
 	"nodectl/internal/output/report"
 )
 
@@ -19,11 +20,11 @@ func (a *app) pauseCommand() *cobra.Command {
 certificates are not renewed. apply still works, and a trial is still reverted.`,
 		Example: "  nodectl pause --for 2h -m 'debugging the proxy'",
 		Args:    noArgs,
-		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
+		RunE: a.with(func(cmd *cobra.Command, e *env.Env, _ []string) error {
 			if length == 0 && cmd.Flags().Changed("for") {
 				return errors.New("--for needs a time, such as 2h; leave it out to pause until `nodectl unpause`")
 			}
-			pause, err := e.Pause(cmd.Context(), length)
+			pause, err := runner.New(e).Pause(cmd.Context(), length)
 			if err != nil {
 				return err
 			}
@@ -40,8 +41,8 @@ func (a *app) unpauseCommand() *cobra.Command {
 		Use:   "unpause",
 		Short: "Let reconcile run again",
 		Args:  noArgs,
-		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
-			switch was, err := e.Unpause(cmd.Context()); {
+		RunE: a.with(func(cmd *cobra.Command, e *env.Env, _ []string) error {
+			switch was, err := runner.New(e).Unpause(cmd.Context()); {
 			case err != nil:
 				return err
 			case was:

@@ -3,8 +3,9 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"nodectl/internal/control/engine"
-	"nodectl/internal/output/report"
+	"nodectl/internal/control/env"
+	"nodectl/internal/control/outcome"
+	"nodectl/internal/control/query"
 )
 
 func (a *app) planCommand() *cobra.Command {
@@ -16,10 +17,10 @@ func (a *app) planCommand() *cobra.Command {
 the state folder untouched, and does not wait for a run that is going on.`,
 		Example: "  nodectl plan -f node.yaml\n  nodectl plan --exit-code   # exits 3 if there is work",
 		Args:    noArgs,
-		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
-			r := e.Plan(cmd.Context(), allowRelease)
-			err := a.finish(r)
-			if exitCode && r.Result == report.Planned {
+		RunE: a.with(func(cmd *cobra.Command, e *env.Env, _ []string) error {
+			o := query.Plan(cmd.Context(), e, allowRelease)
+			err := a.finish(o)
+			if exitCode && o.Result == outcome.Planned {
 				a.exit = exitWork
 			}
 			return err

@@ -3,7 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"nodectl/internal/control/engine"
+	"nodectl/internal/control/env"
+	"nodectl/internal/control/runner"
 )
 
 func (a *app) reconcileCommand() *cobra.Command {
@@ -18,8 +19,8 @@ the spec in force, repairing drift and renewing certificates.
 ` + exitCodes,
 		Args:        noArgs,
 		Annotations: runAnnotations(),
-		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
-			return a.finish(e.Reconcile(cmd.Context(), allowRelease))
+		RunE: a.with(func(cmd *cobra.Command, e *env.Env, _ []string) error {
+			return a.finish(runner.New(e).Reconcile(cmd.Context(), allowRelease))
 		}),
 	}
 	a.addMessageFlag(cmd)

@@ -5,8 +5,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"nodectl/internal/config/compile"
 	"nodectl/internal/config/spec"
-	"nodectl/internal/control/engine"
+	"nodectl/internal/control/env"
+	"nodectl/internal/control/loader"
 )
 
 func (a *app) renderCommand() *cobra.Command {
@@ -19,18 +21,18 @@ Secrets carry a !masked tag, which the reader refuses. With --show-secrets the
 output gives the same plan as the input.`,
 		Example: "  nodectl render -f cluster.yaml -f node.yaml\n  nodectl render -f addons.yaml --manifests",
 		Args:    noArgs,
-		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
+		RunE: a.with(func(cmd *cobra.Command, e *env.Env, _ []string) error {
 			if manifests && a.json() {
 				return errors.New("--manifests prints YAML: leave out -o json")
 			}
-			s, warnings, err := e.Expanded(cmd.Context())
+			s, warnings, err := loader.New(e).Expanded(cmd.Context())
 			if a.warn(warnings); err != nil {
 				return err
 			}
 			if !manifests {
 				return spec.Render(a.stdout, s, spec.RenderOptions{ShowSecrets: showSecrets, JSON: a.json()})
 			}
-			objects, err := e.Manifests(cmd.Context(), s, showSecrets)
+			objects, err := compile.Manifests(cmd.Context(), e.Parts.Host, e.Parts.Fetch, s, showSecrets)
 			if err == nil {
 				_, err = a.stdout.Write(objects)
 			}

@@ -3,7 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"nodectl/internal/control/engine"
+	"nodectl/internal/control/env"
+	"nodectl/internal/control/runner"
 )
 
 func (a *app) resumeCommand() *cobra.Command {
@@ -14,6 +15,8 @@ func (a *app) resumeCommand() *cobra.Command {
 If it cannot be finished, it is undone.`,
 		Args:        noArgs,
 		Annotations: runAnnotations(),
-		RunE:        a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error { return a.finish(e.Resume(cmd.Context())) }),
+		RunE: a.with(func(cmd *cobra.Command, e *env.Env, _ []string) error {
+			return a.finish(runner.New(e).Resume(cmd.Context()))
+		}),
 	}
 }

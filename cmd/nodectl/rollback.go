@@ -3,12 +3,16 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"nodectl/internal/control/engine"
+	"nodectl/internal/control/env"
+	"nodectl/internal/control/query"
+	"nodectl/internal/control/rollback"
+	"nodectl/internal/control/runner"
 )
 
 func (a *app) rollbackCommand() *cobra.Command {
-	var options engine.RollbackOptions
+	var options rollback.Options
 	var to string
+	var dryRun bool
 	cmd := &cobra.Command{
 		Use:   "rollback",
 		Short: "Return to an earlier spec",
@@ -18,18 +22,22 @@ that the timer does not bring it back.`,
 		Example:     "  nodectl rollback --dry-run\n  nodectl rollback --to 12\n  nodectl rollback --to 0   # as the node was before nodectl",
 		Args:        noArgs,
 		Annotations: runAnnotations(),
-		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
+		RunE: a.with(func(cmd *cobra.Command, e *env.Env, _ []string) error {
 			if cmd.Flags().Changed("to") {
 				number, err := runNumber(to)
-				if options.To = &number; err != nil {
+				if err != nil {
 					return err
 				}
+				options.To = &number
 			}
-			return a.finish(e.Rollback(cmd.Context(), options))
+			if dryRun {
+				return a.finish(query.PlanRollback(cmd.Context(), e, options))
+			}
+			return a.finish(runner.New(e).Rollback(cmd.Context(), options))
 		}),
 	}
 	cmd.Flags().StringVar(&to, "to", "", "go to the node as run `N` left it; 0 is before nodectl")
-	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "only show what would be done")
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only show what would be done")
 	cmd.Flags().BoolVar(&options.Cluster, "cluster", false, "roll addons back too")
 	a.addMessageFlag(cmd)
 	return cmd

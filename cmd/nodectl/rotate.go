@@ -3,7 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"nodectl/internal/control/engine"
+	"nodectl/internal/control/env"
+	"nodectl/internal/control/runner"
 )
 
 func (a *app) rotateCommand() *cobra.Command {
@@ -16,8 +17,8 @@ spec as it does so or, if that is held or unreadable, keeps to the one in force.
 		Example:     "  nodectl rotate cert:app -m 'the key was exposed'",
 		Args:        takes("certificates, as cert:NAME", cobra.MinimumNArgs(1)),
 		Annotations: runAnnotations(),
-		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, ids []string) error {
-			return a.finish(e.Rotate(cmd.Context(), ids))
+		RunE: a.with(func(cmd *cobra.Command, e *env.Env, ids []string) error {
+			return a.finish(runner.New(e).Rotate(cmd.Context(), ids))
 		}),
 	}
 	a.addMessageFlag(cmd)

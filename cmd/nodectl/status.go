@@ -3,7 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"nodectl/internal/control/engine"
+	"nodectl/internal/control/env"
+	"nodectl/internal/control/query"
 	"nodectl/internal/output/report"
 )
 
@@ -14,8 +15,8 @@ func (a *app) statusCommand() *cobra.Command {
 		Long: `Show the run in force, the last check, drift, owed restarts, any hold, pause or
 trial, when certificates expire, and the timer. It changes nothing.`,
 		Args: noArgs,
-		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
-			status, err := e.Status(cmd.Context())
+		RunE: a.with(func(cmd *cobra.Command, e *env.Env, _ []string) error {
+			status, err := query.Status(cmd.Context(), e)
 			if err != nil {
 				return err
 			}

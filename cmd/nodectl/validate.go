@@ -5,7 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"nodectl/internal/control/engine"
+	"nodectl/internal/control/env"
+	"nodectl/internal/control/loader"
 	"nodectl/internal/output/report"
 )
 
@@ -18,8 +19,8 @@ It uses no network and does not look at the node; plan does both.`,
 		Example: "  nodectl validate -f /etc/nodectl",
 		Args:    noArgs,
 		PreRun:  func(*cobra.Command, []string) { a.options.NoNetwork = true },
-		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) error {
-			count, warnings, err := e.Validate(cmd.Context())
+		RunE: a.with(func(cmd *cobra.Command, e *env.Env, _ []string) error {
+			count, warnings, err := loader.New(e).Validate(cmd.Context())
 			if a.warn(warnings); err != nil {
 				return err
 			}

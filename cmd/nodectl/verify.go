@@ -8,7 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"nodectl/internal/control/engine"
+	"nodectl/internal/control/env"
+	"nodectl/internal/control/query"
 	"nodectl/internal/output/report"
 	"nodectl/state"
 )
@@ -37,19 +38,19 @@ its own, it will neither delete nor put back.`,
   nodectl verify --head "$hash_from_the_log_server"
   nodectl verify --repair`,
 		Args: noArgs,
-		RunE: a.with(func(cmd *cobra.Command, e *engine.Engine, _ []string) (err error) {
+		RunE: a.with(func(cmd *cobra.Command, e *env.Env, _ []string) (err error) {
 			if cmd.Flags().Changed("head") && (len(head) < 12 || len(head) > 64 || strings.Trim(head, "0123456789abcdefABCDEF") != "") {
 				return errors.New("--head takes a hash of 64 hex digits, or its first 12 or more")
 			}
 			actor, result := a.options.Actor, verification{Command: cmd.Name()}
 			how := state.Inspection{
-				Head: head, Needs: e.Needs(cmd.Context()), Wait: a.options.LockTimeout,
+				Head: head, Needs: query.Needs(cmd.Context(), e), Wait: a.options.LockTimeout,
 				Holder: fmt.Sprintf("`nodectl verify` (pid %d, user %s)", os.Getpid(), actor.User),
 			}
 			if repair {
-				result.Repair, result.Verdict, err = e.Reader().Repair(cmd.Context(), how, actor, a.now())
+				result.Repair, result.Verdict, err = e.Reader.Repair(cmd.Context(), how, actor, a.now())
 			} else {
-				result.Verdict, err = e.Reader().Verify(cmd.Context(), how)
+				result.Verdict, err = e.Reader.Verify(cmd.Context(), how)
 			}
 			if err != nil {
 				return err

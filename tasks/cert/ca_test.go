@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"nodectl/internal/control/runner"
 	"nodectl/internal/testing/pkitest"
 	"nodectl/tasks/tasktest"
 )
@@ -117,7 +118,7 @@ func TestManagedCAIsReplacedOnlyAsTheErrorSays(t *testing.T) {
 	assert.Contains(t, n.refused(ca("commonName: new"), app()), "move its two files away and run `nodectl forget cert:ca`")
 
 	n.remove("pki/ca.crt", "pki/ca.key")
-	require.NoError(t, n.engine().Forget(t.Context(), []string{"cert:ca"}))
+	require.NoError(t, runner.New(n.env()).Forget(t.Context(), []string{"cert:ca"}))
 	n.apply()
 	assert.Equal(t, "new", n.cert("app/tls.crt").Issuer.CommonName)
 	n.verify("app/tls", "app/ca.crt")

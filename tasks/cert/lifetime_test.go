@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"nodectl/internal/control/query"
 	"nodectl/internal/testing/pkitest"
 )
 
@@ -59,7 +60,7 @@ func TestCertificatesIssuedTogetherAreNotRenewedTogether(t *testing.T) {
 	}
 	n.apply(lines...)
 	n.now = n.now.Add(395 * day)
-	due := len(n.engine().Plan(t.Context(), false).Changes)
+	due := len(query.Plan(t.Context(), n.env(), false).Report().Changes)
 	assert.True(t, due > 0 && due < 40, "%d are due", due)
 }
 

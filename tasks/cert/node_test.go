@@ -12,7 +12,10 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/require"
 
-	"nodectl/internal/control/engine"
+	"nodectl/internal/control/env"
+	"nodectl/internal/control/query"
+	"nodectl/internal/control/rollback"
+	"nodectl/internal/control/runner"
 	"nodectl/internal/node/pki"
 	"nodectl/internal/output/report"
 )
@@ -32,8 +35,8 @@ func newNode(t *testing.T) *node {
 	return &node{t: t, root: t.TempDir(), state: t.TempDir(), spec: filepath.Join(t.TempDir(), "spec.yaml"), name: "node", now: time.Now().Truncate(time.Second)}
 }
 
-func (n *node) engine() *engine.Engine {
-	e := engine.New(engine.Options{
+func (n *node) env() *env.Env {
+	e := env.New(env.Options{
 		Root: n.root, StateDir: n.state, Sources: []string{n.spec}, NodeName: n.name, Log: zerolog.Nop(), Now: func() time.Time { return n.now },
 	})
 	n.t.Cleanup(e.Close)
@@ -57,7 +60,7 @@ func (n *node) try(lines ...string) *report.Report {
 	if len(lines) > 0 {
 		n.declare(lines...)
 	}
-	return n.engine().Apply(n.t.Context(), engine.ApplyOptions{AllowRelease: true})
+	return runner.New(n.env()).Apply(n.t.Context(), runner.ApplyOptions{AllowRelease: true}).Report()
 }
 
 // apply is try for what must succeed, as planned, and leave nothing to do.
@@ -66,7 +69,7 @@ func (n *node) apply(lines ...string) *report.Report {
 	if len(lines) > 0 {
 		n.declare(lines...)
 	}
-	planned := n.engine().Plan(n.t.Context(), true)
+	planned := query.Plan(n.t.Context(), n.env(), true).Report()
 	r := n.succeeded(n.try())
 	require.ElementsMatch(n.t, actions(planned), actions(r), "the plan was wrong")
 	require.Empty(n.t, n.succeeded(n.try()).Changes, "a second run has work")
@@ -88,12 +91,12 @@ func (n *node) refused(lines ...string) string {
 }
 
 func (n *node) rotate(id string) *report.Report {
-	return n.succeeded(n.engine().Rotate(n.t.Context(), []string{id}))
+	return n.succeeded(runner.New(n.env()).Rotate(n.t.Context(), []string{id}).Report())
 }
 
 func (n *node) rollback(to int) *report.Report {
 	n.t.Helper()
-	return n.succeeded(n.engine().Rollback(n.t.Context(), engine.RollbackOptions{To: &to}))
+	return n.succeeded(runner.New(n.env()).Rollback(n.t.Context(), rollback.Options{To: &to}).Report())
 }
 
 func actions(r *report.Report) (list []string) {

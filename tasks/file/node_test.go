@@ -12,7 +12,10 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/require"
 
-	"nodectl/internal/control/engine"
+	"nodectl/internal/control/env"
+	"nodectl/internal/control/query"
+	"nodectl/internal/control/rollback"
+	"nodectl/internal/control/runner"
 	"nodectl/internal/output/report"
 	"nodectl/tasks/tasktest"
 )
@@ -27,8 +30,8 @@ func newNode(t *testing.T) *node {
 	return &node{t: t, root: t.TempDir(), dir: t.TempDir()}
 }
 
-func (n *node) command(do func(*engine.Engine) *report.Report) *report.Report {
-	e := engine.New(engine.Options{
+func (n *node) command(do func(*env.Env) *report.Report) *report.Report {
+	e := env.New(env.Options{
 		Root: n.root, StateDir: filepath.Join(n.dir, "state"), Sources: []string{filepath.Join(n.dir, "spec.yaml")}, Log: zerolog.Nop(), Now: time.Now,
 	})
 	defer e.Close()
@@ -46,14 +49,14 @@ func (n *node) declare(files []string) {
 
 func (n *node) try(files ...string) *report.Report {
 	n.declare(append([]string(nil), files...))
-	return n.command(func(e *engine.Engine) *report.Report {
-		return e.Apply(n.t.Context(), engine.ApplyOptions{AllowRelease: true})
+	return n.command(func(e *env.Env) *report.Report {
+		return runner.New(e).Apply(n.t.Context(), runner.ApplyOptions{AllowRelease: true}).Report()
 	})
 }
 
 func (n *node) plan(files ...string) *report.Report {
 	n.declare(append([]string(nil), files...))
-	return n.ok(n.command(func(e *engine.Engine) *report.Report { return e.Plan(n.t.Context(), true) }))
+	return n.ok(n.command(func(e *env.Env) *report.Report { return query.Plan(n.t.Context(), e, true).Report() }))
 }
 
 // apply also checks that the plan foretold the run, and that a second run has nothing to do.
@@ -75,8 +78,8 @@ func (n *node) refuses(message string, files ...string) {
 }
 
 func (n *node) rollBackTo(run int) {
-	n.ok(n.command(func(e *engine.Engine) *report.Report {
-		return e.Rollback(n.t.Context(), engine.RollbackOptions{To: &run})
+	n.ok(n.command(func(e *env.Env) *report.Report {
+		return runner.New(e).Rollback(n.t.Context(), rollback.Options{To: &run}).Report()
 	}))
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"nodectl/internal/config/spec"
+	"nodectl/internal/control/loader"
 	"nodectl/internal/node/pki"
 )
 
@@ -55,7 +56,7 @@ func TestControlPlaneHoldsTheEtcdCAs(t *testing.T) {
 func TestEveryMissingCAIsNamed(t *testing.T) {
 	b := newBench(t)
 	require.NoError(t, os.RemoveAll(b.dir+"/pki/private"))
-	_, _, err := b.open(fmt.Sprintf(withEtcd, "control-plane", "aws", "1.34")).Validate(t.Context())
+	_, _, err := loader.New(b.open(fmt.Sprintf(withEtcd, "control-plane", "aws", "1.34"))).Validate(t.Context())
 	for _, name := range []string{"etcd-manager-ca-cilium", "etcd-peers-ca-cilium", "etcd-clients-ca-cilium"} {
 		assert.ErrorContains(t, err, "cannot read "+name+" from the key store")
 	}

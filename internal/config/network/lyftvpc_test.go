@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"nodectl/internal/control/loader"
 	"nodectl/internal/testing/awstest"
 )
 
@@ -83,7 +84,7 @@ func TestNoGroupIsAnError(t *testing.T) {
 	b := newBench(t)
 	for want, groups := range map[string][]string{"lists no security group": nil, `vpc-1 has no security group named ["*"]`: {"*"}} {
 		onInstance(t, groups...)
-		_, _, err := b.open(lyftSpec("1.21.0", "")).Expanded(t.Context())
+		_, _, err := loader.New(b.open(lyftSpec("1.21.0", ""))).Expanded(t.Context())
 		assert.ErrorContains(t, err, want)
 	}
 }

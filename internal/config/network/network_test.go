@@ -16,7 +16,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"nodectl/internal/config/spec"
-	"nodectl/internal/control/engine"
+	"nodectl/internal/control/env"
+	"nodectl/internal/control/loader"
+	"nodectl/internal/control/query"
+	"nodectl/internal/control/runner"
 	"nodectl/internal/output/report"
 	"nodectl/internal/testing/pkitest"
 	"nodectl/internal/testing/tartest"
@@ -75,36 +78,36 @@ func (b *bench) read(path string) string {
 	return string(data)
 }
 
-// open returns the engine of one command on a spec, after any other sources.
-func (b *bench) open(text string, others ...string) *engine.Engine {
-	return b.openWith(engine.Options{Sources: others}, text)
+// open returns the environment of one command on a spec, after any other sources.
+func (b *bench) open(text string, others ...string) *env.Env {
+	return b.openWith(env.Options{Sources: others}, text)
 }
 
-func (b *bench) openWith(options engine.Options, text string) *engine.Engine {
+func (b *bench) openWith(options env.Options, text string) *env.Env {
 	options.Sources = append(slices.Clone(options.Sources), b.write("spec.yaml", []byte(text)))
 	options.Root, options.StateDir, options.Now, options.Log = b.root, b.root+"/state", func() time.Time { return testsBegan }, zerolog.Nop()
-	e := engine.New(options)
+	e := env.New(options)
 	b.t.Cleanup(e.Close)
 	return e
 }
 
 func (b *bench) apply(text string) *report.Report {
 	b.t.Helper()
-	r := b.open(text).Apply(b.t.Context(), engine.ApplyOptions{})
+	r := runner.New(b.open(text)).Apply(b.t.Context(), runner.ApplyOptions{}).Report()
 	require.Nil(b.t, r.Error)
 	return r
 }
 
 func (b *bench) plan(text string, others ...string) *report.Report {
 	b.t.Helper()
-	r := b.open(text, others...).Plan(b.t.Context(), false)
+	r := query.Plan(b.t.Context(), b.open(text, others...), false).Report()
 	require.Nil(b.t, r.Error)
 	return r
 }
 
 func (b *bench) expand(text string, others ...string) *spec.Spec {
 	b.t.Helper()
-	s, _, err := b.open(text, others...).Expanded(b.t.Context())
+	s, _, err := loader.New(b.open(text, others...)).Expanded(b.t.Context())
 	require.NoError(b.t, err)
 	return s
 }
@@ -235,7 +238,7 @@ func TestProblems(t *testing.T) {
 		head + "cluster: {etcdClusters: [{name: cilium}], networking: {cilium: {}}}":                                    "set cluster.keyStore",
 		head + "cluster: {etcdClusters: [{name: cilium}], networking: {cilium: {}}, keyStore: pki, cloudProvider: aws}": "set cluster.name or cluster.bootstrapURL",
 	} {
-		_, _, err := b.open(text).Validate(t.Context())
+		_, _, err := loader.New(b.open(text)).Validate(t.Context())
 		assert.ErrorContains(t, err, want, text)
 	}
 }
@@ -246,7 +249,7 @@ func TestValidateUsesNoNetwork(t *testing.T) {
 	b := newBench(t)
 	noAWS(t)
 	for _, name := range []string{"cilium", "lyftvpc"} {
-		_, _, err := b.openWith(engine.Options{NoNetwork: true}, fmt.Sprintf(remote, name)).Validate(t.Context())
+		_, _, err := loader.New(b.openWith(env.Options{NoNetwork: true}, fmt.Sprintf(remote, name))).Validate(t.Context())
 		assert.NoError(t, err, name)
 	}
 }

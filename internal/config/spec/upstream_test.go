@@ -13,7 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"nodectl/internal/control/engine"
+	"nodectl/internal/control/env"
+	"nodectl/internal/control/runner"
 	"nodectl/internal/output/report"
 )
 
@@ -110,9 +111,9 @@ func TestUpstreamConfigsApplyOrSayWhyNot(t *testing.T) {
 
 func apply(t *testing.T, root string, sources ...string) *report.Report {
 	t.Helper()
-	e := engine.New(engine.Options{Root: root, StateDir: root + "-state", Sources: sources, Now: time.Now, NoNetwork: true})
+	e := env.New(env.Options{Root: root, StateDir: root + "-state", Sources: sources, Now: time.Now, NoNetwork: true})
 	defer e.Close()
-	return e.Apply(t.Context(), engine.ApplyOptions{})
+	return runner.New(e).Apply(t.Context(), runner.ApplyOptions{}).Report()
 }
 
 // withLinesOf replaces "lines 9-12" with those lines of the example, without their indentation.

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"nodectl/internal/output/report"
 	"nodectl/internal/remote/kube"
 )
 
@@ -20,9 +19,9 @@ const (
 	verdictAnnotation  = "nodectl/verdict"
 
 	renewEvery = 2 * time.Second
-	// patience is how long a holder is given to show that it is alive.
-	patience = 4 * renewEvery
-	// stallAfter is the age at which a Lease is not worth watching.
+	// answerWithin is how long a holder is given to show that it is alive.
+	answerWithin = 4 * renewEvery
+	// stallAfter is the age at which a Lease that was not renewed counts as stalled.
 	stallAfter = time.Minute
 )
 
@@ -35,23 +34,23 @@ type board struct {
 	verdict      verdict
 }
 
-func (f *Fleet) verdictName() string      { return f.key() + "-verdict" }
-func (f *Fleet) turnName(slot int) string { return f.key() + "-turn-" + strconv.Itoa(slot) }
+func (c *coordinator) verdictName() string      { return c.name.key() + "-verdict" }
+func (c *coordinator) turnName(slot int) string { return c.name.key() + "-turn-" + strconv.Itoa(slot) }
 
-func (f *Fleet) newLease(name string, annotations map[string]string) *kube.Lease {
-	lease := kube.NewLease(f.namespace(), name)
-	lease.Labels, lease.Annotations = map[string]string{fleetLabel: f.key()}, annotations
+func (c *coordinator) newLease(name string, annotations map[string]string) *kube.Lease {
+	lease := kube.NewLease(c.name.namespace(), name)
+	lease.Labels, lease.Annotations = map[string]string{fleetLabel: c.name.key()}, annotations
 	return lease
 }
 
-func (f *Fleet) board(ctx context.Context) (*board, error) {
-	leases, err := f.client.Leases(ctx, kube.Query{Namespace: f.namespace(), Labels: fleetLabel + "=" + f.key()})
+func (c *coordinator) board(ctx context.Context) (*board, error) {
+	leases, err := c.client.Leases(ctx, kube.Query{Namespace: c.name.namespace(), Labels: fleetLabel + "=" + c.name.key()})
 	if err != nil {
 		return nil, err
 	}
 	b := &board{}
 	for _, lease := range leases {
-		if lease.Name != f.verdictName() {
+		if lease.Name != c.verdictName() {
 			b.turns = append(b.turns, lease)
 			continue
 		}
@@ -63,7 +62,7 @@ func (f *Fleet) board(ctx context.Context) (*board, error) {
 	return b, nil
 }
 
-// Rollout is a node's wish to change to a spec.
+// Rollout is the revision that a node wants to change to, and how many nodes may do so at once.
 type Rollout struct {
 	Revision string `json:"revision"`
 	// MaxUnavailable is a number or a percentage, and empty for 1.
@@ -86,15 +85,15 @@ func (b *board) slots(r Rollout) int {
 
 // RefusalError says why a node must not start a spec now.
 type RefusalError struct {
-	// Result is held or waiting.
-	Result report.Result
-	Why    string
+	// SpecFailed means that the spec failed on some node. Otherwise this node only has to wait.
+	SpecFailed bool
+	Why        string
 }
 
 func (r *RefusalError) Error() string { return r.Why }
 
 func waiting(why string) *RefusalError {
-	return &RefusalError{Result: report.Waiting, Why: "The new spec waits for its turn: " + why + "."}
+	return &RefusalError{Why: "The new spec waits for its turn: " + why + "."}
 }
 
 func stalledOn(turn *kube.Lease) *RefusalError {
@@ -104,7 +103,7 @@ func stalledOn(turn *kube.Lease) *RefusalError {
 // refusal decides whether a node may start beside the holders of other turns.
 func (b *board) refusal(r Rollout, others []*kube.Lease, stalled func(*kube.Lease) bool) *RefusalError {
 	if failure := b.verdict.failureOf(r.Revision); failure != nil {
-		return &RefusalError{Result: report.Held, Why: fmt.Sprintf(
+		return &RefusalError{SpecFailed: true, Why: fmt.Sprintf(
 			"The spec is held for the whole fleet, because it %s. Change it, or run `nodectl fleet retry`.", failure)}
 	}
 	var busy []string
@@ -126,7 +125,7 @@ func (b *board) refusal(r Rollout, others []*kube.Lease, stalled func(*kube.Leas
 	}
 }
 
-// looksStalled compares two clocks, so it is only ever a reason to wait or to look closer.
+// looksStalled compares this node's clock with another's. It may therefore make a node wait or watch, but never start.
 func looksStalled(turn *kube.Lease) bool {
 	return turn.Spec.Renewed == nil || time.Since(turn.Spec.Renewed.Time).Abs() > stallAfter
 }
@@ -138,12 +137,12 @@ func (b *board) turnOf(ticket string) *kube.Lease {
 	return nil
 }
 
-func (b *board) turnsBut(ticket string) []*kube.Lease {
+func (b *board) turnsExcept(ticket string) []*kube.Lease {
 	return slices.DeleteFunc(slices.Clone(b.turns), func(turn *kube.Lease) bool { return turn.Annotations[ticketAnnotation] == ticket })
 }
 
-// standingStill returns those of the watched turns that have been neither renewed nor given back.
-func (b *board) standingStill(watched []*kube.Lease) []*kube.Lease {
+// notRenewed returns those of the watched turns that have been neither renewed nor given back.
+func (b *board) notRenewed(watched []*kube.Lease) []*kube.Lease {
 	versions := map[string]string{}
 	for _, turn := range b.turns {
 		versions[turn.Name] = turn.ResourceVersion
@@ -153,15 +152,17 @@ func (b *board) standingStill(watched []*kube.Lease) []*kube.Lease {
 
 // watch waits for the holders of some turns to show that they are alive. It returns
 // the turns of those that did not, and the board as it was last seen.
-func (f *Fleet) watch(ctx context.Context, b *board, turns []*kube.Lease) ([]*kube.Lease, *board, error) {
-	for began := time.Now(); len(turns) > 0 && time.Since(began) < patience; turns = b.standingStill(turns) {
+func (c *coordinator) watch(ctx context.Context, b *board, turns []*kube.Lease) ([]*kube.Lease, *board, error) {
+	began := time.Now()
+	for len(turns) > 0 && time.Since(began) < answerWithin {
 		err := kube.Pause(ctx, renewEvery/2)
 		if err == nil {
-			b, err = f.board(ctx)
+			b, err = c.board(ctx)
 		}
 		if err != nil {
 			return nil, nil, err
 		}
+		turns = b.notRenewed(turns)
 	}
 	return turns, b, nil
 }

@@ -10,26 +10,26 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"nodectl/internal/output/report"
+	"nodectl/internal/control/outcome"
 	"nodectl/internal/remote/kube"
 )
 
 func TestSourcesNameAFleet(t *testing.T) {
-	none, err := New(nil, []string{"/etc/nodectl"})
+	none, err := NameOf([]string{"/etc/nodectl"})
 	require.NoError(t, err)
 	assert.Nil(t, none)
 	for _, bad := range []string{"k8s://", "k8s://spec", "k8s://ns/", "k8s://ns/a/b", "k8s://NS/spec", "k8s://ns/../x", "k8s://ns/a?b"} {
-		_, err := New(nil, []string{bad})
+		_, err := NameOf([]string{bad})
 		require.ErrorContains(t, err, "k8s://NAMESPACE/SECRET", bad)
 	}
 
 	long, keys := "k8s://ns/"+strings.Repeat("a", 49)+"."+strings.Repeat("b", 150), map[string]bool{}
 	for _, name := range []string{"k8s://ns/spec", "k8s://ns/spec k8s://ns/more", long, long + "c"} {
-		f, err := Named(nil, name)
+		f, err := ParseName(name)
 		require.NoError(t, err)
 		assert.Equal(t, name, f.String())
 		assert.Empty(t, validation.IsValidLabelValue(f.key()))
-		assert.Empty(t, validation.IsDNS1123Subdomain(f.turnName(4999)))
+		assert.Empty(t, validation.IsDNS1123Subdomain(newCoordinator(nil, f).turnName(4999)))
 		keys[f.key()] = true
 	}
 	assert.Len(t, keys, 4)
@@ -67,8 +67,8 @@ func TestWhoMayStart(t *testing.T) {
 		"unless it is dead":                 {verdict: proven, limit: "1", turns: []*kube.Lease{turn("old", time.Hour)}},
 		"not beside one dead of this spec":  {verdict: proven, limit: "9", turns: []*kube.Lease{turn("new", time.Hour)}, want: "stopped answering"},
 		"nor one whose clock is far ahead":  {verdict: proven, limit: "9", turns: []*kube.Lease{turn("new", -time.Hour)}, want: "stopped answering"},
-		"not after a failure":               {verdict: verdict{Revision: "new", Failure: &report.FleetFailure{Node: "a"}}, want: "failed on a"},
-		"unless it was that of an old spec": {verdict: verdict{Revision: "old", Failure: &report.FleetFailure{Node: "a"}}},
+		"not after a failure":               {verdict: verdict{Revision: "new", Failure: &Failure{Node: "a"}}, want: "failed on a"},
+		"unless it was that of an old spec": {verdict: verdict{Revision: "old", Failure: &Failure{Node: "a"}}},
 	} {
 		refusal := (&board{verdict: row.verdict}).refusal(Rollout{Revision: "new", MaxUnavailable: row.limit}, row.turns, looksStalled)
 		if row.want == "" {
@@ -80,29 +80,29 @@ func TestWhoMayStart(t *testing.T) {
 }
 
 func TestNoSuccessOverrulesAFailure(t *testing.T) {
-	r, failure := Rollout{Revision: "new"}, &report.FleetFailure{Node: "a"}
-	assert.False(t, verdict{Revision: "new", Failure: failure}.isNews(r, Outcome{Proven: true}))
-	assert.True(t, verdict{Revision: "old", Failure: failure}.isNews(r, Outcome{Proven: true}))
-	assert.True(t, verdict{Revision: "new"}.isNews(r, Outcome{Failure: failure}))
-	assert.False(t, verdict{Revision: "new"}.isNews(r, Outcome{Proven: true}))
-	assert.False(t, verdict{}.isNews(r, Outcome{}))
+	r, failure := Rollout{Revision: "new"}, &Failure{Node: "a"}
+	assert.False(t, verdict{Revision: "new", Failure: failure}.isChangedBy(r, Outcome{Proven: true}))
+	assert.True(t, verdict{Revision: "old", Failure: failure}.isChangedBy(r, Outcome{Proven: true}))
+	assert.True(t, verdict{Revision: "new"}.isChangedBy(r, Outcome{Failure: failure}))
+	assert.False(t, verdict{Revision: "new"}.isChangedBy(r, Outcome{Proven: true}))
+	assert.False(t, verdict{}.isChangedBy(r, Outcome{}))
 }
 
 func TestANodeReportsOnChangeAndAtTheHeartbeat(t *testing.T) {
 	began := time.Date(2026, 1, 5, 10, 0, 0, 0, time.UTC)
-	standing := Standing{Revision: "r", Seen: "r", Result: report.Applied}
-	last, due := Report{}.Next(standing, began)
+	summary := Summary{Revision: "r", Seen: "r", Result: outcome.Applied}
+	last, due := Report{}.Next(summary, began)
 	require.True(t, due)
 
-	standing.Result = report.Unchanged
+	summary.Result = outcome.Unchanged
 	for after, want := range map[time.Duration]bool{time.Minute: false, Heartbeat: true, -time.Hour: true} {
-		next, due := last.Next(standing, began.Add(after))
+		next, due := last.Next(summary, began.Add(after))
 		assert.Equal(t, want, due, after)
 		assert.Equal(t, began, next.Since)
 	}
 
-	standing.Seen, standing.Result = "newer", report.Waiting
-	next, due := last.Next(standing, began.Add(time.Minute))
+	summary.Seen, summary.Result = "newer", outcome.Waiting
+	next, due := last.Next(summary, began.Add(time.Minute))
 	assert.True(t, due)
 	assert.Equal(t, began.Add(time.Minute), next.Since)
 	assert.Equal(t, metav1.ConditionFalse, next.condition().Status)

@@ -10,52 +10,52 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"nodectl/internal/output/report"
+	"nodectl/internal/control/outcome"
 	"nodectl/internal/remote/kube"
 )
 
 // Heartbeat is how often a node reports though nothing has changed.
 const Heartbeat = 15 * time.Minute
 
-// Standing is what a node says of itself, as the annotations of its Node. Anyone
+// Summary is what a node says of itself, as the annotations of its Node. Anyone
 // in the cluster may read those, so they hold no error text.
-type Standing struct {
+type Summary struct {
 	Fleet string `json:"nodectl/fleet"`
 	// Revision is that of the spec in force, and Seen that of the Secret when it was last read.
-	Revision string        `json:"nodectl/revision"`
-	Seen     string        `json:"nodectl/seen"`
-	Identity string        `json:"nodectl/spec"`
-	Result   report.Result `json:"nodectl/result"`
-	Hold     string        `json:"nodectl/hold"`
-	Expiry   string        `json:"nodectl/certificate-expiry"`
-	Head     string        `json:"nodectl/head"`
-	Version  string        `json:"nodectl/version"`
+	Revision string         `json:"nodectl/revision"`
+	Seen     string         `json:"nodectl/seen"`
+	Identity string         `json:"nodectl/spec"`
+	Result   outcome.Result `json:"nodectl/result"`
+	Hold     string         `json:"nodectl/hold"`
+	Expiry   string         `json:"nodectl/certificate-expiry"`
+	Head     string         `json:"nodectl/head"`
+	Version  string         `json:"nodectl/version"`
 }
 
-// Report is a standing as it was last sent.
+// Report is a summary as it was last sent.
 type Report struct {
-	Standing
+	Summary
 	Sent time.Time `json:"nodectl/reported"`
-	// Since is when the node last became, or ceased to be, in order.
+	// Since is when the node last became, or ceased to be, up to date.
 	Since time.Time `json:"nodectl/since"`
 }
 
-func (s Standing) inOrder() bool {
-	return s.Revision == s.Seen && (s.Result == report.Applied || s.Result == report.Unchanged)
+func (s Summary) upToDate() bool {
+	return s.Revision == s.Seen && (s.Result == outcome.Applied || s.Result == outcome.Unchanged)
 }
 
 // Next returns the report that follows r, or false if none is due.
-func (r Report) Next(standing Standing, now time.Time) (Report, bool) {
-	// A run with nothing to do after one that succeeded is no news.
-	if standing.Result == report.Unchanged && r.Result == report.Applied {
-		standing.Result = r.Result
+func (r Report) Next(summary Summary, now time.Time) (Report, bool) {
+	// A run with nothing to do after one that succeeded is not worth a report.
+	if summary.Result == outcome.Unchanged && r.Result == outcome.Applied {
+		summary.Result = r.Result
 	}
-	if standing == r.Standing && now.Sub(r.Sent).Abs() < Heartbeat {
+	if summary == r.Summary && now.Sub(r.Sent).Abs() < Heartbeat {
 		return r, false
 	}
 	now = now.UTC().Truncate(time.Second)
-	next := Report{Standing: standing, Sent: now, Since: r.Since}
-	if r.Since.IsZero() || standing.inOrder() != r.inOrder() {
+	next := Report{Summary: summary, Sent: now, Since: r.Since}
+	if r.Since.IsZero() || summary.upToDate() != r.upToDate() {
 		next.Since = now
 	}
 	return next, true
@@ -70,21 +70,22 @@ type condition struct {
 	Transition time.Time              `json:"lastTransitionTime"`
 }
 
-var reasons = map[report.Result]string{
-	report.Unchanged: "Current", report.Applied: "Current", report.Waiting: "Waiting", report.Held: "Held", report.Paused: "Paused",
-	report.RolledBack: "RolledBack", report.Failed: "Failed", report.Partial: "ClusterWorkFailed",
+var reasons = map[outcome.Result]string{
+	outcome.Unchanged: "Current", outcome.Applied: "Current", outcome.Waiting: "Waiting", outcome.Held: "Held", outcome.Paused: "Paused",
+	outcome.RolledBack: "RolledBack", outcome.Failed: "Failed", outcome.Partial: "ClusterWorkFailed",
 }
 
 func (r Report) condition() condition {
 	c := condition{Type: "NodectlReconciled", Status: metav1.ConditionTrue, Reason: reasons[r.Result], Heartbeat: r.Sent, Transition: r.Since}
-	if c.Message = "no spec is in force"; r.Revision != "" {
-		c.Message = "revision " + report.Short(r.Revision) + " is in force"
+	c.Message = "no spec is in force"
+	if r.Revision != "" {
+		c.Message = fmt.Sprintf("revision %.12s is in force", r.Revision)
 	}
-	if !r.inOrder() {
+	if !r.upToDate() {
 		c.Status = metav1.ConditionFalse
 		c.Message += "; see `nodectl status` on the node"
 	}
-	if !r.inOrder() && c.Reason == "Current" {
+	if !r.upToDate() && c.Reason == "Current" {
 		c.Reason = "Behind"
 	}
 	return c
@@ -113,17 +114,19 @@ func (r Report) Send(ctx context.Context, client *kube.Client, node string) erro
 }
 
 // eachNode lists the Nodes' metadata alone, a page at a time.
-func eachNode(ctx context.Context, client *kube.Client, selector string, visit func(report.FleetNode)) error {
+func eachNode(ctx context.Context, client *kube.Client, selector string, visit func(node string, r Report)) error {
 	return client.EachMetadata(ctx, kube.Nodes, selector, func(meta *metav1.ObjectMeta) {
 		var r Report
-		// What someone else has made of an annotation must not hide the other nodes: it reads as no report.
+		// A damaged annotation reads as no report, so that it does not hide the other nodes.
 		if data, err := json.Marshal(meta.Annotations); err != nil || json.Unmarshal(data, &r) != nil {
 			r = Report{}
 		}
-		expiry, _ := time.Parse(time.RFC3339, r.Expiry)
-		visit(report.FleetNode{
-			Name: meta.Name, Fleet: r.Fleet, Revision: r.Revision, Seen: r.Seen, Spec: r.Identity, Result: r.Result, Hold: r.Hold,
-			CertificateExpiry: expiry, Head: r.Head, Version: r.Version, Reported: r.Sent,
-		})
+		visit(meta.Name, r)
 	})
+}
+
+// ExpiryTime returns when the node's nearest certificate ends, or zero.
+func (s Summary) ExpiryTime() time.Time {
+	expiry, _ := time.Parse(time.RFC3339, s.Expiry)
+	return expiry
 }

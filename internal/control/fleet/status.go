@@ -4,131 +4,179 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
-	"nodectl/internal/output/report"
+	"nodectl/internal/control/outcome"
 	"nodectl/internal/remote/kube"
 )
 
 // Query chooses the nodes to look at.
 type Query struct {
 	// Only, if set, leaves out the nodes that report for another fleet.
-	Only *Fleet
+	Only Name
 	// Selector is a label selector.
 	Selector    string
 	SilentAfter time.Duration
 }
 
-// Status judges every Node by its last report and by its fleet's Secrets and Leases.
-func Status(ctx context.Context, client *kube.Client, query Query) (*report.FleetStatus, error) {
-	status := &report.FleetStatus{Fleets: []report.Fleet{}, Nodes: []report.FleetNode{}}
-	rollouts := map[string]*rolloutView{}
+// Overview is the state of the rollouts and the nodes, as the cluster knows it.
+type Overview struct {
+	Rollouts []*RolloutStatus
+	Nodes    []NodeStatus
+}
+
+// RolloutStatus is how far one fleet's spec has got.
+type RolloutStatus struct {
+	Name     string
+	Revision string
+	// Proven means that a node has changed to the spec and passed its health checks.
+	Proven  bool
+	Failure *Failure
+	// Stalled are the nodes that stopped answering while they changed to the spec.
+	Stalled []string
+	// Error says why the fleet's Secrets or Leases cannot be read.
+	Error string
+
+	// turns are by holder.
+	turns map[string]*kube.Lease
+}
+
+// NodeStatus is a node's last report, and what follows from it.
+type NodeStatus struct {
+	Report
+	Name  string
+	State NodeState
+	Note  string
+}
+
+// NodeState sums a node up.
+type NodeState string
+
+// The states.
+const (
+	NodeCurrent  NodeState = "current"
+	NodeChanging NodeState = "changing"
+	NodeWaiting  NodeState = "waiting"
+	NodeHeld     NodeState = "held"
+	NodeFailed   NodeState = "failed"
+	NodeSilent   NodeState = "silent"
+)
+
+// Count returns how many nodes are in a state.
+func (o *Overview) Count(state NodeState) (count int) {
+	for i := range o.Nodes {
+		if o.Nodes[i].State == state {
+			count++
+		}
+	}
+	return count
+}
+
+// Status works out the state of every Node from its last report, and from its fleet's Secrets and Leases.
+func Status(ctx context.Context, client *kube.Client, query Query) (*Overview, error) {
+	overview, rollouts := &Overview{}, map[string]*RolloutStatus{}
 	if query.Only != nil {
 		rollouts[query.Only.String()] = nil
 	}
-	err := eachNode(ctx, client, query.Selector, func(node report.FleetNode) {
-		if node.Fleet != "" && query.Only == nil {
-			rollouts[node.Fleet] = nil
+	err := eachNode(ctx, client, query.Selector, func(node string, report Report) {
+		if report.Fleet != "" && query.Only == nil {
+			rollouts[report.Fleet] = nil
 		}
-		if _, wanted := rollouts[node.Fleet]; wanted || node.Fleet == "" {
-			status.Nodes = append(status.Nodes, node)
+		if _, wanted := rollouts[report.Fleet]; wanted || report.Fleet == "" {
+			overview.Nodes = append(overview.Nodes, NodeStatus{Name: node, Report: report})
 		}
 	})
 	if err != nil {
 		return nil, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(rollouts)) {
-		view, err := viewOf(ctx, client, name)
+		rollout, err := readRollout(ctx, client, name)
 		if err != nil && (query.Only != nil || kube.NoAccess(err)) {
 			return nil, err
 		} else if err != nil {
 			// One fleet whose Secret is gone must not hide the others.
-			view = &rolloutView{Fleet: report.Fleet{Name: name, Error: err.Error()}}
+			rollout = &RolloutStatus{Name: name, Error: err.Error()}
 		}
-		rollouts[name], status.Fleets = view, append(status.Fleets, view.Fleet)
+		rollouts[name] = rollout
+		overview.Rollouts = append(overview.Rollouts, rollout)
 	}
-	for i := range status.Nodes {
-		node, view := &status.Nodes[i], rollouts[status.Nodes[i].Fleet]
-		if view == nil {
-			// A node takes its first turn before its first report.
-			view = holderOf(rollouts, node.Name)
+	for i := range overview.Nodes {
+		node := &overview.Nodes[i]
+		rollout := rollouts[node.Fleet]
+		if rollout == nil {
+			// A node takes its first turn before it sends its first report.
+			rollout = rolloutWithTurnOf(rollouts, node.Name)
 		}
-		node.State, node.Note = view.judge(node, query.SilentAfter)
-		status.Counts.Add(node.State)
+		node.State, node.Note = rollout.stateOf(node, query.SilentAfter)
 	}
-	return status, nil
+	return overview, nil
 }
 
-// rolloutView is a fleet's spec and Leases.
-type rolloutView struct {
-	report.Fleet
-	turns map[string]*kube.Lease
-}
-
-func viewOf(ctx context.Context, client *kube.Client, name string) (*rolloutView, error) {
-	f, err := Named(client, name)
+func readRollout(ctx context.Context, client *kube.Client, fleet string) (*RolloutStatus, error) {
+	name, err := ParseName(fleet)
 	if err != nil {
 		return nil, err
 	}
-	today, err := f.Read(ctx)
+	c := newCoordinator(client, name)
+	today, err := c.source.Read(ctx)
 	if err != nil {
 		return nil, err
 	}
-	b, err := f.board(ctx)
+	b, err := c.board(ctx)
 	if err != nil {
 		return nil, err
 	}
-	view := &rolloutView{turns: map[string]*kube.Lease{}, Fleet: report.Fleet{
-		Name: name, Revision: today.Revision, Proven: b.verdict.proves(today.Revision), Failure: b.verdict.failureOf(today.Revision),
-	}}
+	rollout := &RolloutStatus{
+		Name: fleet, Revision: today.Revision, Proven: b.verdict.proves(today.Revision), Failure: b.verdict.failureOf(today.Revision),
+		turns: map[string]*kube.Lease{},
+	}
 	for _, turn := range b.turns {
-		view.turns[turn.Spec.Holder] = turn
+		rollout.turns[turn.Spec.Holder] = turn
 		if looksStalled(turn) && turn.Annotations[revisionAnnotation] == today.Revision {
-			view.Stalled = append(view.Stalled, turn.Spec.Holder)
+			rollout.Stalled = append(rollout.Stalled, turn.Spec.Holder)
 		}
 	}
-	return view, nil
+	return rollout, nil
 }
 
-func holderOf(rollouts map[string]*rolloutView, node string) *rolloutView {
-	for _, view := range rollouts {
-		if view.turns[node] != nil {
-			return view
+func rolloutWithTurnOf(rollouts map[string]*RolloutStatus, node string) *RolloutStatus {
+	for _, rollout := range rollouts {
+		if rollout.turns[node] != nil {
+			return rollout
 		}
 	}
-	return &rolloutView{}
+	return &RolloutStatus{}
 }
 
-func (v *rolloutView) judge(node *report.FleetNode, silentAfter time.Duration) (report.NodeState, string) {
-	turn := v.turns[node.Name]
+func (r *RolloutStatus) stateOf(node *NodeStatus, silentAfter time.Duration) (NodeState, string) {
+	turn := r.turns[node.Name]
 	// A report from before the Secret changed says nothing of today's spec.
-	informed := node.Seen == v.Revision || v.Error != ""
+	informed := node.Seen == r.Revision || r.Error != ""
 	switch {
 	case turn != nil && looksStalled(turn):
-		return report.NodeSilent, "stopped answering while it changed"
+		return NodeSilent, "stopped answering while it changed"
 	case turn != nil:
-		return report.NodeChanging, ""
-	case v.Failure != nil && v.Failure.Node == node.Name && node.Revision != v.Revision:
-		return report.NodeFailed, "the spec " + v.Failure.String()
-	case node.Reported.IsZero():
-		return report.NodeSilent, "has never reported"
-	case time.Since(node.Reported) > silentAfter:
-		return report.NodeSilent, ""
-	case informed && (node.Result == report.Failed || node.Result == report.Partial):
-		return report.NodeFailed, "see `nodectl status` there"
-	case node.Result == report.Paused:
-		return report.NodeHeld, "paused"
-	case v.Error != "":
-		return report.NodeFailed, "its spec cannot be read"
+		return NodeChanging, ""
+	case r.Failure != nil && r.Failure.Node == node.Name && node.Revision != r.Revision:
+		return NodeFailed, "the spec " + r.Failure.String()
+	case node.Sent.IsZero():
+		return NodeSilent, "has never reported"
+	case time.Since(node.Sent) > silentAfter:
+		return NodeSilent, ""
+	case informed && (node.Result == outcome.Failed || node.Result == outcome.Partial):
+		return NodeFailed, "see `nodectl status` there"
+	case node.Result == outcome.Paused:
+		return NodeHeld, "paused"
+	case r.Error != "":
+		return NodeFailed, "its spec cannot be read"
 	case informed && node.Hold != "" && node.Hold != HoldOfFleet:
-		return report.NodeHeld, node.Hold
-	case node.Revision == v.Revision:
-		return report.NodeCurrent, ""
-	case v.Failure != nil:
-		return report.NodeHeld, HoldOfFleet
+		return NodeHeld, node.Hold
+	case node.Revision == r.Revision:
+		return NodeCurrent, ""
+	case r.Failure != nil:
+		return NodeHeld, HoldOfFleet
 	}
-	return report.NodeWaiting, ""
+	return NodeWaiting, ""
 }
 
 // HoldOfFleet is the hold of a node that only obeys the verdict, and so goes on once that is cleared.
@@ -137,16 +185,7 @@ const HoldOfFleet = "the spec failed for the fleet"
 // Names lists the fleets that the Nodes report for.
 func Names(ctx context.Context, client *kube.Client) ([]string, error) {
 	names := map[string]bool{}
-	err := eachNode(ctx, client, "", func(node report.FleetNode) { names[node.Fleet] = true })
+	err := eachNode(ctx, client, "", func(_ string, report Report) { names[report.Fleet] = true })
 	delete(names, "")
 	return slices.Sorted(maps.Keys(names)), err
-}
-
-// Named returns the fleet that a Node's report names.
-func Named(client *kube.Client, name string) (*Fleet, error) {
-	f, err := New(client, strings.Fields(name))
-	if f == nil && err == nil {
-		err = errNotASource
-	}
-	return f, err
 }

@@ -16,7 +16,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"nodectl/internal/node/host"
-	"nodectl/internal/output/report"
 	"nodectl/internal/remote/kube"
 )
 
@@ -53,31 +52,31 @@ func (a *stillAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (a *stillAPI) serve(t *testing.T) *Fleet {
+func (a *stillAPI) serve(t *testing.T) *coordinator {
 	server := httptest.NewServer(a)
 	t.Cleanup(server.Close)
 	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
 	text := fmt.Sprintf("{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}", server.URL)
 	require.NoError(t, os.WriteFile(kubeconfig, []byte(text), 0o600))
-	f, err := Named(kube.New(&host.Host{Kubeconfig: kubeconfig}), "k8s://ns/spec")
+	name, err := ParseName("k8s://ns/spec")
 	require.NoError(t, err)
-	return f
+	return newCoordinator(kube.New(&host.Host{Kubeconfig: kubeconfig}), name)
 }
 
-func stalledTurn(f *Fleet, ticket Ticket) *kube.Lease {
-	lease := f.newLease(f.turnName(0), map[string]string{revisionAnnotation: ticket.Revision, ticketAnnotation: ticket.ID})
+func stalledTurn(c *coordinator, ticket Ticket) *kube.Lease {
+	lease := c.newLease(c.turnName(0), map[string]string{revisionAnnotation: ticket.Revision, ticketAnnotation: ticket.ID})
 	lease.Spec = kube.LeaseSpec{Holder: ticket.Node, Renewed: new(metav1.NewMicroTime(time.Now().Add(-time.Hour)))}
 	return lease
 }
 
 func TestANodeWithAnOlderSpecFreesNoTurn(t *testing.T) {
 	api := &stillAPI{}
-	f := api.serve(t)
-	today, err := f.Read(t.Context())
+	c := api.serve(t)
+	today, err := c.source.Read(t.Context())
 	require.NoError(t, err)
-	api.leases = []*kube.Lease{stalledTurn(f, NewTicket("dead", Rollout{Revision: today.Revision}))}
+	api.leases = []*kube.Lease{stalledTurn(c, NewTicket("dead", Rollout{Revision: today.Revision}))}
 
-	_, err = f.Take(t.Context(), NewTicket("slow", Rollout{Revision: "older"}))
+	_, err = c.Take(t.Context(), NewTicket("slow", Rollout{Revision: "older"}))
 	require.ErrorContains(t, err, "the Secret has changed again")
 	assert.Empty(t, api.deleted)
 	assert.Empty(t, api.written)
@@ -85,18 +84,18 @@ func TestANodeWithAnOlderSpecFreesNoTurn(t *testing.T) {
 
 func TestATurnThatAnotherHasByNowIsGivenBack(t *testing.T) {
 	api, ticket := &stillAPI{replaced: true}, NewTicket("a", Rollout{Revision: "r"})
-	f := api.serve(t)
-	api.leases = []*kube.Lease{stalledTurn(f, ticket)}
-	require.NoError(t, f.Settle(t.Context(), ticket, Outcome{}))
+	c := api.serve(t)
+	api.leases = []*kube.Lease{stalledTurn(c, ticket)}
+	require.NoError(t, c.GiveBack(t.Context(), ticket, Outcome{}))
 }
 
 func TestAFailureOfAnOlderSpecReplacesOnlyItsOwnVerdict(t *testing.T) {
 	for proven, want := range map[string][]string{"older": {`{"revision":"older","failure":{"node":"a","run":2}}`}, "other": nil} {
 		api := &stillAPI{}
-		f := api.serve(t)
-		api.leases = []*kube.Lease{f.newLease(f.verdictName(), map[string]string{verdictAnnotation: fmt.Sprintf(`{"revision": %q}`, proven)})}
-		failed := Outcome{Failure: &report.FleetFailure{Node: "a", Run: 2}}
-		require.NoError(t, f.Settle(t.Context(), NewTicket("a", Rollout{Revision: "older"}), failed))
+		c := api.serve(t)
+		api.leases = []*kube.Lease{c.newLease(c.verdictName(), map[string]string{verdictAnnotation: fmt.Sprintf(`{"revision": %q}`, proven)})}
+		failed := Outcome{Failure: &Failure{Node: "a", Run: 2}}
+		require.NoError(t, c.GiveBack(t.Context(), NewTicket("a", Rollout{Revision: "older"}), failed))
 		var verdicts []string
 		for i := range api.written {
 			verdicts = append(verdicts, api.written[i].Annotations[verdictAnnotation])

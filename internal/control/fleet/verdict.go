@@ -7,16 +7,30 @@ import (
 	"fmt"
 	"time"
 
-	"nodectl/internal/output/report"
 	"nodectl/internal/remote/kube"
 	"nodectl/internal/storage/crash"
 )
 
+// Failure says where a spec had to be undone. It is stored in the cluster, so its JSON is a released format.
+type Failure struct {
+	Node string `json:"node"`
+	Run  int    `json:"run"`
+	Task string `json:"task,omitempty"`
+}
+
+func (f Failure) String() string {
+	text := fmt.Sprintf("failed on %s in run %d", f.Node, f.Run)
+	if f.Task != "" {
+		text += ", at " + f.Task
+	}
+	return text
+}
+
 // verdict is how the last spec that was tried has fared. Without a failure it is proven.
 type verdict struct {
-	Revision string               `json:"revision"`
-	Failure  *report.FleetFailure `json:"failure,omitempty"`
-	// Nodes is the size of the fleet, for a percentage. One node counts for all.
+	Revision string   `json:"revision"`
+	Failure  *Failure `json:"failure,omitempty"`
+	// Nodes is the size of the fleet, for a percentage. One node counts them, to spare the others that request.
 	Nodes   int       `json:"nodes,omitempty"`
 	Counted time.Time `json:"counted,omitzero"`
 }
@@ -25,7 +39,7 @@ const recountAfter = time.Minute
 
 func (v verdict) proves(revision string) bool { return v.Revision == revision && v.Failure == nil }
 
-func (v verdict) failureOf(revision string) *report.FleetFailure {
+func (v verdict) failureOf(revision string) *Failure {
 	if v.Revision != revision {
 		return nil
 	}
@@ -36,32 +50,31 @@ func (v verdict) failureOf(revision string) *report.FleetFailure {
 type Outcome struct {
 	// Proven means that the node changed, and passed its health checks.
 	Proven  bool
-	Failure *report.FleetFailure
+	Failure *Failure
 }
 
-// Settle records an outcome, and only then gives the ticket's turn back. It can be repeated.
-func (f *Fleet) Settle(ctx context.Context, ticket Ticket, outcome Outcome) error {
+func (c *coordinator) GiveBack(ctx context.Context, ticket Ticket, outcome Outcome) error {
 	for {
-		b, err := f.board(ctx)
+		b, err := c.board(ctx)
 		if err != nil {
 			return err
 		}
 		turn := b.turnOf(ticket.ID)
-		// A node that changed out of turn, or whose turn was taken away, opens the way for no one.
+		// A node that changed out of turn, or whose turn was taken away, proves nothing.
 		outcome.Proven = outcome.Proven && turn != nil
-		switch err := f.record(ctx, b, ticket.Rollout, outcome); {
+		switch err := c.record(ctx, b, ticket.Rollout, outcome); {
 		case errors.Is(err, kube.ErrLeaseRace):
 			continue
 		case err != nil || turn == nil:
 			return err
 		}
 		crash.Point("verdict recorded")
-		return f.free(ctx, turn)
+		return c.free(ctx, turn)
 	}
 }
 
-// isNews reports whether an outcome changes the verdict. No success overrules a failure.
-func (v verdict) isNews(r Rollout, outcome Outcome) bool {
+// isChangedBy reports whether an outcome changes the verdict. No success overrules a failure.
+func (v verdict) isChangedBy(r Rollout, outcome Outcome) bool {
 	switch {
 	case v.failureOf(r.Revision) != nil:
 		return false
@@ -71,20 +84,21 @@ func (v verdict) isNews(r Rollout, outcome Outcome) bool {
 	return outcome.Proven && (v.Revision != r.Revision || r.isPercentage() && time.Since(v.Counted).Abs() > recountAfter)
 }
 
-func (f *Fleet) record(ctx context.Context, b *board, r Rollout, outcome Outcome) error {
-	if !b.verdict.isNews(r, outcome) {
+func (c *coordinator) record(ctx context.Context, b *board, r Rollout, outcome Outcome) error {
+	if !b.verdict.isChangedBy(r, outcome) {
 		return nil
 	}
-	// Read after the board and written back unless that has changed, so that late news of an old spec cannot
-	// replace the verdict on a newer one. Its own verdict it does replace: the Secret may come back to it.
+	// A late outcome of an old spec must not replace the verdict on a newer one. So the Secret is read after
+	// the board, and the write below fails if the verdict has changed since. The outcome does replace the
+	// verdict on its own spec, because the Secret may return to that spec.
 	if b.verdict.Revision != r.Revision {
-		if today, err := f.Read(ctx); err != nil || today.Revision != r.Revision {
+		if today, err := c.source.Read(ctx); err != nil || today.Revision != r.Revision {
 			return err
 		}
 	}
 	next := verdict{Revision: r.Revision, Failure: outcome.Failure}
 	if outcome.Failure == nil && r.isPercentage() {
-		nodes, err := f.count(ctx)
+		nodes, err := c.count(ctx)
 		if err != nil {
 			return err
 		}
@@ -96,44 +110,52 @@ func (f *Fleet) record(ctx context.Context, b *board, r Rollout, outcome Outcome
 	}
 	lease := b.verdictLease
 	if lease == nil {
-		lease = f.newLease(f.verdictName(), map[string]string{})
+		lease = c.newLease(c.verdictName(), map[string]string{})
 	}
 	lease.Annotations[verdictAnnotation] = string(text)
-	return f.client.PutLease(ctx, lease)
+	return c.client.PutLease(ctx, lease)
 }
 
-func (f *Fleet) count(ctx context.Context) (nodes int, err error) {
-	name := f.String()
-	err = eachNode(ctx, f.client, "", func(node report.FleetNode) {
-		if node.Fleet == name {
+func (c *coordinator) count(ctx context.Context) (nodes int, err error) {
+	name := c.name.String()
+	err = eachNode(ctx, c.client, "", func(_ string, report Report) {
+		if report.Fleet == name {
 			nodes++
 		}
 	})
 	return nodes, err
 }
 
+// Retried is what Retry did.
+type Retried struct {
+	// Cleared is the failure that was forgotten, if there was one.
+	Cleared *Failure
+	// Freed are the nodes whose turns were taken away.
+	Freed []string
+}
+
 // Retry clears a failure, and frees the turns of nodes that do not answer. The spec then goes to one node first again.
-func (f *Fleet) Retry(ctx context.Context) (report.FleetRetry, error) {
-	retry := report.FleetRetry{Fleet: f.String(), Freed: []string{}}
+func Retry(ctx context.Context, client *kube.Client, name Name) (Retried, error) {
+	c, retry := newCoordinator(client, name), Retried{Freed: []string{}}
 	// A misspelt fleet has no Leases, which would read as all being well.
-	if _, err := f.Read(ctx); err != nil {
+	if _, err := c.source.Read(ctx); err != nil {
 		return retry, err
 	}
-	b, err := f.board(ctx)
+	b, err := c.board(ctx)
 	if err != nil {
 		return retry, err
 	}
 	// A failure that comes in during the watch is not the one that the operator has seen.
 	seen := b.verdict
-	silent, b, err := f.watch(ctx, b, b.turns)
+	silent, b, err := c.watch(ctx, b, b.turns)
 	if err != nil {
 		return retry, err
 	}
 	if failure := b.verdict.Failure; failure != nil && (seen.Failure == nil || *seen.Failure != *failure) {
-		return retry, fmt.Errorf("cannot retry %s: just now the spec %s; see `nodectl fleet status` first", f, failure)
+		return retry, fmt.Errorf("cannot retry %s: just now the spec %s; see `nodectl fleet status` first", name, failure)
 	}
 	if lease := b.verdictLease; lease != nil && (b.verdict.Failure != nil || len(silent) > 0) {
-		if err := f.client.DeleteLease(ctx, lease); err != nil {
+		if err := c.client.DeleteLease(ctx, lease); err != nil {
 			return retry, err
 		}
 		retry.Cleared = b.verdict.Failure
@@ -141,5 +163,5 @@ func (f *Fleet) Retry(ctx context.Context) (report.FleetRetry, error) {
 	for _, turn := range silent {
 		retry.Freed = append(retry.Freed, turn.Spec.Holder)
 	}
-	return retry, f.free(ctx, silent...)
+	return retry, c.free(ctx, silent...)
 }

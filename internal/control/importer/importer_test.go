@@ -13,13 +13,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"nodectl/internal/config/spec"
-	"nodectl/internal/control/engine"
+	"nodectl/internal/control/env"
 	"nodectl/internal/control/importer"
+	"nodectl/internal/control/runner"
 	"nodectl/tasks/tasktest"
 )
 
-func open(t *testing.T, root string, text []byte) *engine.Engine {
-	e := engine.New(engine.Options{Root: root, StateDir: t.TempDir(), Sources: []string{"-"}, Stdin: text, Log: zerolog.Nop(), Now: time.Now})
+func open(t *testing.T, root string, text []byte) *env.Env {
+	e := env.New(env.Options{Root: root, StateDir: t.TempDir(), Sources: []string{"-"}, Stdin: text, Log: zerolog.Nop(), Now: time.Now})
 	t.Cleanup(e.Close)
 	return e
 }
@@ -53,7 +54,7 @@ func TestApplyingAnImportChangesNothing(t *testing.T) {
 	before := tasktest.Tree(root)(t)
 
 	for _, asJSON := range []bool{false, true} {
-		parts := open(t, root, nil).Parts()
+		parts := open(t, root, nil).Parts
 		s, err := importer.Import(t.Context(), parts, []string{"/etc/app/", "/etc/app/plain", "a", "b.service", "/etc/systemd"}, nil)
 		require.NoError(t, err)
 		require.Len(t, parts.Host.Diagnostics.TakeWarnings(), 2)
@@ -63,7 +64,7 @@ func TestApplyingAnImportChangesNothing(t *testing.T) {
 		require.Contains(t, text.String(), "visible")
 		require.Contains(t, text.String(), "Nice=1")
 
-		report := open(t, root, text.Bytes()).Apply(t.Context(), engine.ApplyOptions{})
+		report := runner.New(open(t, root, text.Bytes())).Apply(t.Context(), runner.ApplyOptions{}).Report()
 		require.Nil(t, report.Error, "%+v\n%s", report.Error, &text)
 		require.Empty(t, report.Changes)
 		require.Equal(t, before, tasktest.Tree(root)(t))
@@ -79,7 +80,7 @@ func TestASpecNeverHoldsItself(t *testing.T) {
 	output, err := os.Stat(root + "/etc/out.yaml")
 	require.NoError(t, err)
 
-	parts := open(t, root, nil).Parts()
+	parts := open(t, root, nil).Parts
 	s, err := importer.Import(t.Context(), parts, []string{"/etc"}, output)
 	require.NoError(t, err)
 	require.Len(t, s.Files, 2)
@@ -91,7 +92,7 @@ func TestASpecNeverHoldsItself(t *testing.T) {
 }
 
 func TestEveryBadArgumentIsNamed(t *testing.T) {
-	_, err := importer.Import(t.Context(), open(t, t.TempDir(), nil).Parts(), []string{"/nosuch", "hosts", "a b", "etc/x", "/"}, nil)
+	_, err := importer.Import(t.Context(), open(t, t.TempDir(), nil).Parts, []string{"/nosuch", "hosts", "a b", "etc/x", "/"}, nil)
 	require.EqualError(t, err, `cannot import /nosuch: it does not exist
 cannot import hosts: there is no such unit; a path needs a slash, as in ./name
 cannot import a b: it is no unit's name; a path needs a slash, as in ./name

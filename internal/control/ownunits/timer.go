@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"nodectl/internal/output/report"
 	packaged "nodectl/packaging/systemd"
 )
 
@@ -109,8 +108,15 @@ func (u *Units) Uninstall(ctx context.Context) error {
 	return u.systemd.DaemonReload(ctx)
 }
 
+// TimerStatus is the state of nodectl's timer.
+type TimerStatus struct {
+	Installed bool
+	Active    bool
+	Next      time.Time
+}
+
 // Timer reports on the timer.
-func (u *Units) Timer(ctx context.Context) (timer report.Timer, err error) {
+func (u *Units) Timer(ctx context.Context) (timer TimerStatus, err error) {
 	timer.Installed = u.exists(unitDir+"/timers.target.wants", timerUnit)
 	if !u.host.Offline && u.present(timerUnit) {
 		timer.Active, timer.Next, err = u.systemd.Timer(ctx, timerUnit)

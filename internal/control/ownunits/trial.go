@@ -6,35 +6,37 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"nodectl/internal/storage/durable"
 )
 
 const (
 	trialUnit = "nodectl-trial.service"
-	// trialMarker is lost at the next boot, a soft or a container's one too, which keep the boot ID.
-	trialMarker = "/run/nodectl-trial"
-	// TrialCaller is the caller that the trial's unit names in CallerVariable.
-	TrialCaller = "trial"
+	// bootMarker disappears at the next boot. The boot ID would not do: a soft reboot and a container's keep it.
+	bootMarker = "/run/nodectl-trial"
 	// CallerVariable tells nodectl which of its own units has started it.
 	CallerVariable = "NODECTL_CALLER"
+	trialCaller    = "trial"
 )
 
-// The unit sleeps instead of using a timer: once it runs, no change to systemd,
-// to the clock or to nodectl's own binary can keep it from waking.
+// The unit sleeps instead of using a timer: once it runs, no change to systemd, to the clock or to
+// nodectl's own binary can keep it from waking. With Type=notify its start succeeds only once the
+// program itself has said that it is running and can read the journal.
 const trialText = `[Unit]
 Description=Revert a nodectl trial unless it is confirmed
 After=local-fs.target
 StartLimitIntervalSec=0
 
 [Service]
-Type=simple
+Type=notify
 ExecStart=%s await-trial --lock-timeout 1h %s
-Environment=` + CallerVariable + "=" + TrialCaller + `
+Environment=` + CallerVariable + "=" + trialCaller + `
 SyslogIdentifier=nodectl
+TimeoutStartSec=60s
 Restart=on-failure
 RestartSec=10s
 KillMode=mixed
@@ -43,30 +45,57 @@ KillMode=mixed
 WantedBy=multi-user.target
 `
 
-// ArmTrial starts the unit that reverts at the deadline or the next boot.
-func (u *Units) ArmTrial(ctx context.Context, deadline time.Time) error {
-	if u.host.Offline {
+// Reverter is the unit that reverts a trial at its deadline, or after the next boot.
+type Reverter struct{ units *Units }
+
+// Reverter does no I/O.
+func (u *Units) Reverter() Reverter { return Reverter{units: u} }
+
+func (r Reverter) dir() string     { return filepath.Join(r.units.stateDir, "trial") }
+func (r Reverter) program() string { return filepath.Join(r.dir(), "nodectl") }
+
+// Arm starts the unit, and returns once it has been seen running.
+func (r Reverter) Arm(ctx context.Context, deadline time.Time) error {
+	if r.units.host.Offline {
 		return errors.New("--try needs a running system to revert on: leave out --root, or use `nodectl rollback`")
 	}
-	if err := u.DisarmTrial(ctx); err != nil {
+	if err := r.Disarm(ctx); err != nil {
 		return err
 	}
-	if err := u.arm(ctx, deadline); err != nil {
-		return fmt.Errorf("cannot arm the trial's revert, so nothing was changed: %w", err)
+	if err := r.arm(ctx, deadline); err != nil {
+		return fmt.Errorf("cannot arm the trial's revert, so nothing was changed (see `journalctl -u %s`): %w", trialUnit, err)
 	}
 	return nil
 }
 
-func (u *Units) arm(ctx context.Context, deadline time.Time) error {
-	program, err := u.keepProgram(ctx)
+func (r Reverter) arm(ctx context.Context, deadline time.Time) error {
+	if err := r.units.refuseMasked(trialUnit); err != nil {
+		return err
+	}
+	if err := errors.Join(r.copyProgram(), os.WriteFile(bootMarker, nil, 0o600)); err != nil {
+		return err
+	}
+	copyErr := r.start(ctx, r.program(), deadline)
+	if copyErr == nil || ctx.Err() != nil {
+		return copyErr
+	}
+	// A noexec mount or a security policy may forbid programs in the state folder.
+	installed, err := os.Executable()
+	if err == nil {
+		err = r.start(ctx, installed, deadline)
+	}
 	if err != nil {
 		return err
 	}
+	r.units.host.Diagnostics.Warn(fmt.Sprintf(
+		"systemd cannot run the trial's copy of nodectl in %s, so the revert runs %s: it must still be there after a boot", r.dir(), installed))
+	return nil
+}
+
+func (r Reverter) start(ctx context.Context, program string, deadline time.Time) error {
+	u := r.units
 	command, err := u.command(program)
 	if err != nil {
-		return err
-	}
-	if err := os.WriteFile(trialMarker, nil, 0o600); err != nil {
 		return err
 	}
 	if err := u.write(trialUnit, fmt.Sprintf(trialText, command, deadline.Format(time.RFC3339Nano))); err != nil {
@@ -75,66 +104,89 @@ func (u *Units) arm(ctx context.Context, deadline time.Time) error {
 	if err := errors.Join(u.systemd.DaemonReload(ctx), u.systemd.Enable(ctx, trialUnit)); err != nil {
 		return err
 	}
-	return u.systemd.Start(ctx, trialUnit)
+	if err := u.systemd.Start(ctx, trialUnit); err != nil {
+		// Otherwise systemd would keep trying.
+		return errors.Join(err, u.systemd.Stop(ctx, trialUnit))
+	}
+	return nil
 }
 
-func (u *Units) trialDir() string { return filepath.Join(u.stateDir, "trial") }
-
-// keepProgram copies this program for the revert: the trial may replace it, and a boot may clear its folder.
-func (u *Units) keepProgram(ctx context.Context) (string, error) {
+// copyProgram gives the unit its own copy of nodectl: the trial may replace the installed one, and a boot may clear its folder.
+func (r Reverter) copyProgram() error {
 	self, err := os.Open("/proc/self/exe")
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer self.Close()
-	if err := durable.MkdirAll(u.trialDir()); err != nil {
-		return "", err
+	if err := durable.MkdirAll(r.dir()); err != nil {
+		return err
 	}
-	temp, err := os.CreateTemp(u.trialDir(), durable.TempPattern)
+	err = durable.Replace(r.program(), func(temp *os.File) error {
+		labelAsProgram(temp)
+		_, err := io.Copy(temp, self)
+		return errors.Join(err, temp.Chmod(0o700))
+	})
 	if err != nil {
-		return "", err
+		return err
 	}
-	_, err = io.Copy(temp, self)
-	if err = errors.Join(err, temp.Chmod(0o700)); err != nil {
-		durable.Discard(temp)
-		return "", err
-	}
-	kept := filepath.Join(u.trialDir(), "nodectl")
-	if err := errors.Join(durable.Publish(temp, kept), durable.SyncDir(u.trialDir())); err != nil {
-		return "", err
-	}
-	if exec.CommandContext(ctx, kept, "version").Run() != nil {
-		// The state folder may be mounted noexec.
-		return os.Executable()
-	}
-	return kept, nil
+	return durable.SyncDir(r.dir())
 }
 
-// DisarmTrial takes the revert away, if it is there.
-func (u *Units) DisarmTrial(ctx context.Context) error {
-	if !u.armedHere() {
+// labelAsProgram gives a file the SELinux label of /usr/bin, since systemd may not run files with the
+// label of /var/lib. It ignores errors: most nodes have no labels, and starting the unit is the real test.
+func labelAsProgram(file *os.File) {
+	const attribute = "security.selinux"
+	label := make([]byte, 256)
+	if size, err := unix.Getxattr("/usr/bin", attribute, label); err == nil {
+		_ = unix.Fsetxattr(int(file.Fd()), attribute, label[:size], 0)
+	}
+}
+
+// Armed is false for the trial of another state folder.
+func (r Reverter) Armed() bool {
+	_, err := os.Stat(r.dir())
+	return err == nil && !r.units.host.Offline && r.units.exists(unitDir, trialUnit)
+}
+
+// Upgrade replaces the unit's copy of nodectl with this program.
+func (r Reverter) Upgrade() error {
+	if err := r.copyProgram(); err != nil {
+		return fmt.Errorf("cannot give %s this version of nodectl, so only the timer will revert the trial: %w", trialUnit, err)
+	}
+	return nil
+}
+
+// Restart starts the unit again, unless this process is the unit.
+func (r Reverter) Restart(ctx context.Context) error {
+	if isReverter() {
 		return nil
 	}
-	var stopped error
-	if os.Getenv(CallerVariable) != TrialCaller {
-		stopped = u.systemd.Stop(ctx, trialUnit)
+	return r.units.systemd.Restart(ctx, trialUnit)
+}
+
+// Disarm takes the unit away, if it is there.
+func (r Reverter) Disarm(ctx context.Context) error {
+	u := r.units
+	if u.host.Offline {
+		return nil
 	}
-	err := errors.Join(stopped, u.systemd.Disable(ctx, trialUnit), u.remove(trialUnit), u.systemd.DaemonReload(ctx),
-		os.RemoveAll(trialMarker), os.RemoveAll(u.trialDir()))
-	if err != nil {
+	var err error
+	if r.Armed() {
+		if !isReverter() {
+			err = u.systemd.Stop(ctx, trialUnit)
+		}
+		err = errors.Join(err, u.systemd.Disable(ctx, trialUnit), u.remove(trialUnit), u.systemd.DaemonReload(ctx), os.RemoveAll(bootMarker))
+	}
+	if err = errors.Join(err, os.RemoveAll(r.dir())); err != nil {
 		return fmt.Errorf("cannot take away %s: %w", trialUnit, err)
 	}
 	return nil
 }
 
-// armedHere is false for the trial of another state folder.
-func (u *Units) armedHere() bool {
-	_, err := os.Stat(u.trialDir())
-	return err == nil && u.exists(unitDir, trialUnit)
-}
-
-// BootedSinceTrial reports whether the node has booted since a trial was armed.
-func BootedSinceTrial() bool {
-	_, err := os.Stat(trialMarker)
+// Rebooted reports whether the node has booted since the unit was armed.
+func (Reverter) Rebooted() bool {
+	_, err := os.Stat(bootMarker)
 	return err != nil
 }
+
+func isReverter() bool { return os.Getenv(CallerVariable) == trialCaller }

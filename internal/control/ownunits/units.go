@@ -1,4 +1,4 @@
-// Package ownunits puts nodectl's own units in place: the timer, and the revert of a trial.
+// Package ownunits puts nodectl's own units in place: the timer, and the one that reverts a trial.
 package ownunits
 
 import (
@@ -22,7 +22,7 @@ const DefaultStateDir = "/var/lib/nodectl"
 
 const unitDir = "/etc/systemd/system"
 
-// Units manages them on one node.
+// Units manages nodectl's own units on one node.
 type Units struct {
 	host     *host.Host
 	systemd  *systemd.Manager
@@ -30,11 +30,11 @@ type Units struct {
 }
 
 // New does no I/O.
-func New(h *host.Host, manager *systemd.Manager, stateDir string) *Units {
-	return &Units{host: h, systemd: manager, stateDir: stateDir}
+func New(h *host.Host, manager *systemd.Manager) *Units {
+	return &Units{host: h, systemd: manager, stateDir: h.StateDir()}
 }
 
-// path resolves the folder inside the root, and leaves the file itself alone: it may be a mask.
+// path resolves symlinks in the folder, but not the file itself, which may be a mask.
 func (u *Units) path(dir, name string) (string, error) {
 	dir, err := securejoin.SecureJoin(u.host.Root, dir)
 	return filepath.Join(dir, name), err
@@ -48,11 +48,19 @@ func (u *Units) exists(dir, name string) bool {
 	return err == nil
 }
 
-func (u *Units) write(name, text string) error {
-	path, err := u.path(unitDir, name)
+func (u *Units) refuseMasked(name string) error {
+	path, _ := u.path(unitDir, name)
 	if target, _ := os.Readlink(path); target == os.DevNull {
 		return fmt.Errorf("%s is masked: run `systemctl unmask %[1]s` first", name)
 	}
+	return nil
+}
+
+func (u *Units) write(name, text string) error {
+	if err := u.refuseMasked(name); err != nil {
+		return err
+	}
+	path, err := u.path(unitDir, name)
 	if err == nil {
 		err = os.MkdirAll(filepath.Dir(path), 0o755)
 	}

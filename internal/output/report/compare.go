@@ -18,7 +18,7 @@ import (
 // diffLimit is the largest content that is shown line by line.
 const diffLimit = 1 << 20
 
-// Detail is how much is told of each change.
+// Detail is how much a report says about each change.
 type Detail int
 
 // Each level adds to the one before.
@@ -76,7 +76,8 @@ func pairs[T tasks.Field | tasks.Text](before, after []T, name func(T) string) [
 		for _, item := range items {
 			i := slices.IndexFunc(matched, func(pair [2]T) bool { return side == 1 && name(pair[0]) == name(item) })
 			if i < 0 {
-				i, matched = len(matched), append(matched, [2]T{})
+				i = len(matched)
+				matched = append(matched, [2]T{})
 			}
 			matched[i][side] = item
 		}
@@ -99,7 +100,7 @@ func (b Builder) diff(ctx context.Context, name string, before, after tasks.Text
 		case errors.Is(err, content.ErrTooLarge):
 			return "", "large"
 		case errors.Is(err, content.ErrMissing):
-			return "", "not at hand: not yet downloaded, or past retention"
+			return "", "not stored: not yet downloaded, or past retention"
 		case err != nil:
 			return "", "unreadable: " + err.Error()
 		case bytes.IndexByte(data, 0) >= 0 || !utf8.Valid(data):

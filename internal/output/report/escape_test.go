@@ -36,9 +36,9 @@ func TestAUnitAndItsFilesAreOneChange(t *testing.T) {
 	m.addStep(Change{ID: "file:/new.service", Action: "create", Reason: "it does not exist"}, "service:new")
 	m.addStep(Change{ID: "file:/old.d/a.conf", Action: "delete", Reason: "it left the spec"}, "service:old")
 	m.addStep(Change{ID: "service:new", Action: "create", Reason: "a new unit", Result: Done}, "")
-	m.addPayment(Change{ID: "service:new", Action: "restart", Result: StepFailed, Error: "it died"}, true)
-	m.addPayment(Change{ID: "service:old", Action: "restart"}, false)
-	m.addPayment(Change{ID: "service:", Action: "reload"}, true)
+	m.addAction(Change{ID: "service:new", Action: "restart", Result: StepFailed, Error: "it died"}, true)
+	m.addAction(Change{ID: "service:old", Action: "restart"}, false)
+	m.addAction(Change{ID: "service:", Action: "reload"}, true)
 	assert.Equal(t, []Change{
 		{ID: "service:new", Action: "create", Reason: "a new unit", Result: StepFailed, Error: "it died"},
 		{ID: "service:old", Action: "update", Reason: "/old.d/a.conf: it left the spec"},

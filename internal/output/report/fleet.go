@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// FleetStatus is every node's standing, as the cluster knows it.
+// FleetStatus is the state of every node, as the cluster knows it.
 type FleetStatus struct {
 	Fleets []Fleet     `json:"fleets"`
 	Nodes  []FleetNode `json:"nodes"`

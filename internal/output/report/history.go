@@ -27,14 +27,14 @@ func (p *Printer) Runs(runs []*Report) {
 		if r.Repeats > 0 {
 			message += fmt.Sprintf(" (and %s more)", count(r.Repeats, "time"))
 		}
-		p.line(c, strings.TrimRight(fmt.Sprintf(row, *r.Run, stamp(r.Started), r.Command, r.Result, r.User, r.Changed, message), " "))
+		p.line(c, strings.TrimRight(fmt.Sprintf(row, *r.Run, Stamp(r.Started), r.Command, r.Result, r.User, r.Changed, message), " "))
 	}
 }
 
 // Run prints a recorded run in full.
 func (p *Printer) Run(r *Report) {
 	p.line(bold, fmt.Sprintf("Run %d: %s, %s", *r.Run, r.Command, r.Result))
-	p.fact(plain, "Started", stamp(r.Started))
+	p.fact(plain, "Started", Stamp(r.Started))
 	if !r.Finished.IsZero() {
 		p.fact(plain, "Took", r.Finished.Sub(r.Started).String())
 	}
@@ -46,10 +46,10 @@ func (p *Printer) Run(r *Report) {
 		p.fact(yellow, "Resumed", count(r.Resumes, "time"))
 	}
 	if r.Repeats > 0 {
-		p.fact(yellow, "Repeated", count(r.Repeats, "time")+", last at "+stamp(r.LastRepeat))
+		p.fact(yellow, "Repeated", count(r.Repeats, "time")+", last at "+Stamp(r.LastRepeat))
 	}
 	if !r.TrialDeadline.IsZero() {
-		p.fact(plain, "Trial", "until "+stamp(r.TrialDeadline))
+		p.fact(plain, "Trial", "until "+Stamp(r.TrialDeadline))
 	}
 	p.changes(r.Changes, true)
 	for _, skipped := range r.Skipped {
@@ -97,7 +97,7 @@ func (p *Printer) Notes(notes []Note) {
 		p.line(plain, "No notes.")
 	}
 	for _, note := range notes {
-		p.line(plain, strings.TrimSpace(fmt.Sprintf("%-24s %-10s %-10s %s  %s", stamp(note.Time), note.Command, note.User, note.What, note.Message)))
+		p.line(plain, strings.TrimSpace(fmt.Sprintf("%-24s %-10s %-10s %s  %s", Stamp(note.Time), note.Command, note.User, note.What, note.Message)))
 	}
 }
 

@@ -7,16 +7,16 @@ import (
 	"nodectl/tasks"
 )
 
-// merger tells of a task and its parts, such as a unit and its files, as one change.
+// merger combines a task and its parts, such as a unit and its files, into one change.
 type merger struct {
 	changes []Change
 	byOwner map[string]int
-	// whole marks the changes to which the owner's own step has been added.
-	whole map[string]bool
+	// hasOwnStep marks the changes to which the owner's own step has been added.
+	hasOwnStep map[string]bool
 }
 
 func newMerger() *merger {
-	return &merger{changes: []Change{}, byOwner: map[string]int{}, whole: map[string]bool{}}
+	return &merger{changes: []Change{}, byOwner: map[string]int{}, hasOwnStep: map[string]bool{}}
 }
 
 func (m *merger) addStep(change Change, partOf string) {
@@ -29,15 +29,17 @@ func (m *merger) addStep(change Change, partOf string) {
 	}
 	i, seen := m.byOwner[change.ID]
 	if !seen {
-		m.byOwner[change.ID], m.whole[change.ID], m.changes = len(m.changes), partOf == "", append(m.changes, change)
+		m.byOwner[change.ID] = len(m.changes)
+		m.hasOwnStep[change.ID] = partOf == ""
+		m.changes = append(m.changes, change)
 		return
 	}
 	into := &m.changes[i]
-	// That a unit is created or deleted says all about its files.
+	// If a unit is created or deleted, the reasons of its files add nothing.
 	saysAll := func(c *Change) bool { return c.Action != string(tasks.Update) }
 	switch {
-	case partOf == "" && !m.whole[change.ID]:
-		m.whole[change.ID], into.Action, into.Drift = true, change.Action, into.Drift || change.Drift
+	case partOf == "" && !m.hasOwnStep[change.ID]:
+		m.hasOwnStep[change.ID], into.Action, into.Drift = true, change.Action, into.Drift || change.Drift
 		if saysAll(&change) {
 			into.Reason = change.Reason
 		} else {
@@ -49,8 +51,8 @@ func (m *merger) addStep(change Change, partOf string) {
 	into.absorb(change)
 }
 
-// addPayment adds a restart, reload or run. One that is silent only shows if it failed.
-func (m *merger) addPayment(change Change, silent bool) {
+// addAction adds a restart, reload or run. One that is silent only shows if it failed.
+func (m *merger) addAction(change Change, silent bool) {
 	i, stepped := m.byOwner[change.ID]
 	switch {
 	case stepped && (silent || m.changes[i].Action == string(tasks.Create) && change.Action != string(tasks.Ran)):
@@ -62,7 +64,7 @@ func (m *merger) addPayment(change Change, silent bool) {
 
 func (c *Change) absorb(other Change) {
 	c.Fields, c.Diffs, c.Seconds = append(c.Fields, other.Fields...), append(c.Diffs, other.Diffs...), c.Seconds+other.Seconds
-	order := []Fate{NotBegun, Done, Undone, Pending, StepFailed, NotUndone}
+	order := []ChangeResult{NotBegun, Done, Undone, Pending, StepFailed, NotUndone}
 	if slices.Index(order, other.Result) > slices.Index(order, c.Result) {
 		c.Result = other.Result
 	}

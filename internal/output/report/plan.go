@@ -38,36 +38,46 @@ func (b Builder) AddPlan(ctx context.Context, r *Report, preview *executor.Previ
 		}
 		m.addStep(change, string(step.Task.PartOf))
 	}
-	for _, bill := range preview.Bills {
-		r.addBill(m, bill)
+	for _, owed := range preview.Bills {
+		r.addOwed(m, owed)
 	}
-	if r.setChanges(m.changes, folders); r.Changed > 0 {
-		r.Result = Planned
+	r.setChanges(m.changes, folders)
+}
+
+// AddDrift adds to a status the drift that the plan of a repair has found, and that plan's problems.
+func (b Builder) AddDrift(ctx context.Context, status *Status, repair *executor.Preview) {
+	var plan Report
+	b.AddPlan(ctx, &plan, repair)
+	status.Drift = slices.DeleteFunc(plan.Changes, func(c Change) bool { return !c.Drift })
+	status.Warnings = append(status.Warnings, plan.Warnings...)
+	for _, failure := range plan.Failures {
+		status.Warnings = append(status.Warnings, failure.Task+": "+failure.Message)
 	}
 }
 
-func (r *Report) addBill(m *merger, bill *planner.Bill) {
-	id, action := string(bill.Target), string(bill.Action)
+func (r *Report) addOwed(m *merger, owed *planner.Bill) {
+	id, action := string(owed.Target), string(owed.Action)
 	switch {
-	case bill.Err != nil:
-		r.Fail(Error{Task: id, Message: bill.Err.Error()})
-	case bill.Skip != "":
-		r.skip(state.Skipped{Task: id, Action: action, Reason: bill.Skip})
+	case owed.Err != nil:
+		r.Fail(Error{Task: id, Message: owed.Err.Error()})
+	case owed.Skip != "":
+		r.skip(state.Skipped{Task: id, Action: action, Reason: owed.Skip})
 	case action != "":
-		m.addPayment(Change{ID: id, Action: action, Reason: bill.Reason()}, bill.Silent)
+		m.addAction(Change{ID: id, Action: action, Reason: owed.Reason()}, owed.Silent)
 	}
 }
 
-// setChanges leaves out the folders that nobody asked for, unless they are all there is to tell.
+// setChanges leaves out the implicit parent folders, unless nothing else has changed.
 func (r *Report) setChanges(changes, folders []Change) {
-	if r.Changes = changes; len(changes) == 0 {
+	r.Changes = changes
+	if len(changes) == 0 {
 		r.Changes = append(r.Changes, folders...)
 	}
 	r.Changed = len(r.Changes)
 }
 
 func (r *Report) skip(skipped state.Skipped) {
-	// A manager's own refresh has no name, and means nothing to a reader.
+	// A refresh of a kind's manager, such as a daemon-reload, has no name and would only confuse.
 	if id := tasks.ID(skipped.Task); id.Name() == "" && id != tasks.ID(id.Kind()) {
 		return
 	}
@@ -86,11 +96,8 @@ func (r *Report) Warn(id tasks.ID, messages ...string) {
 	}
 }
 
-// Refuse records an error that came before any change from the spec.
-func (r *Report) Refuse(err error) {
-	if r.Result != Failed && r.Result != Interrupted {
-		r.Result, r.Harmless = Failed, true
-	}
+// ErrorOf describes an error, with its task and output if it has them.
+func ErrorOf(err error) Error {
 	failure := Error{Message: err.Error()}
 	if task, ok := errors.AsType[*executor.TaskError](err); ok {
 		failure.Task = string(task.Task)
@@ -98,5 +105,5 @@ func (r *Report) Refuse(err error) {
 	if output, ok := errors.AsType[*tasks.OutputError](err); ok {
 		failure.Output = output.Output
 	}
-	r.Fail(failure)
+	return failure
 }

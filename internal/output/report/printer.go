@@ -63,7 +63,8 @@ func (p *Printer) fact(c colour, label, text string) {
 	}
 }
 
-func stamp(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05 MST") }
+// Stamp prints a time in the local zone.
+func Stamp(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05 MST") }
 
 func count(n int, noun string) string {
 	if n == 1 {

@@ -62,7 +62,7 @@ type Report struct {
 	// Head is the hash of the journal's newest event once the command was done.
 	Head string `json:"head,omitempty"`
 
-	// Harmless marks a failure that came before any change from the spec.
+	// Harmless marks a failure that came before the spec had changed anything. It only affects the wording.
 	Harmless bool `json:"-"`
 }
 
@@ -89,25 +89,25 @@ type Change struct {
 	Reason string `json:"reason"`
 
 	// Result is empty in a plan.
-	Result  Fate    `json:"result,omitempty"`
-	Seconds float64 `json:"seconds,omitempty"`
-	Error   string  `json:"error,omitempty"`
+	Result  ChangeResult `json:"result,omitempty"`
+	Seconds float64      `json:"seconds,omitempty"`
+	Error   string       `json:"error,omitempty"`
 
 	Fields []Field `json:"fields,omitempty"`
 	Diffs  []Diff  `json:"diffs,omitempty"`
 }
 
-// Fate is what became of a change.
-type Fate string
+// ChangeResult is what became of a change.
+type ChangeResult string
 
-// The fates, from the least to the most in need of attention.
+// The results of a change, from the least to the most in need of attention.
 const (
-	NotBegun   Fate = "not-begun"
-	Done       Fate = "done"
-	Undone     Fate = "undone"
-	Pending    Fate = "pending"
-	StepFailed Fate = "failed"
-	NotUndone  Fate = "not-undone"
+	NotBegun   ChangeResult = "not-begun"
+	Done       ChangeResult = "done"
+	Undone     ChangeResult = "undone"
+	Pending    ChangeResult = "pending"
+	StepFailed ChangeResult = "failed"
+	NotUndone  ChangeResult = "not-undone"
 )
 
 // Field is an attribute that differs.
@@ -142,7 +142,18 @@ func New(actor state.Actor, now time.Time) *Report {
 
 // Fail adds a failure.
 func (r *Report) Fail(failure Error) {
-	if r.Failures = append(r.Failures, failure); r.Error == nil {
+	r.Failures = append(r.Failures, failure)
+	if r.Error == nil {
 		r.Error = &failure
 	}
+}
+
+// DriftCount returns how many of the changes remove drift.
+func (r *Report) DriftCount() (count int) {
+	for i := range r.Changes {
+		if r.Changes[i].Drift {
+			count++
+		}
+	}
+	return count
 }

@@ -17,7 +17,8 @@ func OfSummary(run *state.Summary, running bool) *Report {
 	r.Run, r.Spec, r.Changes, r.Changed = &run.Number, SpecOf(run.Spec), nil, run.Changed
 	r.Finished, r.TrialDeadline = run.Finished.Truncate(time.Second), run.Trial
 	r.Repeats, r.LastRepeat = run.Repeats, run.LastRepeat
-	switch r.Result = Result(run.Result); {
+	r.Result = Result(run.Result)
+	switch {
 	case r.Result == "" && running:
 		r.Result = Running
 	case r.Result == "":
@@ -47,7 +48,7 @@ func (b Builder) OfRun(ctx context.Context, run *state.Run, running bool, task s
 	}
 	for _, receipt := range run.Receipts {
 		if receipt.Action != "" && wanted(receipt.Target) {
-			m.addPayment(ofReceipt(receipt), receipt.Silent)
+			m.addAction(ofReceipt(receipt), receipt.Silent)
 		}
 	}
 	for _, evidence := range run.Evidence {
@@ -64,17 +65,14 @@ func (b Builder) OfRun(ctx context.Context, run *state.Run, running bool, task s
 	return r
 }
 
-// OfOutcome reports what the executor has just done. Blank is the report to use if it made no run.
-func (b Builder) OfOutcome(ctx context.Context, blank *Report, outcome *executor.Report) *Report {
+// OfExecution lists the changes and warnings of what the executor has just done. The caller adds
+// the result and the failures. Blank is the report to use if the executor made no run.
+func (b Builder) OfExecution(ctx context.Context, blank *Report, outcome *executor.Report) *Report {
 	r := blank
 	if outcome.Run != nil {
 		r = b.OfRun(ctx, outcome.Run, false, "")
-		r.Harmless = outcome.Result == state.Failed && !outcome.Run.Committed && !outcome.Run.Touched()
 	}
-	r.Result, r.Error, r.Failures, r.Skipped = cmp.Or(Result(outcome.Result), Interrupted), nil, nil, nil
-	for _, failure := range outcome.Failures {
-		r.Fail(Error{Task: failure.Task, Message: failure.Message, Output: failure.Output})
-	}
+	r.Error, r.Failures, r.Skipped = nil, nil, nil
 	for _, skipped := range outcome.Skipped {
 		r.skip(skipped)
 	}
@@ -117,7 +115,7 @@ func ofReceipt(receipt state.Receipt) Change {
 	return change
 }
 
-// addEvidence tells what a resumed run found in a task's place, and overwrote.
+// addEvidence shows what a resumed run found in a task's place, and overwrote.
 func (b Builder) addEvidence(ctx context.Context, r *Report, m *merger, evidence state.Evidence, step *state.Step) {
 	r.Warn(tasks.ID(evidence.Task), "after the interruption it was neither as before nor as intended")
 	found := Change{ID: evidence.Task}

@@ -22,11 +22,11 @@ type Status struct {
 	Drift   []Change       `json:"drift"`
 	Owed    []Change       `json:"owed"`
 	Failing []state.Streak `json:"failing,omitempty"`
-	// Stray is a failed run that has left the node between two specs.
-	Stray int          `json:"stray,omitempty"`
-	Held  []state.Hold `json:"held"`
-	Pause *state.Pause `json:"pause"`
-	Trial *Trial       `json:"trial"`
+	// HalfChangedBy is the number of a failed run that has left the node between two specs.
+	HalfChangedBy int          `json:"stray,omitempty"`
+	Held          []state.Hold `json:"held"`
+	Pause         *state.Pause `json:"pause"`
+	Trial         *Trial       `json:"trial"`
 
 	Certificates []Expiry `json:"certificates"`
 	Timer        Timer    `json:"timer"`
@@ -74,18 +74,18 @@ func (p *Printer) Status(s *Status, now time.Time) {
 		p.fact(plain, "In force", fmt.Sprintf("run %d, spec %s", *s.Run, s.Spec))
 	}
 	if r := s.Latest; r != nil {
-		p.fact(plain, "Last run", fmt.Sprintf("%d, %s by %s at %s: %s", *r.Run, r.Command, r.User, stamp(r.Started), r.Result))
+		p.fact(plain, "Last run", fmt.Sprintf("%d, %s by %s at %s: %s", *r.Run, r.Command, r.User, Stamp(r.Started), r.Result))
 	}
 	if c := s.LastCheck; c != nil {
-		p.fact(plain, "Last check", fmt.Sprintf("%s (%s ago): %s", stamp(c.Time), roughly(now.Sub(c.Time)), c.Result))
+		p.fact(plain, "Last check", fmt.Sprintf("%s (%s ago): %s", Stamp(c.Time), roughly(now.Sub(c.Time)), c.Result))
 		p.fact(yellow, "", c.Note)
 	}
-	p.troubles(s)
+	p.conditions(s)
 	for _, cert := range s.Certificates {
 		if left := cert.NotAfter.Sub(now); left > 0 {
-			p.fact(plain, "Certificate", fmt.Sprintf("%s expires %s (in %s)", cert.ID, stamp(cert.NotAfter), roughly(left)))
+			p.fact(plain, "Certificate", fmt.Sprintf("%s expires %s (in %s)", cert.ID, Stamp(cert.NotAfter), roughly(left)))
 		} else {
-			p.fact(red, "Certificate", fmt.Sprintf("%s expired %s", cert.ID, stamp(cert.NotAfter)))
+			p.fact(red, "Certificate", fmt.Sprintf("%s expired %s", cert.ID, Stamp(cert.NotAfter)))
 		}
 	}
 	p.fact(plain, "Timer", s.Timer.String())
@@ -95,10 +95,10 @@ func (p *Printer) Status(s *Status, now time.Time) {
 	}
 }
 
-func (p *Printer) troubles(s *Status) {
+func (p *Printer) conditions(s *Status) {
 	switch r := s.Open; {
 	case r != nil && r.Result == Running:
-		p.fact(cyan, "Running", fmt.Sprintf("run %d, %s by %s since %s", *r.Run, r.Command, r.User, stamp(r.Started)))
+		p.fact(cyan, "Running", fmt.Sprintf("run %d, %s by %s since %s", *r.Run, r.Command, r.User, Stamp(r.Started)))
 	case r != nil:
 		p.fact(red, "Interrupted", fmt.Sprintf("run %d; `nodectl resume` finishes it", *r.Run))
 	case s.Spec != nil && len(s.Drift) == 0:
@@ -111,14 +111,14 @@ func (p *Printer) troubles(s *Status) {
 	if more := len(s.Drift) - shown; more > 0 {
 		p.fact(yellow, "Drift", fmt.Sprintf("and %d more; `nodectl plan` lists them", more))
 	}
-	for _, debt := range s.Owed {
-		p.fact(yellow, "Owed", fmt.Sprintf("%s %s (%s)", debt.Action, debt.ID, debt.Reason))
+	for _, owed := range s.Owed {
+		p.fact(yellow, "Owed", fmt.Sprintf("%s %s (%s)", owed.Action, owed.ID, owed.Reason))
 	}
 	for _, streak := range s.Failing {
 		p.fact(red, "Failing", fmt.Sprintf("%s, %s: %s", streak.Of, count(streak.Count, "time"), streak.Message))
 	}
-	if s.Stray != 0 {
-		p.fact(red, "Half-changed", fmt.Sprintf("by run %d; `nodectl rollback` or `nodectl apply` ends that", s.Stray))
+	if s.HalfChangedBy != 0 {
+		p.fact(red, "Half-changed", fmt.Sprintf("by run %d; `nodectl rollback` or `nodectl apply` ends that", s.HalfChangedBy))
 	}
 	for _, hold := range s.Held {
 		p.fact(yellow, "Held", fmt.Sprintf("spec %s: %s; `nodectl apply` lifts the hold", Short(hold.Identity), hold.Reason))
@@ -127,7 +127,7 @@ func (p *Printer) troubles(s *Status) {
 		p.fact(yellow, "Paused", PauseText(s.Pause))
 	}
 	if s.Trial != nil {
-		p.fact(yellow, "Trial", fmt.Sprintf("run %d is reverted at %s unless you run `nodectl confirm`", s.Trial.Run, stamp(s.Trial.Deadline)))
+		p.fact(yellow, "Trial", fmt.Sprintf("run %d is reverted at %s unless you run `nodectl confirm`", s.Trial.Run, Stamp(s.Trial.Deadline)))
 	}
 }
 
@@ -135,7 +135,7 @@ func (p *Printer) troubles(s *Status) {
 func PauseText(pause *state.Pause) string {
 	until := "`nodectl unpause`"
 	if !pause.Until.IsZero() {
-		until = stamp(pause.Until)
+		until = Stamp(pause.Until)
 	}
 	return fmt.Sprintf("by %s until %s: %s", pause.User, until, cmp.Or(pause.Message, "no reason given"))
 }
@@ -143,7 +143,7 @@ func PauseText(pause *state.Pause) string {
 func (t Timer) String() string {
 	switch {
 	case t.Active && !t.Next.IsZero():
-		return "active, next at " + stamp(t.Next)
+		return "active, next at " + Stamp(t.Next)
 	case t.Active:
 		return "active"
 	case t.Installed:

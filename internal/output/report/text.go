@@ -8,11 +8,11 @@ import (
 	"nodectl/tasks"
 )
 
-// Outcome prints what a command did or would do. Problems and Verdict follow it.
+// Outcome prints what a command did or would do. Problems and Conclusion follow it.
 func (p *Printer) Outcome(r *Report) {
 	for _, earlier := range r.Earlier {
 		p.Outcome(earlier)
-		p.Verdict(earlier)
+		p.Conclusion(earlier)
 	}
 	p.Changes(r.Changes)
 	for _, skipped := range r.Skipped {
@@ -20,8 +20,8 @@ func (p *Printer) Outcome(r *Report) {
 	}
 }
 
-// Verdict prints the line that sums a report up, and what to do next.
-func (p *Printer) Verdict(r *Report) {
+// Conclusion prints the line that sums a report up, and what to do next.
+func (p *Printer) Conclusion(r *Report) {
 	if summary := r.summary(); summary != "" {
 		p.line(bold, summary)
 	}
@@ -141,13 +141,13 @@ func (r *Report) summary() string {
 		return fmt.Sprintf("Run %d was interrupted.", *r.Run)
 	case r.Result == Partial:
 		return fmt.Sprintf("Run %d: the node's part is done, and cluster work failed.", *r.Run)
-	case r.Result == Failed && (!r.Harmless || !r.stands()):
+	case r.Result == Failed && (!r.Harmless || !r.changedAnything()):
 		return fmt.Sprintf("Run %d failed.", *r.Run)
 	}
 	return fmt.Sprintf("Run %d applied: %s.", *r.Run, r.tally([6]string{"created", "updated", "deleted", "restarted", "reloaded", "run"}))
 }
 
-func (r *Report) stands() bool {
+func (r *Report) changedAnything() bool {
 	for i := range r.Changes {
 		if r.Changes[i].Result == Done {
 			return true
@@ -157,11 +157,9 @@ func (r *Report) stands() bool {
 }
 
 func (r *Report) tally(words [6]string) string {
-	counts, drift := map[tasks.Action]int{}, 0
+	counts := map[tasks.Action]int{}
 	for i := range r.Changes {
-		if counts[tasks.Action(r.Changes[i].Action)]++; r.Changes[i].Drift {
-			drift++
-		}
+		counts[tasks.Action(r.Changes[i].Action)]++
 	}
 	var parts []string
 	for i, action := range [6]tasks.Action{tasks.Create, tasks.Update, tasks.Delete, tasks.Restarted, tasks.Reloaded, tasks.Ran} {
@@ -169,8 +167,8 @@ func (r *Report) tally(words [6]string) string {
 			parts = append(parts, fmt.Sprintf("%d %s", counts[action], words[i]))
 		}
 	}
-	text := cmp.Or(strings.Join(parts, ", "), "what was owed is paid")
-	if drift > 0 {
+	text := cmp.Or(strings.Join(parts, ", "), "only actions left over from an earlier run")
+	if drift := r.DriftCount(); drift > 0 {
 		text += fmt.Sprintf(" (%d from drift)", drift)
 	}
 	return text

@@ -103,3 +103,23 @@ func WriteFile(path string, data []byte, mode fs.FileMode) error {
 	}
 	return SyncDir(filepath.Dir(path))
 }
+
+// WriteUnsynced replaces a file whose loss does no harm, such as a cache, and creates its folder if need be.
+// Readers see the old file or the new one, but a power cut may leave it empty.
+func WriteUnsynced(path string, data []byte, mode fs.FileMode) error {
+	if err := MkdirAll(filepath.Dir(path)); err != nil {
+		return err
+	}
+	temp, err := os.CreateTemp(filepath.Dir(path), TempPattern)
+	if err != nil {
+		return err
+	}
+	_, err = temp.Write(data)
+	if err = errors.Join(err, temp.Chmod(mode), temp.Close()); err == nil {
+		err = os.Rename(temp.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(temp.Name())
+	}
+	return err
+}

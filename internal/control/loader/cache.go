@@ -1,0 +1,91 @@
+package loader
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"nodectl/internal/config/spec"
+	"nodectl/internal/control/env"
+	"nodectl/internal/remote/fetch"
+	"nodectl/internal/storage/durable"
+	"nodectl/state"
+)
+
+// cacheEntry says that certain documents compiled to a certain stored spec, and what else
+// that depended on. It saves the parsing. The run still looks at the whole node.
+type cacheEntry struct {
+	Key      string            `json:"key"`
+	Facts    map[string]string `json:"facts,omitempty"`
+	Locals   []fetch.Local     `json:"locals,omitempty"`
+	Spec     state.Spec        `json:"spec"`
+	Settings Settings          `json:"settings"`
+	Warnings []string          `json:"warnings,omitempty"`
+}
+
+func (l *Loader) cachePath() string { return filepath.Join(l.env.Parts.Host.CacheDir, "spec.json") }
+
+// cacheKey covers the program too, since another build may read the same bytes differently.
+func cacheKey(e *env.Env, in *Inputs, documents []spec.Input) string {
+	program, err := os.Stat("/proc/self/exe")
+	if err != nil {
+		return ""
+	}
+	hash := sha256.New()
+	fmt.Fprintf(hash, "%q %d %d %q\n", e.Actor.Version, program.Size(), program.ModTime().UnixNano(), e.Root)
+	fmt.Fprintf(hash, "%q %q %q %q\n", in.Sources, in.Set, in.Kubeconfig, in.NodeName)
+	for _, document := range documents {
+		fmt.Fprintf(hash, "%q %q %d\n", document.Name, document.Base, len(document.Data))
+		hash.Write(document.Data)
+	}
+	return hex.EncodeToString(hash.Sum(nil))
+}
+
+// fromCache returns nil unless the documents are certain to give the spec in force.
+func (l *Loader) fromCache(ctx context.Context, key string, in *Inputs, inForce state.Spec) *Loaded {
+	if l.env.Rehash || key == "" {
+		return nil
+	}
+	var entry cacheEntry
+	data, err := os.ReadFile(l.cachePath())
+	if err != nil || json.Unmarshal(data, &entry) != nil {
+		return nil
+	}
+	if entry.Key != key || !entry.Spec.Same(inForce) || entry.Spec.Inputs != inForce.Inputs {
+		return nil
+	}
+	for name, then := range entry.Facts {
+		if now, err := l.fact(name); err != nil || now != then {
+			return nil
+		}
+	}
+	if !l.env.Parts.Fetch.Unchanged(ctx, entry.Locals) {
+		return nil
+	}
+	in.Settings = entry.Settings
+	return &Loaded{Spec: entry.Spec, Inputs: in, Warnings: entry.Warnings}
+}
+
+// SaveCaches keeps what will speed the next load up. The caller holds the run lock.
+func (l *Loader) SaveCaches(loaded *Loaded, inForce state.Spec, runFailed bool) error {
+	cameFromCache := loaded.Goal == nil
+	switch {
+	case cameFromCache && runFailed:
+		// The sources may have content that the store has lost, so the next run reads them.
+		return os.Remove(l.cachePath())
+	case cameFromCache:
+		return nil
+	}
+	if err := l.env.Parts.Fetch.SaveCache(); err != nil || loaded.cacheEntry == nil || !inForce.Same(loaded.Spec) {
+		return err
+	}
+	data, err := json.Marshal(loaded.cacheEntry)
+	if err != nil {
+		return err
+	}
+	return durable.WriteUnsynced(l.cachePath(), data, 0o600)
+}

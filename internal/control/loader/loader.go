@@ -1,0 +1,186 @@
+// Package loader reads a spec from its sources and compiles it to tasks. It never changes the node or the journal.
+package loader
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"nodectl/internal/config/compile"
+	"nodectl/internal/config/spec"
+	"nodectl/internal/control/admission"
+	"nodectl/internal/control/env"
+	"nodectl/internal/control/fleet"
+	"nodectl/internal/node/facts"
+	"nodectl/state"
+	"nodectl/tasks"
+)
+
+// Loader reads the spec of one command.
+type Loader struct {
+	// Fleet is set once k8s:// sources were named, and Revision once they were read.
+	// They stay set if the spec then turns out to be invalid.
+	Fleet    fleet.Name
+	Revision string
+
+	env *env.Env
+}
+
+// New does no I/O.
+func New(e *env.Env) *Loader { return &Loader{env: e} }
+
+// Loaded is a spec as its sources have it today.
+type Loaded struct {
+	Spec   state.Spec
+	Inputs *Inputs
+	// Goal is nil if the sources are known to give the spec in force, which is stored.
+	Goal     tasks.Set
+	Warnings []string
+
+	// cacheEntry spares the next run the parsing. It is nil for a volatile spec.
+	cacheEntry *cacheEntry
+}
+
+// Rollout is the spec as its fleet knows it.
+func (l *Loaded) Rollout() fleet.Rollout {
+	return fleet.Rollout{Revision: l.Inputs.Revision, MaxUnavailable: l.Inputs.Settings.MaxUnavailable}
+}
+
+// Load reads and compiles the spec. The fold says which sources are the default.
+func (l *Loader) Load(ctx context.Context, fold *state.Fold) (*Loaded, error) {
+	e := l.env
+	ctx, stop := e.Executor.UntilAborted(ctx)
+	defer stop()
+	in, documents, err := l.read(ctx, fold)
+	if err != nil {
+		return nil, err
+	}
+	key := cacheKey(e, in, documents)
+	loaded := l.fromCache(ctx, key, in, fold.InForce.Spec)
+	if loaded == nil {
+		loaded, err = l.compile(ctx, key, in, documents)
+	}
+	return loaded, err
+}
+
+// Admit asks whether a command may start the loaded spec.
+func (l *Loader) Admit(command admission.Command, loaded *Loaded, head *state.Head, allowRelease bool) admission.Decision {
+	return admission.Decide(admission.Question{
+		Command: command, Head: head, Now: l.env.Now(), Spec: loaded.Spec,
+		SourcesNamed: len(l.env.Sources) > 0,
+		AllowRelease: allowRelease || loaded.Inputs.Settings.AllowRelease,
+		// Under --root no health is checked, so a turn would prove nothing.
+		InFleet: l.Fleet != nil && !l.env.Offline(),
+	})
+}
+
+func (l *Loader) compile(ctx context.Context, cacheKey string, in *Inputs, documents []spec.Input) (*Loaded, error) {
+	e := l.env
+	// The documents are in the cache's key, so it does not matter that fetching them was volatile.
+	e.Diagnostics.TakeVolatile()
+	parsed, err := l.parse(ctx, in, documents)
+	if err != nil {
+		return nil, err
+	}
+	in.Settings = l.settingsOf(parsed.spec)
+	goal, err := e.Parts.Compile(ctx, parsed.spec)
+	if err != nil {
+		return nil, err
+	}
+	encodedGoal, goalErr := goal.Encode()
+	encodedInputs, inputsErr := json.Marshal(in)
+	if err := errors.Join(goalErr, inputsErr); err != nil {
+		return nil, err
+	}
+	store := e.Reader.Content()
+	loaded := &Loaded{Inputs: in, Goal: goal, Warnings: e.Diagnostics.TakeWarnings(), Spec: state.Spec{
+		Identity: l.identity(parsed.digest, in), Tasks: store.AddDocument(encodedGoal), Inputs: store.AddDocument(encodedInputs),
+		Sources: in.sourcesForDisplay(), Variables: slices.Sorted(maps.Keys(in.Set)),
+	}}
+	if !e.Diagnostics.TakeVolatile() {
+		loaded.cacheEntry = &cacheEntry{
+			Key: cacheKey, Facts: parsed.facts, Locals: e.Parts.Fetch.Locals(),
+			Spec: loaded.Spec, Settings: in.Settings, Warnings: slices.Clone(loaded.Warnings),
+		}
+	}
+	return loaded, nil
+}
+
+func (l *Loader) settingsOf(s *spec.Spec) Settings {
+	settings := Settings{KeepSpecs: s.Settings.KeepSpecs, MetricsFile: s.Settings.MetricsFile, AllowRelease: s.Settings.AllowRelease}
+	if s.Rollout != nil {
+		settings.MaxUnavailable = s.Rollout.MaxUnavailable
+		if l.Fleet == nil && !l.env.NoNetwork {
+			l.env.Diagnostics.Warn("rollout has no effect here: it needs a spec from k8s://NAMESPACE/SECRET")
+		}
+	}
+	return settings
+}
+
+// parsed is a spec with its models expanded.
+type parsed struct {
+	spec *spec.Spec
+	// digest is the hash of the documents, taken before the models were expanded.
+	digest string
+	// facts are the facts that the documents use.
+	facts map[string]string
+}
+
+func (l *Loader) parse(ctx context.Context, in *Inputs, documents []spec.Input) (*parsed, error) {
+	e, used := l.env, map[string]string{}
+	s, warnings, err := compile.Format().Read(documents, spec.Options{Set: in.Set, Fact: func(name string) (string, error) {
+		value, err := l.fact(name)
+		if err == nil {
+			used[name] = value
+		}
+		return value, err
+	}})
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range warnings {
+		e.Diagnostics.Warn(warning)
+	}
+	if s.ReadsFiles() {
+		e.Diagnostics.MarkVolatile()
+	}
+	result := &parsed{spec: s, digest: s.Digest(), facts: used}
+	return result, e.Parts.Expand(ctx, s)
+}
+
+func (l *Loader) fact(name string) (string, error) {
+	if l.env.Offline() {
+		return "", fmt.Errorf("under --root it is not this machine's: give --set %s=VALUE", name)
+	}
+	return facts.Live(name)
+}
+
+// identity hashes the parsed documents, the variables and the local sources.
+func (l *Loader) identity(documents string, in *Inputs) string {
+	hash := sha256.New()
+	fmt.Fprintln(hash, documents)
+	for _, name := range slices.Sorted(maps.Keys(in.Set)) {
+		fmt.Fprintf(hash, "%q=%q\n", name, in.Set[name])
+	}
+	for _, local := range l.env.Parts.Fetch.Locals() {
+		fmt.Fprintln(hash, local.Digest)
+	}
+	return hex.EncodeToString(hash.Sum(nil))
+}
+
+// GoalInForce returns the goal for a run of the spec in force. It is nil, which makes
+// the executor read the stored spec, unless some of that spec's tasks were forgotten.
+func GoalInForce(ctx context.Context, e *env.Env, fold *state.Fold) (tasks.Set, error) {
+	if len(fold.Forgotten) == 0 {
+		return nil, nil
+	}
+	set, err := e.Executor.Stored(ctx, e.Reader, fold.InForce.Spec)
+	return slices.DeleteFunc(set, func(task tasks.Task) bool {
+		return slices.Contains(fold.Forgotten, string(task.ID)) && !fold.Owns(string(task.ID))
+	}), err
+}

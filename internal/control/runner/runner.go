@@ -1,0 +1,136 @@
+// Package runner carries out the commands that take the run lock. Each of them finishes what an
+// earlier command left, asks admission whether its spec may start, and hands that to the executor.
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"nodectl/internal/control/env"
+	"nodectl/internal/control/fleet"
+	"nodectl/internal/control/loader"
+	"nodectl/internal/control/outcome"
+	"nodectl/internal/control/ownunits"
+	"nodectl/internal/control/publish"
+	"nodectl/internal/control/trial"
+	"nodectl/internal/control/turn"
+	"nodectl/state"
+)
+
+// Runner carries out one command.
+type Runner struct {
+	env      *env.Env
+	loader   *loader.Loader
+	reverter trial.Reverter
+}
+
+// New does no I/O.
+func New(e *env.Env) *Runner {
+	return &Runner{env: e, loader: loader.New(e), reverter: ownunits.New(e.Parts.Host, e.Parts.Systemd).Reverter()}
+}
+
+// session is the part of a command that holds the run lock.
+type session struct {
+	*Runner
+	journal *state.Journal
+	fold    *state.Fold
+	turns   *turn.Keeper
+
+	// loaded is today's spec, if the command has read it.
+	loaded *loader.Loaded
+	// earlier are the runs made on the way, such as a recovery.
+	earlier  []*outcome.Outcome
+	warnings []string
+	// executed is set once the executor has been called. It releases the guards itself.
+	executed bool
+	// checked is set once the command has tried to bring the node to a spec. A usage error does not count.
+	checked bool
+	// heldByFleet is set if the fleet turned today's spec away because it failed on some node.
+	heldByFleet bool
+}
+
+// locked calls use under the run lock.
+func (r *Runner) locked(ctx context.Context, use func(*session) error) error {
+	e := r.env
+	r.upgradeReverter()
+	journal, err := e.Lock(ctx)
+	if err != nil {
+		return err
+	}
+	s := &session{Runner: r, journal: journal, fold: journal.Now()}
+	s.turns = &turn.Keeper{Journal: journal, Connect: r.connect}
+	s.adoptGuards(ctx)
+	err = use(s)
+	s.turns.Close()
+	return errors.Join(err, journal.Close())
+}
+
+// run calls command under the run lock, and then does the housekeeping that follows every run.
+func (r *Runner) run(ctx context.Context, command func(*session) *outcome.Outcome) *outcome.Outcome {
+	var o *outcome.Outcome
+	err := r.locked(ctx, func(s *session) error {
+		o = command(s)
+		o.Earlier = slices.DeleteFunc(s.earlier, func(other *outcome.Outcome) bool { return other == o })
+		if s.loaded != nil {
+			o.Warn(s.loaded.Warnings...)
+		}
+		o.Warn(s.warnings...)
+		o.Warn(r.env.Diagnostics.TakeWarnings()...)
+		// After an interruption the fold in memory may be ahead of the disk, and the machine may be going down.
+		if o.Result != outcome.Interrupted {
+			s.tidyUp(context.WithoutCancel(ctx), o)
+		}
+		return nil
+	})
+	if o == nil {
+		return r.env.Refused(err)
+	}
+	return o
+}
+
+// tidyUp follows every run. Its failures are only warnings, since the node's part is over.
+func (s *session) tidyUp(ctx context.Context, o *outcome.Outcome) {
+	e := s.env
+	if !s.executed {
+		o.WarnOf(s.releaseGuards(ctx))
+	}
+	var check *outcome.LastCheck
+	var err error
+	if s.checked {
+		check, err = o.SaveAsLastCheck(e.StateDir, e.Actor.Command, e.Now())
+	} else {
+		check = outcome.ReadLastCheck(e.StateDir)
+	}
+	o.WarnOf(err, s.saveCaches(o))
+	_, err = s.collect(ctx, 0, false)
+	o.WarnOf(err)
+	s.publish(ctx, o, check)
+}
+
+func (s *session) publish(ctx context.Context, o *outcome.Outcome, check *outcome.LastCheck) {
+	o.Head = s.fold.Hash
+	publish.All(ctx, s.env, publish.News{
+		Fold: s.fold, Outcome: o, LastCheck: check, Loaded: s.loaded,
+		Fleet: s.loader.Fleet, Revision: s.loader.Revision, HeldByFleet: s.heldByFleet,
+	})
+}
+
+func (s *session) saveCaches(o *outcome.Outcome) (err error) {
+	if s.loaded != nil {
+		err = s.loader.SaveCaches(s.loaded, s.fold.InForce.Spec, o.Result == outcome.Failed)
+	}
+	if err = errors.Join(err, s.env.Parts.FS.SaveCache()); err != nil {
+		return fmt.Errorf("cannot save the caches, so the next run will be slower: %w", err)
+	}
+	return nil
+}
+
+// connect prefers today's kubeconfig to the one that a turn was taken with, which may have expired.
+func (r *Runner) connect(name fleet.Name, kubeconfig string) fleet.Coordinator {
+	if slices.Equal(name, r.loader.Fleet) {
+		kubeconfig = r.env.Parts.Host.Kubeconfig
+	}
+	return fleet.NewCoordinator(r.env.FleetClient(kubeconfig), name)
+}

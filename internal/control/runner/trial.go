@@ -1,0 +1,59 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"nodectl/internal/control/outcome"
+	"nodectl/internal/control/trial"
+)
+
+// AwaitTrial is what the reverter runs. It sleeps until the deadline, or not at all after a boot,
+// and then reverts the trial unless it has been confirmed. It calls ready once it has shown that it can read the journal.
+func (r *Runner) AwaitTrial(ctx context.Context, deadline time.Time, ready func()) *outcome.Outcome {
+	if _, err := r.env.Reader.Head(); err != nil {
+		return r.env.Refused(err)
+	}
+	ready()
+	if !r.reverter.Rebooted() {
+		select {
+		case <-ctx.Done():
+			return r.env.NothingToDo()
+		case <-time.After(deadline.Sub(r.env.Now())):
+		}
+	}
+	return r.run(ctx, func(s *session) *outcome.Outcome {
+		if s.fold.Trial == nil {
+			return r.env.NothingToDo()
+		}
+		return s.revertTrial(ctx)
+	})
+}
+
+// revertDueTrial stands in for the reverter, which someone may have stopped. It returns nil if no trial is due.
+func (s *session) revertDueTrial(ctx context.Context) *outcome.Outcome {
+	current := s.fold.Trial
+	if current == nil || s.env.Now().Before(current.Deadline) && !s.reverter.Rebooted() {
+		return nil
+	}
+	return s.revertTrial(ctx)
+}
+
+func (s *session) revertTrial(ctx context.Context) *outcome.Outcome {
+	current := *s.fold.Trial
+	var undo error
+	if s.fold.Open != nil && s.fold.Open.Number == current.Run {
+		undo = errors.New("it was interrupted, and its trial ended")
+	}
+	if o := s.finishOpenRun(ctx, undo); o != nil && (s.fold.Open != nil || s.fold.Trial == nil) {
+		return o
+	}
+	request, err := trial.RevertRequest(s.env.Reader, current, s.env.Actor)
+	if err != nil {
+		return s.env.Refused(err)
+	}
+	o := s.execute(ctx, request)
+	s.earlier = append(s.earlier, o)
+	return o
+}
