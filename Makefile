@@ -11,7 +11,7 @@ TESTFLAGS ?=
 LINT_VERSION = v2.15.0
 GOLANGCI_LINT ?= .cache/golangci-lint-$(LINT_VERSION)/golangci-lint
 
-.PHONY: build test test-race lint e2e e2e-systemd e2e-vm e2e-all e2e-prepare compat torture bench clean
+.PHONY: build test test-race lint e2e e2e-systemd e2e-vm e2e-all e2e-prepare compat torture model bench clean
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/nodectl ./cmd/nodectl
@@ -58,8 +58,20 @@ e2e-prepare:
 compat:
 	go test -tags compat -count=1 -timeout=15m $(TESTFLAGS) ./e2e/compat
 
+# The environment can change each count, as in: TORTURE_CUTS=100 make torture TESTFLAGS='-run PowerCuts'
+torture: export TORTURE_KILLS ?= 1000
+torture: export TORTURE_CUTS ?= 1000
+torture: export TORTURE_FILL_LEVELS ?= 200
+torture: export TORTURE_SWAP_ROUNDS ?= 2000
+torture: export TORTURE_STRIDE ?= 1
 torture:
-	TORTURE_ROUNDS=200 go test -tags e2e,vm -count=1 -parallel=3 -timeout=3h -v $(TESTFLAGS) ./e2e/torture
+	go test -tags e2e,vm -count=1 -parallel=3 -timeout=3h -v $(TESTFLAGS) ./e2e/torture
+
+# MODEL_SEED is the first seed. A failure prints its seed, and a transcript for bash.
+model: export MODEL_HISTORIES ?= 20000
+model: export MODEL_MOUNT_HISTORIES ?= 50
+model:
+	go test -tags e2e -count=1 -parallel=3 -timeout=3h -v -run TestTheTreeFollowsTheModel $(TESTFLAGS) ./e2e/torture
 
 bench:
 	go test -tags bench -count=1 -timeout=2h -v $(TESTFLAGS) ./bench

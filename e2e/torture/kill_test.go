@@ -28,7 +28,8 @@ func TestKillsAtRandomMoments(t *testing.T) {
 	t.Parallel()
 	s, random := newStage(t, rig.NewNode(t), everyday), randomStream(1)
 	version, kills, moved := 1, 0, 0
-	for round := 0; kills < rounds(t, 10); round++ {
+	wanted, _ := split(t, "TORTURE_KILLS")
+	for round := 0; kills < wanted; round++ {
 		path, failing := specPath(3-version), round%4 == 3
 		if failing {
 			path = "/specs/bad.yaml"

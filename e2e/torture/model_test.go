@@ -3,10 +3,8 @@
 package torture
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
-	"os"
 	"runtime"
 	"slices"
 	"strconv"
@@ -15,18 +13,10 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"nodectl/e2e/rig"
 	"nodectl/internal/testing/histories"
 )
-
-// setting reads a number from the environment. The default is the quick share that `make e2e` runs.
-func setting(t *testing.T, name string, quick int) int {
-	n, err := strconv.Atoi(cmp.Or(os.Getenv(name), strconv.Itoa(quick)))
-	require.NoError(t, err, name)
-	return n
-}
 
 // campaign plays the histories of consecutive seeds. It goes on after a failure, and reports them by kind.
 type campaign struct {
@@ -139,7 +129,7 @@ func TestTheTreeFollowsTheModel(t *testing.T) {
 	c := &campaign{isDone: playing(setting(t, "MODEL_HISTORIES", 300)), shrinks: setting(t, "MODEL_SHRINK", 1) == 1}
 	c.run(t, runtime.NumCPU(), func(t *testing.T) playground {
 		dir := memoryDir(t)
-		return newOffline(t, rig.Binary(t, "crashpoints"), dir+"/root", dir+"/state")
+		return newOffline(t, rig.Binary(t, "crashpoints"), dir+"/root", dir+"/state").inBatches()
 	})
 	if c.played >= 100 {
 		// An apply may be refused, so a nodectl that refused them all would pass every check.

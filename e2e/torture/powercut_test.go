@@ -4,10 +4,6 @@ package torture
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -15,42 +11,36 @@ import (
 	"nodectl/e2e/rig"
 )
 
-// The files and the journal are on filesystems of their own. On one, the
-// journal's syncs would carry the files' along and hide a missing sync.
+// The journal, the files and the units are on three filesystems. On one, the
+// journal's syncs would carry the others along and hide a missing sync.
 const (
-	mountBoth = "mount /dev/disk-state /var/lib/nodectl; mount /dev/disk-data /data"
+	mountAll = "mount /dev/disk-state /var/lib/nodectl; mount /dev/disk-data /data; mount /dev/disk-units /etc/systemd/system"
 	// The shutdown ioctl, without a log flush, drops all that was not synced.
 	// The journal goes first, so that it records nothing of the dying machine.
-	cut     = "xfs_io -x -c shutdown /var/lib/nodectl; " + kill + "; xfs_io -x -c shutdown /data"
-	powerOn = "for dir in /data /var/lib/nodectl; do for try in $(seq 100); do umount $dir && break; sleep 0.1; done; done; " + mountBoth
+	cut = "xfs_io -x -c shutdown /var/lib/nodectl; " + kill + "; xfs_io -x -c shutdown /data; xfs_io -x -c shutdown /etc/systemd/system"
+	// As at a boot, systemd reads the units that are on the disk.
+	powerOn = "for dir in /data /var/lib/nodectl /etc/systemd/system; do for try in $(seq 100); do umount $dir && break; sleep 0.1; done; done; " +
+		mountAll + "; systemctl daemon-reload"
 )
 
-func loopDevice(t *testing.T, filesystem string) string {
-	image := filepath.Join(t.TempDir(), "disk")
-	require.NoError(t, os.WriteFile(image, nil, 0o600))
-	require.NoError(t, os.Truncate(image, 320<<20))
-	require.NoError(t, rig.Run(t, exec.CommandContext(t.Context(), rig.AptTool(t, "mkfs."+filesystem, map[string]string{"ext4": "e2fsprogs", "xfs": "xfsprogs"}[filesystem]), "-q", image)).Err())
-	attached := rig.Run(t, exec.CommandContext(t.Context(), "losetup", "--find", "--show", image))
-	require.NoError(t, attached.Err())
-	device := strings.TrimSpace(attached.Stdout)
-	t.Cleanup(func() { require.NoError(t, exec.Command("losetup", "--detach", device).Run()) }) //nolint:noctx // The test's context has ended.
-	return device
-}
-
 func stageOnLoops(t *testing.T, filesystem string, options ...rig.Option) *stage {
-	node := rig.NewNode(t, append(options,
-		rig.Bind(loopDevice(t, filesystem), "/dev/disk-data"), rig.Bind(loopDevice(t, filesystem), "/dev/disk-state"))...)
-	node.Sh("mkdir -p /data /var/lib/nodectl; " + mountBoth + "; chmod 700 /var/lib/nodectl")
+	for _, name := range []string{"state", "data", "units"} {
+		options = append(options, rig.Bind(loopDevice(t, filesystem, 320), "/dev/disk-"+name))
+	}
+	node := rig.NewNode(t, options...)
+	node.Sh("mkdir -p /data /var/lib/nodectl; cp -a /etc/systemd/system /units; " + mountAll +
+		"; chmod 700 /var/lib/nodectl; cp -a /units/. /etc/systemd/system")
 	return newStage(t, node, everyday)
 }
 
 func TestPowerCuts(t *testing.T) {
 	t.Parallel()
+	cuts, _ := split(t, "TORTURE_CUTS")
 	for stream, filesystem := range []string{"ext4", "xfs"} {
 		t.Run(filesystem, func(t *testing.T) {
 			t.Parallel()
 			s, random := stageOnLoops(t, filesystem), randomStream(uint64(stream+2))
-			version, moved, total := 1, 0, rounds(t, 12)/2
+			version, moved, total := 1, 0, (cuts+1)/2
 			for round := range total {
 				apply, acknowledged := applyLine(specPath(3-version)), false
 				switch round % 3 {

@@ -1,10 +1,11 @@
 //go:build e2e
 
-// Package torture interrupts runs in every way it can, on a real systemd node,
-// and holds the node against what was promised: wholly old or wholly new.
+// Package torture interrupts runs in every way it can, on a real systemd node and in generated
+// histories, and holds the node against what was promised: wholly old or wholly new.
 package torture
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -19,14 +20,10 @@ import (
 	"nodectl/e2e/rig"
 )
 
-// rounds is a short share unless TORTURE_ROUNDS asks for more.
-func rounds(t *testing.T, short int) int {
-	text := os.Getenv("TORTURE_ROUNDS")
-	if text == "" {
-		return short
-	}
-	n, err := strconv.Atoi(text)
-	require.NoError(t, err)
+// setting reads a number from the environment. The default is the quick share that `make e2e` runs.
+func setting(t *testing.T, name string, quick int) int {
+	n, err := strconv.Atoi(cmp.Or(os.Getenv(name), strconv.Itoa(quick)))
+	require.NoError(t, err, name)
 	return n
 }
 

@@ -61,9 +61,14 @@ type offline struct {
 func newOffline(t *testing.T, binary, root, state string) *offline {
 	o := &offline{t: t, binary: binary, root: root, state: state, specs: memoryDir(t)}
 	require.NoError(t, histories.WriteSources(o.specs))
+	return o
+}
+
+// inBatches has one process run all commands that are not interrupted. The release cannot do that.
+func (o *offline) inBatches() *offline {
 	if !rig.TestingRelease() {
-		o.batch = &batch{t: t, binary: rig.Binary(t, "crashpoints")}
-		t.Cleanup(o.batch.stop)
+		o.batch = &batch{t: o.t, binary: o.binary}
+		o.t.Cleanup(o.batch.stop)
 	}
 	return o
 }

@@ -4,7 +4,6 @@ package torture
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
@@ -64,8 +63,8 @@ func (s *stage) firstPoint(command, marker string) int {
 
 // stride is 1 under make torture, and otherwise takes a share of a long scenario's points.
 func (s *stage) stride() int {
-	if s.long && os.Getenv("TORTURE_ROUNDS") == "" {
-		return 5
+	if s.long {
+		return setting(s.t, "TORTURE_STRIDE", 5)
 	}
 	return 1
 }
