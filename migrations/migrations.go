@@ -16,7 +16,7 @@ import (
 // step turns the format before it into the next. Released steps never change.
 type step func(*bolt.Tx) error
 
-var steps = []step{createFormat1}
+var steps = []step{createFormat1, upgradeToFormat2}
 
 var (
 	metaBucket = []byte("meta")

@@ -36,7 +36,7 @@ func putFold(in buckets, fold *Fold) error {
 	if fold.Seq == 0 {
 		return nil
 	}
-	head, err := sealJSON(headKey, &fold.Head)
+	head, err := sealJSON(headKey, fold.withoutWording())
 	return errors.Join(err,
 		in(foldBucket).Put(headKey, head),
 		in(foldBucket).Put(recordsKey, sealCount(len(fold.records))),

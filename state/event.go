@@ -251,4 +251,6 @@ type Pause struct {
 	Until   time.Time `json:"until,omitzero"`
 	User    string    `json:"user"`
 	Message string    `json:"message,omitempty"`
+	// FailedRun is set in place of Message where the cause is a run that failed and was left in place.
+	FailedRun int `json:"failedRun,omitempty"`
 }

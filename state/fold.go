@@ -108,16 +108,9 @@ func (f *Fold) holdLeftBehind(run *Run) {
 	}
 	for _, spec := range left {
 		if !spec.Same(run.Spec) {
-			f.hold(Hold{Identity: spec.Identity, Run: run.Number, Reason: "it was rolled back from" + inRun(run.Number)})
+			f.hold(spec, run, causeRolledBack)
 		}
 	}
-}
-
-func inRun(number int) string {
-	if number == 0 {
-		return ""
-	}
-	return fmt.Sprintf(" in run %d", number)
 }
 
 func (f *Fold) end(run *Run, ended *Ended) error {
@@ -164,7 +157,7 @@ func (f *Fold) refuse(run *Run) {
 	f.Refused = &streak
 	touched := run.Touched()
 	if run.Undoing != nil && touched && run.Mode == Change && f.InForce.Identity != "" && !f.InForce.Same(run.Spec) {
-		f.hold(Hold{Identity: run.Spec.Identity, Run: run.Number, Reason: "it failed and was undone" + inRun(run.Number), Undone: true})
+		f.hold(run.Spec, run, causeUndone)
 	}
 	if run.Result != RolledBack && touched {
 		if f.Stray == nil {
@@ -172,7 +165,7 @@ func (f *Fold) refuse(run *Run) {
 		}
 		f.Stray.Run, f.Stray.Spec = run.Number, run.Spec
 		if run.Undoing == nil {
-			f.Pause = &Pause{User: run.User, Message: fmt.Sprintf("run %d failed and was left in place", run.Number)}
+			f.pauseAfter(run)
 		}
 	} else if f.Trial != nil && f.Trial.Before == run.First-1 {
 		f.Trial = nil

@@ -49,15 +49,6 @@ type InForce struct {
 	Before uint64 `json:"before,omitempty"`
 }
 
-// Hold keeps reconcile from applying a spec that was rolled back from.
-type Hold struct {
-	Identity string `json:"identity"`
-	Run      int    `json:"run,omitempty"`
-	Reason   string `json:"reason"`
-	// Undone means that the spec failed. Otherwise someone rolled back from it.
-	Undone bool `json:"undone,omitempty"`
-}
-
 // Trial is a run that is to be reverted unless it is confirmed.
 type Trial struct {
 	Run      int       `json:"run"`
@@ -82,20 +73,6 @@ type Streak struct {
 	Count   int       `json:"count"`
 	Last    time.Time `json:"last"`
 	Message string    `json:"message"`
-}
-
-// HoldOn returns the hold on a spec, or nil.
-func (h *Head) HoldOn(identity string) *Hold {
-	if i := slices.IndexFunc(h.Held, func(hold Hold) bool { return hold.Identity == identity }); i >= 0 {
-		return &h.Held[i]
-	}
-	return nil
-}
-
-func (h *Head) hold(hold Hold) {
-	if hold.Identity != "" && h.HoldOn(hold.Identity) == nil {
-		h.Held = append(h.Held, hold)
-	}
 }
 
 func (h *Head) owe(debts []Debt) {

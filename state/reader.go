@@ -189,6 +189,7 @@ func readHead(tx *bolt.Tx, head *Head, seen witness) error {
 			return err
 		}
 	}
+	head.addWording()
 	return seen.check(head)
 }
 

@@ -58,6 +58,7 @@ func (p *replay) replace(recovery Recovery) error {
 		return fmt.Errorf("event %d names an open run that is not there", p.Seq)
 	}
 	p.Head, p.blind = head, false
+	p.addWording()
 	for task := range p.records {
 		p.dirty[task] = true
 	}

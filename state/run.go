@@ -39,8 +39,10 @@ type Run struct {
 	// Paying are the targets that the run began to pay.
 	Paying map[string]bool
 
-	trails   map[string]*trail
-	reported map[string]bool
+	// lastFormat is that of the newest event. A run may begin in one format and end in the next.
+	lastFormat int
+	trails     map[string]*trail
+	reported   map[string]bool
 }
 
 // Step is an intent and what became of it.
@@ -109,7 +111,7 @@ func (r *Run) trail(task string) *trail {
 }
 
 func (r *Run) add(e *Event) error {
-	r.Last = e.Seq
+	r.Last, r.lastFormat = e.Seq, e.Format
 	if e.Resumed != nil {
 		r.Resumes = append(r.Resumes, e.Resumed.Actor)
 	}

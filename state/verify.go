@@ -108,7 +108,7 @@ func (r *Reader) verifyDatabase(ctx context.Context, chain *chainCheck) error {
 	var format int
 	var last uint64
 	err := r.db.view(everyPage, func(tx *bolt.Tx) (err error) {
-		if format, err = migrations.Format(tx); format != migrations.Current() {
+		if format, err = migrations.Format(tx); err != nil {
 			return err
 		}
 		events := tx.Bucket(eventsBucket)
@@ -120,9 +120,6 @@ func (r *Reader) verifyDatabase(ctx context.Context, chain *chainCheck) error {
 	})
 	if err != nil || format == 0 {
 		return err
-	}
-	if format != migrations.Current() {
-		return fmt.Errorf("cannot verify a journal of format %d: `nodectl gc` migrates it", format)
 	}
 	derived := newTables()
 	p, err := r.replay(last, func(p *replay, e *Event, run *Run) error {
