@@ -2,8 +2,8 @@
 // kops' channels tool can take over from and hand back to.
 //
 // Only the server can say what applying a manifest would change, so Observe
-// works that out with dry runs and Diff passes judgement on it. The state to
-// apply then holds all that Apply needs, down to the UID of what it deletes.
+// works that out with dry runs and Diff turns the result into a change. The state
+// to apply then holds all that Apply needs, including the UIDs of what it deletes.
 package addon
 
 import (
@@ -34,14 +34,14 @@ type Addon struct {
 	// Entries are the candidates. The server's version chooses among them.
 	Entries  []channel.Entry `json:"entries,omitempty"`
 	Settings Settings        `json:"settings,omitzero"`
-	// Retire has the addon uninstalled once it has left the spec, whatever the settings say.
+	// Retire, if set, uninstalls the addon once it has left the spec, whatever the settings say.
 	Retire *Retire `json:"retire,omitempty"`
-	// KeepWhileUsed puts off deleting a Secret or ConfigMap until no workload refers
-	// to it, and uninstalling the addon until none that stays refers to any.
+	// KeepWhileUsed keeps a dropped Secret or ConfigMap until no workload refers to it.
+	// It also keeps the whole addon installed while another addon's workload refers to one.
 	KeepWhileUsed bool `json:"keepWhileUsed,omitempty"`
 }
 
-// Settings are the consents that a spec gives for all of its addons.
+// Settings say what nodectl may delete. They apply to all addons of a spec.
 type Settings struct {
 	RemoveOrphans bool `json:"removeOrphans,omitempty"`
 	// AllowDelete and AllowRecreate are kinds, such as Namespace.
@@ -72,7 +72,7 @@ type Kind struct {
 	host   *host.Host
 	client *kube.Client
 	// providers maps a kind or a webhook to the addon that was last seen to
-	// declare it. It only serves to word errors.
+	// declare it. It is used only in messages.
 	providers sync.Map
 }
 

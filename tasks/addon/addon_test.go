@@ -33,7 +33,7 @@ func TestRelease(t *testing.T) {
 		"or there is no cluster":               {ahead: outlook{settings: consent}, offline: true, want: "retain"},
 		"what a guard keeps stays owned":       {ahead: outlook{settings: consent, kept: 1}, want: "delete retain"},
 		"retiring needs no consent":            {former: Addon{Retire: &Retire{}}, want: "delete"},
-		"a node outweighs consent":             {ahead: outlook{settings: consent, holdout: "n"}, want: "retain"},
+		"a node outweighs consent":             {ahead: outlook{settings: consent, neededBy: "n"}, want: "retain"},
 		"rollback removes what nodectl made":   {rollback: true, want: "delete"},
 		"but not what it found":                {rollback: true, found: state{Exists: true}, ahead: outlook{settings: consent}},
 		"nor what may have been there already": {rollback: true, found: state{Unseen: true}},

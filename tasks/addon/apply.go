@@ -38,11 +38,11 @@ type job struct {
 	failures []error
 }
 
-// Apply does all addons under one Lease. Each fails alone.
+// Apply works on all addons under one Lease. If one fails, the others carry on.
 func (k *Kind) Apply(ctx context.Context, ops []tasks.Op) []error {
 	lock := kube.Lock{
 		Namespace: homeNamespace, Name: leaseName, Duration: leaseDuration, Patience: leasePatience,
-		// One node runs once at a time for each state folder.
+		// A node has only one run at a time for each state folder, so this names the run.
 		Holder: k.host.NodeName + "_" + string(content.Sum([]byte(k.host.CacheDir)))[:8],
 		Waiting: func(holder string) {
 			k.host.Log.Warn().Str("holder", holder).Msg("waiting for another node to finish its addons")
@@ -66,14 +66,14 @@ func (k *Kind) applyAll(ctx context.Context, ops []tasks.Op, errs []error) {
 		jobs[i] = &job{Kind: k, work: to.Work, name: op.ID.Name(), to: to, abort: abort}
 		jobs[i].fail(jobs[i].begin(ctx))
 	}
-	// One addon may need another's CRD or Namespace, whichever comes first.
+	// One addon may need another's CRD or Namespace, and they may come in either order.
 	for progress := true; progress; {
 		progress = false
 		for _, j := range jobs {
 			progress = j.applyPending(ctx, (*attempt).worthRetrying) || progress
 		}
 	}
-	// What is kept while it is used comes last, since the others may delete its last user.
+	// Addons with objects that are kept while in use finish last, since another addon may delete the last user.
 	for _, last := range []bool{false, true} {
 		for i, j := range jobs {
 			if (len(j.Superseded) > 0) != last {
@@ -143,7 +143,7 @@ func (j *job) finish(ctx context.Context) {
 	default:
 		j.complete(ctx)
 	}
-	// The PKI and the manifest stand or fall apart.
+	// The CA is made even if the manifest failed.
 	if j.Entry != nil && j.Entry.NeedsPKI {
 		j.fail(j.ensurePKI(ctx, j.name))
 	}
@@ -151,8 +151,8 @@ func (j *job) finish(ctx context.Context) {
 
 // complete records the version last, so that whatever fails before is tried again.
 func (j *job) complete(ctx context.Context) {
-	// What is pruned may be in the way, as a Service is that holds a port. Where it
-	// cannot be, pruning would only take an object away before its successor is in.
+	// An old object may block a new one, as a Service does that holds its port. If no failure
+	// can have that cause, pruning would only remove an object before its successor exists.
 	if len(j.Prune) > 0 && len(j.pending) > 0 && !slices.ContainsFunc(j.pending, (*attempt).mayBeBlocked) {
 		j.fail(errors.New("nothing is pruned until then"))
 	} else if j.prune(ctx) {

@@ -30,8 +30,8 @@ type comparison struct {
 	refused       error
 }
 
-// strayed reports whether the live object is known not to be as wanted.
-func (c comparison) strayed() bool {
+// differs reports whether the live object is known not to be as wanted.
+func (c comparison) differs() bool {
 	if c.live == nil || c.live.GetDeletionTimestamp() != nil {
 		return true
 	}
@@ -75,7 +75,7 @@ func (k *Kind) compare(ctx context.Context, want *kube.Object, inv *inventory) (
 		if kube.NoAccess(c.refused) || kube.Denied(c.refused) {
 			return c, c.refused
 		}
-		if c.live == nil || c.wouldBe == nil || c.live.GetResourceVersion() == c.wouldBe.GetResourceVersion() || !c.strayed() || attempt == 3 {
+		if c.live == nil || c.wouldBe == nil || c.live.GetResourceVersion() == c.wouldBe.GetResourceVersion() || !c.differs() || attempt == 3 {
 			return c, nil
 		}
 	}
@@ -83,7 +83,7 @@ func (k *Kind) compare(ctx context.Context, want *kube.Object, inv *inventory) (
 
 var errScope = errors.New("metadata.namespace")
 
-// resourceOf guesses at no namespace, as kops does not.
+// resourceOf finds where an object is served. Like kops, it never guesses a missing namespace.
 func (k *Kind) resourceOf(ctx context.Context, object *kube.Object) (kube.Resource, error) {
 	resource, err := k.client.Find(ctx, object.GroupVersionKind())
 	switch named := object.GetNamespace() != ""; {
@@ -97,13 +97,13 @@ func (k *Kind) resourceOf(ctx context.Context, object *kube.Object) (kube.Resour
 }
 
 // note adds a comparison to the outlook.
-func (l *look) note(c comparison) error {
+func (l *observer) note(c comparison) error {
 	ref := channel.RefOf(c.want)
 	l.seen.Exists = l.seen.Exists || c.live != nil
 	switch {
 	case c.live == nil:
 		l.ahead.missing = append(l.ahead.missing, ref)
-	case c.strayed() || c.refused != nil:
+	case c.differs() || c.refused != nil:
 		l.ahead.differing = append(l.ahead.differing, ref)
 	default:
 		return nil
@@ -120,9 +120,9 @@ func (l *look) note(c comparison) error {
 	return nil
 }
 
-// noteRefusal stops the addon only where nothing that this run does can help.
-// A new CRD, a Namespace or a prune may well make the server think again.
-func (l *look) noteRefusal(c comparison) {
+// noteRefusal handles a dry run that the server refused. It stops the addon only if nothing
+// in this run can help: after a new CRD, a Namespace or a prune, the server may accept the object.
+func (l *observer) noteRefusal(c comparison) {
 	ref := channel.RefOf(c.want)
 	immutable := len(immutableFields(c.refused)) > 0 && c.live != nil
 	switch {
@@ -139,12 +139,12 @@ func (l *look) noteRefusal(c comparison) {
 	}
 }
 
-func (l *look) asksToRecreate(object *kube.Object) bool {
+func (l *observer) asksToRecreate(object *kube.Object) bool {
 	return slices.Contains(l.ahead.settings.AllowRecreate, object.GetKind()) || object.GetAnnotations()[recreateAnnotation] == "true"
 }
 
 // comesWithRun reports whether a dry run only lacked a CRD or Namespace that is declared.
-func (l *look) comesWithRun(c comparison) bool {
+func (l *observer) comesWithRun(c comparison) bool {
 	if unknownKind(c.refused) {
 		_, declared := l.providers.Load(c.want.GroupVersionKind().GroupKind())
 		return declared
@@ -154,7 +154,7 @@ func (l *look) comesWithRun(c comparison) bool {
 }
 
 // show stores both sides of an object's diff. Either may be nil.
-func (l *look) show(live, wouldBe *kube.Object) error {
+func (l *observer) show(live, wouldBe *kube.Object) error {
 	add := func(texts *[]text, object, former *kube.Object) error {
 		if object == nil {
 			return nil

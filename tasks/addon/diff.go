@@ -12,7 +12,7 @@ import (
 
 const needsCluster = "it needs a cluster"
 
-// Diff judges what Observe found.
+// Diff turns what Observe found into a change.
 func (a *Addon) Diff(s tasks.Situation) (tasks.Change, error) {
 	seen := stateOf(s.Observed)
 	ahead := seen.outlook
@@ -50,7 +50,7 @@ func (a *Addon) Diff(s tasks.Situation) (tasks.Change, error) {
 
 func (s *state) lacksPKI() bool { return s.outlook.Entry.NeedsPKI && !s.PKI }
 
-// reasons lists all that is to do for a declared addon.
+// reasons lists why a declared addon needs work.
 func (s *state) reasons(last *state) []string {
 	ahead := s.outlook
 	var reasons []string
@@ -65,7 +65,7 @@ func (s *state) reasons(last *state) []string {
 		reasons = append(reasons, "another version is installed")
 	}
 	reasons = slices.Concat(reasons, mention(ahead.missing, "missing"), mention(ahead.differing, "different"),
-		mention(ahead.received, "to be taken over from another addon"), mention(ahead.doomed, "to be pruned"))
+		mention(ahead.received, "to be taken over from another addon"), mention(ahead.toDelete, "to be pruned"))
 	if s.lacksPKI() {
 		reasons = append(reasons, "its CA or Issuer is missing")
 	}
@@ -94,15 +94,15 @@ func (s *state) goal() *state {
 		return to
 	}
 	entry := *ahead.Entry
-	// The prune spec has done its job, and is long.
+	// The prune spec is long and no longer needed, so it stays out of the journal.
 	entry.Prune = channel.Prune{}
 	to.Work.Entry, to.Record, to.Manifest, to.Ceded = &entry, entry.Record(), entry.Manifest, ahead.ceded
 	to.Exists, to.Tracked, to.PKI = true, true, s.PKI || entry.NeedsPKI
 	return to
 }
 
-// Release uninstalls an addon that has left the spec if that has been agreed
-// to. Otherwise the addon stays owned and is reported, so that consent can follow.
+// Release uninstalls an addon that has left the spec if the spec allows that.
+// Otherwise the addon stays owned, with a warning, so that a later spec can allow it.
 func (*Kind) Release(s tasks.Situation) (tasks.Change, error) {
 	seen := stateOf(s.Observed)
 	ahead := seen.outlook
@@ -125,11 +125,11 @@ func (*Kind) Release(s tasks.Situation) (tasks.Change, error) {
 		return stay("it has left the spec and stays installed: set addons.removeOrphans to uninstall it, or run `nodectl forget %s`", s.ID)
 	case ahead.failure != nil:
 		return tasks.Change{}, ahead.failure
-	case ahead.holdout != "":
-		return stay("it has left the spec and stays installed for as long as %s", ahead.holdout)
+	case ahead.neededBy != "":
+		return stay("it has left the spec and stays installed for as long as %s", ahead.neededBy)
 	}
 	change := tasks.Change{Retain: ahead.kept > 0, Warnings: ahead.warnings}
-	if ahead.kept == 0 || len(ahead.doomed) > 0 || seen.Record != nil {
+	if ahead.kept == 0 || len(ahead.toDelete) > 0 || seen.Record != nil {
 		change.Action, change.Reason, change.To = tasks.Delete, "it has left the spec", seen.goal()
 	}
 	return change, nil

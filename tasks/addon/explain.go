@@ -100,7 +100,7 @@ func failedWebhook(err error) (webhookName, bool) {
 	return webhookName(name), failed
 }
 
-// immutablePhrases are the server's ways of saying it. It has no code for it.
+// immutablePhrases are how the server says that a field is immutable. It has no error code for that.
 var immutablePhrases = []string{"immutable", "cannot change", "may not change", "may not be changed", "Forbidden: updates to"}
 
 // immutableFields returns the fields that an update may not change, provided
@@ -112,11 +112,11 @@ func immutableFields(err error) []string {
 	var fields []string
 	for _, cause := range detailsOf(err).Causes {
 		// The value is quoted first, and may itself hold one of the phrases.
-		verdict := cause.Message
-		if i := strings.LastIndex(verdict, ": "); cause.Type != metav1.CauseTypeForbidden && i >= 0 {
-			verdict = verdict[i:]
+		complaint := cause.Message
+		if i := strings.LastIndex(complaint, ": "); cause.Type != metav1.CauseTypeForbidden && i >= 0 {
+			complaint = complaint[i:]
 		}
-		if !slices.ContainsFunc(immutablePhrases, func(phrase string) bool { return strings.Contains(verdict, phrase) }) {
+		if !slices.ContainsFunc(immutablePhrases, func(phrase string) bool { return strings.Contains(complaint, phrase) }) {
 			return nil
 		}
 		fields = append(fields, cause.Field)

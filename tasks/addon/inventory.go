@@ -34,7 +34,7 @@ type inventory struct {
 	uid types.UID
 }
 
-// item is one incarnation of an object.
+// item is an object that nodectl applied. Its UID tells it from a later object of the same name.
 type item struct {
 	channel.Ref
 	UID types.UID `json:"uid"`
@@ -48,8 +48,8 @@ func (i item) in(items []item) bool {
 	return slices.ContainsFunc(items, func(other item) bool { return other.UID == i.UID })
 }
 
-// seal ties an object of a manifest to the live revision that applying it gave.
-// While both stay the same there is no need to ask the server, or its webhooks.
+// seal hashes an object of a manifest with the resource version that applying it gave.
+// While both stay the same, no dry run is needed, which spares the server and its webhooks.
 // A Secret has none, since that would publish a hash of its data.
 func seal(want, live *kube.Object) string {
 	if channel.IsSecret(want) {
@@ -77,7 +77,7 @@ func (inv *inventory) drop(items ...item) {
 	inv.Objects = slices.DeleteFunc(inv.Objects, func(it item) bool { return it.in(items) })
 }
 
-// inventoryName copes with the names that an annotation takes and an object does not.
+// inventoryName names an addon's ConfigMap. An addon name that no object may have is rewritten, and gets a hash.
 func inventoryName(addon string) string {
 	if addon != strings.ToLower(addon) || slices.ContainsFunc([]string{"_", "..", ".-", "-."}, func(s string) bool { return strings.Contains(addon, s) }) {
 		addon = strings.NewReplacer("_", "-", ".", "-").Replace(strings.ToLower(addon)) + "-" + string(content.Sum([]byte(addon)))[:8]

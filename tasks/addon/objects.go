@@ -25,7 +25,7 @@ const (
 	namespaces stage = iota
 	definitions
 	ordinary
-	// hooks put the addon's pods in the API server's path.
+	// hooks are webhooks and APIServices, which make the API server depend on the addon's pods.
 	hooks
 )
 
@@ -59,8 +59,8 @@ func inOrder(objects []*kube.Object) []*attempt {
 	return attempts
 }
 
-// worthRetrying leaves out what no other object can cure, and a webhook that
-// is down, which may take long to fail and longer to come up.
+// worthRetrying reports whether applying another object could cure the failure. A webhook
+// that is down is not tried again: it may take long to fail, and longer to come up.
 func (a *attempt) worthRetrying() bool {
 	return a.err == nil || unknownKind(a.err) || errors.Is(a.err, errWithheld) ||
 		apierrors.IsNotFound(a.err) || apierrors.IsForbidden(a.err) || apierrors.IsInvalid(a.err)
@@ -71,11 +71,11 @@ func (a *attempt) mayBeBlocked() bool {
 	return !unknownKind(a.err) && !missingNamespace(a.err) && !errors.Is(a.err, errWithheld) && !malformed(a.err)
 }
 
-// errWithheld keeps a new webhook out while the rest of its addon is not in:
-// with no pod behind it, it would refuse other addons' objects for good.
+// errWithheld keeps a new webhook out until the rest of its addon has been applied.
+// With no pod behind it, the webhook would refuse other addons' objects for ever.
 var errWithheld = errors.New("held back")
 
-// applyPending tries the chosen objects, and reports whether any went in.
+// applyPending tries the chosen objects, and reports whether the server accepted any.
 func (j *job) applyPending(ctx context.Context, chosen func(*attempt) bool) bool {
 	before, whole := len(j.pending), true
 	var left []*attempt

@@ -17,10 +17,10 @@ import (
 	"nodectl/tasks"
 )
 
-// parallel is how many addons are looked at at once, and how many objects of each.
+// parallel is how many addons are observed at a time, and how many objects of each.
 const parallel = 4
 
-// survey is one look at all addons. They are not independent: an object may
+// survey observes all addons together. They are not independent: an object may
 // move from one to another, and the settings of those that stay govern those that leave.
 type survey struct {
 	*Kind
@@ -29,14 +29,14 @@ type survey struct {
 	uses     *uses
 }
 
-// claim says which addon looks after an object: the first to declare it.
+// claim says which addon manages an object: the first to declare it.
 type claim struct {
 	addon  string
 	object *kube.Object
 }
 
-// look is the observation of one addon.
-type look struct {
+// observer observes one addon.
+type observer struct {
 	*survey
 	name    string
 	addon   *Addon
@@ -55,13 +55,13 @@ func (k *Kind) Observe(ctx context.Context, subjects []tasks.Subject) []tasks.Ob
 	s := &survey{Kind: k, claims: map[channel.Ref]claim{}, uses: newUses(k.client)}
 	serverVersion := sync.OnceValues(func() (semver.Version, error) { return k.client.Version(ctx) })
 
-	looks := make([]*look, len(subjects))
+	observers := make([]*observer, len(subjects))
 	for i, subject := range subjects {
-		looks[i] = s.begin(ctx, subject, serverVersion)
+		observers[i] = s.begin(ctx, subject, serverVersion)
 	}
 	var group errgroup.Group
 	group.SetLimit(parallel)
-	for i, l := range looks {
+	for i, l := range observers {
 		if l.err != nil || l.seen.Unseen {
 			continue
 		}
@@ -82,10 +82,10 @@ func (k *Kind) Observe(ctx context.Context, subjects []tasks.Subject) []tasks.Ob
 		})
 	}
 	_ = group.Wait()
-	s.holdWhatIsUsed(ctx, looks)
+	s.holdWhatIsUsed(ctx, observers)
 
-	observations := make([]tasks.Observation, len(looks))
-	for i, l := range looks {
+	observations := make([]tasks.Observation, len(observers))
+	for i, l := range observers {
 		if observations[i].Err = l.err; l.err == nil {
 			observations[i].State = l.seen
 		}
@@ -94,8 +94,8 @@ func (k *Kind) Observe(ctx context.Context, subjects []tasks.Subject) []tasks.Ob
 }
 
 // begin chooses a declared addon's entry and claims its objects.
-func (s *survey) begin(ctx context.Context, subject tasks.Subject, serverVersion func() (semver.Version, error)) *look {
-	l := &look{survey: s, name: subject.ID.Name(), last: stateOf(subject.Past.Last()), seen: &state{Unseen: true}, ahead: &outlook{}}
+func (s *survey) begin(ctx context.Context, subject tasks.Subject, serverVersion func() (semver.Version, error)) *observer {
+	l := &observer{survey: s, name: subject.ID.Name(), last: stateOf(subject.Past.Last()), seen: &state{Unseen: true}, ahead: &outlook{}}
 	if l.addon, _ = cmp.Or(subject.Want, subject.Former).(*Addon); l.addon == nil {
 		l.addon = &Addon{}
 	}
@@ -128,7 +128,7 @@ func (s *survey) begin(ctx context.Context, subject tasks.Subject, serverVersion
 }
 
 // claim keeps two addons from undoing each other's work on every run.
-func (l *look) claim(object *kube.Object) bool {
+func (l *observer) claim(object *kube.Object) bool {
 	ref := channel.RefOf(object)
 	first, taken := l.claims[ref]
 	if !taken {
@@ -143,12 +143,12 @@ func (l *look) claim(object *kube.Object) bool {
 	return false
 }
 
-func (l *look) warn(format string, args ...any) {
+func (l *observer) warn(format string, args ...any) {
 	l.ahead.warnings = append(l.ahead.warnings, fmt.Sprintf(format, args...))
 }
 
 // installed reads the version annotation and the inventory.
-func (l *look) installed(ctx context.Context, namespace string) (inv *inventory, err error) {
+func (l *observer) installed(ctx context.Context, namespace string) (inv *inventory, err error) {
 	l.seen.Namespace = cmp.Or(namespace, channel.DefaultNamespace)
 	if l.seen.Record, err = l.readRecord(ctx, l.name, l.seen.Namespace); err != nil {
 		return nil, err
@@ -163,7 +163,7 @@ func (l *look) installed(ctx context.Context, namespace string) (inv *inventory,
 	return inv, nil
 }
 
-func (l *look) declared(ctx context.Context) error {
+func (l *observer) declared(ctx context.Context) error {
 	entry := l.ahead.Entry
 	l.ahead.settings = l.addon.Settings
 	inv, err := l.installed(ctx, entry.Namespace)
@@ -205,7 +205,7 @@ func (l *look) declared(ctx context.Context) error {
 
 // findManifest tells drift from a change of spec: under a new manifest, it asks
 // whether the cluster still matches the one before.
-func (l *look) findManifest(ctx context.Context, comparisons []comparison, inv *inventory) (err error) {
+func (l *observer) findManifest(ctx context.Context, comparisons []comparison, inv *inventory) (err error) {
 	manifest, ceded := l.ahead.Entry.Manifest, l.ahead.ceded
 	if l.last.Manifest != manifest && len(l.seen.reasons(l.last)) > 0 {
 		l.seen.Midway = inv.Begun != inv.Revision || inv.Begun == channel.Revision(l.objects)
@@ -214,13 +214,13 @@ func (l *look) findManifest(ctx context.Context, comparisons []comparison, inv *
 		}
 		objects, unreadable := l.manifest(ctx, manifest)
 		if unreadable != nil {
-			l.warn("drift cannot be told from the change: %v", unreadable)
+			l.warn("cannot tell drift from the change of manifest: %v", unreadable)
 		}
 		if comparisons, err = l.compareAll(ctx, without(objects, ceded), inv); err != nil {
 			return err
 		}
 	}
-	if !slices.ContainsFunc(comparisons, comparison.strayed) {
+	if !slices.ContainsFunc(comparisons, comparison.differs) {
 		l.seen.Manifest, l.seen.Ceded = manifest, ceded
 	}
 	return nil
@@ -230,22 +230,22 @@ func without(objects []*kube.Object, refs []channel.Ref) []*kube.Object {
 	return slices.DeleteFunc(objects, func(object *kube.Object) bool { return slices.Contains(refs, channel.RefOf(object)) })
 }
 
-// leaving works out what uninstalling would take. The spec being applied
-// decides what is allowed; only if it is silent on addons does the former one.
-func (l *look) leaving(ctx context.Context) error {
+// leaving works out what an uninstall would delete. The spec being applied decides
+// what is allowed. If it has no addons section, the spec that last declared the addon does.
+func (l *observer) leaving(ctx context.Context) error {
 	l.ahead.settings = *cmp.Or(l.settings, &l.addon.Settings)
 	inv, err := l.installed(ctx, l.last.Namespace)
 	if err != nil {
 		return err
 	}
-	// No node needs an addon whose objects have all moved to others.
+	// If all its objects have moved to other addons, no node needs this one.
 	hasOwn := slices.ContainsFunc(inv.Objects, func(it item) bool { return l.claims[it.Ref].addon == "" })
 	if retire := l.addon.Retire; retire != nil && len(retire.AfterNodes) > 0 && hasOwn {
 		err := l.client.Each(ctx, kube.Nodes, kube.Query{Labels: labels.Set(retire.AfterNodes).String()}, func(node *kube.Object) bool {
-			l.ahead.holdout = "nodes such as " + node.GetName() + " need it"
+			l.ahead.neededBy = "nodes such as " + node.GetName() + " need it"
 			return false
 		})
-		if err != nil || l.ahead.holdout != "" {
+		if err != nil || l.ahead.neededBy != "" {
 			return err
 		}
 	}
@@ -254,21 +254,21 @@ func (l *look) leaving(ctx context.Context) error {
 
 // holdWhatIsUsed keeps a leaving addon whole while a workload that stays uses one of its Secrets
 // or ConfigMaps. That workload needs the rest too, such as its account and that account's rights.
-func (s *survey) holdWhatIsUsed(ctx context.Context, looks []*look) {
+func (s *survey) holdWhatIsUsed(ctx context.Context, observers []*observer) {
 	staying := newUses(s.client)
-	for _, l := range looks {
+	for _, l := range observers {
 		if l.ahead.Entry != nil || l.addon.Retire != nil || l.ahead.settings.RemoveOrphans {
 			staying.going = append(staying.going, l.ahead.Prune...)
 		}
 	}
-	for _, l := range looks {
+	for _, l := range observers {
 		for _, it := range l.ahead.Superseded {
-			if l.ahead.Entry != nil || l.ahead.failure != nil || l.ahead.holdout != "" {
+			if l.ahead.Entry != nil || l.ahead.failure != nil || l.ahead.neededBy != "" {
 				break
 			}
 			var used bool
 			if used, l.ahead.failure = staying.of(ctx, it.Ref); used {
-				l.ahead.holdout = "a workload uses " + it.String()
+				l.ahead.neededBy = "a workload uses " + it.String()
 			}
 		}
 	}

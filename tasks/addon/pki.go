@@ -20,7 +20,7 @@ var issuers = kube.Resource{Group: "cert-manager.io", Version: "v1", Name: "issu
 
 func caSecretName(addon string) string { return addon + "-ca" }
 
-// hasPKI does not look inside: whatever has these names is the addon's CA.
+// hasPKI reports whether the CA's Secret and Issuer exist. It does not check what they hold.
 func (k *Kind) hasPKI(ctx context.Context, addon string) (bool, error) {
 	secret, err := k.client.Get(ctx, kube.Secrets, homeNamespace, caSecretName(addon))
 	if secret == nil {

@@ -15,7 +15,7 @@ import (
 	"nodectl/internal/storage/crash"
 )
 
-// dataKind returns the kind that holds data and would go if an object were deleted, or nothing.
+// dataKind returns the kind of object whose data would be lost by deleting live. It is empty if none would be.
 func dataKind(live *kube.Object) string {
 	const claim = "PersistentVolumeClaim"
 	switch kind := live.GroupVersionKind().GroupKind(); {
@@ -40,13 +40,13 @@ func belongsToCluster(ref channel.Ref) bool {
 	return false
 }
 
-func (l *look) mayDelete(live *kube.Object) bool {
+func (l *observer) mayDelete(live *kube.Object) bool {
 	kind := dataKind(live)
 	return kind == "" || slices.Contains(l.ahead.settings.AllowDelete, kind)
 }
 
-// housesDeclared reports whether an object is the Namespace or the CRD of one that is to stay.
-func (l *look) housesDeclared(live *kube.Object) bool {
+// containsDeclared reports whether an object is the Namespace or the CRD of one that is to stay.
+func (l *observer) containsDeclared(live *kube.Object) bool {
 	stage := stageOf(live)
 	if stage != namespaces && stage != definitions {
 		return false
@@ -61,28 +61,28 @@ func (l *look) housesDeclared(live *kube.Object) bool {
 }
 
 // pruneInventory finds what nodectl applied before and no addon declares now.
-func (l *look) pruneInventory(ctx context.Context, inv *inventory) error {
+func (l *observer) pruneInventory(ctx context.Context, inv *inventory) error {
 	// What was applied last, such as a webhook, goes first.
 	for _, it := range slices.Backward(inv.Objects) {
 		claim, claimed := l.claims[it.Ref]
 		if claim.addon == l.name {
 			continue
 		}
-		live, err := l.incarnation(ctx, it)
+		live, err := l.liveObject(ctx, it)
 		if err != nil {
 			return err
 		}
 		if live == nil || claimed || belongsToCluster(it.Ref) {
 			l.ahead.Disown = append(l.ahead.Disown, it)
-		} else if err := l.condemn(ctx, live); err != nil {
+		} else if err := l.planDeletion(ctx, live); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// incarnation returns an item's object, or nil if that is gone, is going, or is someone's new one.
-func (k *Kind) incarnation(ctx context.Context, it item) (*kube.Object, error) {
+// liveObject returns an item's object. It returns nil if that is gone, is being deleted, or has been replaced by another.
+func (k *Kind) liveObject(ctx context.Context, it item) (*kube.Object, error) {
 	resource, err := k.client.Find(ctx, it.GroupKind().WithVersion(""))
 	if unknownKind(err) {
 		return nil, nil
@@ -97,8 +97,8 @@ func (k *Kind) incarnation(ctx context.Context, it item) (*kube.Object, error) {
 }
 
 // pruneSelected finds what a channel's prune spec selects and no addon declares.
-func (l *look) pruneSelected(ctx context.Context, prune channel.Prune, inv *inventory) error {
-	judged := slices.Clone(inv.Objects)
+func (l *observer) pruneSelected(ctx context.Context, prune channel.Prune, inv *inventory) error {
+	considered := slices.Clone(inv.Objects)
 	for _, kind := range prune.Kinds {
 		selected, err := l.selectedBy(ctx, kind)
 		if err != nil {
@@ -107,12 +107,12 @@ func (l *look) pruneSelected(ctx context.Context, prune channel.Prune, inv *inve
 		for _, live := range selected {
 			it := itemOf(live)
 			// A controller hands its labels down to what it makes, and cleans that up itself.
-			if _, claimed := l.claims[it.Ref]; claimed || it.in(judged) || belongsToCluster(it.Ref) ||
+			if _, claimed := l.claims[it.Ref]; claimed || it.in(considered) || belongsToCluster(it.Ref) ||
 				live.GetDeletionTimestamp() != nil || metav1.GetControllerOfNoCopy(live) != nil {
 				continue
 			}
-			judged = append(judged, it)
-			if err := l.condemn(ctx, live); err != nil {
+			considered = append(considered, it)
+			if err := l.planDeletion(ctx, live); err != nil {
 				return err
 			}
 		}
@@ -139,15 +139,15 @@ func (k *Kind) selectedBy(ctx context.Context, kind channel.PruneKind) (selected
 	return selected, err
 }
 
-// condemn plans to delete an object, unless a guard speaks for it.
-func (l *look) condemn(ctx context.Context, live *kube.Object) error {
+// planDeletion plans to delete an object, unless it holds data, contains declared objects or is in use.
+func (l *observer) planDeletion(ctx context.Context, live *kube.Object) error {
 	it := itemOf(live)
 	switch {
 	case !l.mayDelete(live):
 		l.ahead.kept++
 		l.warn("%s is no longer declared and is kept: list %s in addons.allowDelete to delete it", it.Ref, dataKind(live))
 		return nil
-	case l.housesDeclared(live):
+	case l.containsDeclared(live):
 		l.ahead.kept++
 		l.warn("%s is no longer declared and is kept, since declared objects would go with it", it.Ref)
 		return nil
@@ -160,7 +160,7 @@ func (l *look) condemn(ctx context.Context, live *kube.Object) error {
 	default:
 		l.ahead.Prune = append(l.ahead.Prune, it)
 	}
-	l.ahead.doomed = append(l.ahead.doomed, it.Ref)
+	l.ahead.toDelete = append(l.ahead.toDelete, it.Ref)
 	return l.show(live, nil)
 }
 
@@ -178,7 +178,7 @@ func (j *job) prune(ctx context.Context) (pruned bool) {
 	for _, it := range j.Prune {
 		remove(it)
 	}
-	// Use is looked at anew: this run may just have ended or begun it.
+	// Look at the workloads again: this run may have changed what they refer to.
 	uses := newUses(j.client)
 	for _, it := range j.Superseded {
 		if used, err := uses.of(ctx, it.Ref); err != nil {

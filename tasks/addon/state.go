@@ -10,21 +10,21 @@ import (
 type state struct {
 	// Unseen means that the cluster was not asked. It is the Same as any state.
 	Unseen bool `json:"unseen,omitempty"`
-	// Midway means that a change was begun and not finished. What it did is no
-	// drift, so this too is the Same as any state.
+	// Midway means that a change was begun and not finished. What that change did is
+	// not drift, so such a state is also the Same as any other.
 	Midway bool `json:"midway,omitempty"`
 	// Exists means that the cluster has some of the addon.
 	Exists bool `json:"exists,omitempty"`
 	// Record is the version annotation, and Namespace the object that carries it.
 	Record    *channel.Record `json:"record,omitempty"`
 	Namespace string          `json:"namespace,omitempty"`
-	// Manifest is one that all the objects match. It is empty where none is known to.
+	// Manifest is a manifest that all the objects match. It is empty if none is known.
 	Manifest content.Digest `json:"manifest,omitempty"`
-	// Ceded are objects of that manifest which another addon looks after.
+	// Ceded are objects of that manifest which another addon declares first, and so manages.
 	Ceded []channel.Ref `json:"ceded,omitempty"`
 	PKI   bool          `json:"pki,omitempty"`
-	// Tracked means that the cluster has an inventory. Until then Inherited
-	// stands in for it, so that taking an addon over writes nothing.
+	// Tracked means that the cluster has an inventory. Until it has one, Inherited
+	// lists the objects, so that taking an addon over from kops writes nothing.
 	Tracked   bool   `json:"tracked,omitempty"`
 	Inherited []item `json:"inherited,omitempty"`
 	// Texts show the objects that a change is about. Secrets are masked in them.
@@ -32,7 +32,7 @@ type state struct {
 	// Work, in a state to apply, is how to get there.
 	Work *work `json:"work,omitempty"`
 
-	// outlook, in an observation, is what the dry runs found.
+	// outlook is what the dry runs found. Only an observed state has it.
 	outlook *outlook
 }
 
@@ -41,44 +41,44 @@ type text struct {
 	Digest content.Digest `json:"digest"`
 }
 
-// work is an install, or with no Entry an uninstall.
+// work is what Apply does: an install or, if Entry is nil, an uninstall.
 type work struct {
 	Entry *channel.Entry `json:"entry,omitempty"`
-	// Prune are deleted, and Superseded too unless a workload refers to them.
+	// Prune lists objects to delete. Superseded lists those to delete unless a workload refers to them.
 	Prune      []item `json:"prune,omitempty"`
 	Superseded []item `json:"superseded,omitempty"`
-	// Disown leave the inventory: they are gone, replaced, or another addon's.
+	// Disown lists objects to drop from the inventory: they are gone, replaced, or another addon's.
 	Disown []item `json:"disown,omitempty"`
-	// Recreate may be deleted in order to change an immutable field.
+	// Recreate lists objects that may be deleted in order to change an immutable field.
 	Recreate []item `json:"recreate,omitempty"`
-	// Refusal is why the manifest must not be tried, where the PKI still is.
+	// Refusal says why the manifest must not be applied. It is set only if the CA is still to be made.
 	Refusal string `json:"refusal,omitempty"`
 }
 
-// outlook is what is known of the work ahead.
+// outlook is the work that Observe found, with what a plan needs to explain it.
 type outlook struct {
 	work
-	// settings are those that the work was worked out for.
+	// settings are the ones that the work was planned under.
 	settings Settings
-	// texts are the would-be counterparts of the state's.
+	// texts show the objects as they would be after the work.
 	texts []text
 	ceded []channel.Ref
-	// received were ceded until now. Unless they enter the inventory, nothing would ever prune them.
+	// received lists objects that another addon managed until now. They must enter the inventory, or nothing would prune them.
 	received []channel.Ref
-	// missing, differing and doomed are the objects that would be created, changed and deleted.
-	missing, differing, doomed []channel.Ref
-	// kept are left for now: they are in use, or need consent.
+	// missing, differing and toDelete are the objects that would be created, changed and deleted.
+	missing, differing, toDelete []channel.Ref
+	// kept counts the objects that stay for now, because they are in use or need consent.
 	kept     int
 	refusals []error
 	warnings []string
 
-	// Of an addon that is leaving: holdout says who still needs it, and
-	// failure says why it could not be looked at.
-	holdout string
-	failure error
+	// These two are for an addon that has left the spec. neededBy says who still
+	// needs it, and failure says why it could not be observed.
+	neededBy string
+	failure  error
 }
 
-// Same leaves out what only serves to show or to make a change.
+// Same ignores the fields that only show a change or say how to make it.
 func (s *state) Same(other tasks.State) bool {
 	o, ok := other.(*state)
 	if !ok || s.Unseen || o.Unseen || s.Midway || o.Midway {

@@ -47,7 +47,7 @@ func newUses(client *kube.Client) *uses {
 func (u *uses) of(ctx context.Context, ref channel.Ref) (bool, error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	// One user is answer enough, which spares listing the pods of a large cluster.
+	// Stop at the first user, which spares listing the pods of a large cluster.
 	for i := 0; i < len(workloads) && !u.used[ref]; i++ {
 		key := ref.Namespace + "/" + workloads[i].Name
 		if u.read[key] {

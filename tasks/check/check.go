@@ -1,4 +1,4 @@
-// Package check is the kind of task that judges a whole run with a probe. A
+// Package check is the kind of task that tests the node with a probe at the end of a run. A
 // check has no state and changes nothing.
 package check
 
@@ -16,10 +16,10 @@ type Desired struct {
 	Probe probe.Probe `json:"probe"`
 }
 
-// Diff finds nothing to do.
+// Diff never finds anything to do.
 func (*Desired) Diff(tasks.Situation) (tasks.Change, error) { return tasks.Change{}, nil }
 
-// Content is none.
+// Content is empty.
 func (*Desired) Content() []content.Digest { return nil }
 
 type state struct{}

@@ -26,7 +26,7 @@ const (
 
 type containerd struct {
 	socket
-	// hosts has the mirrors and CAs of registries. The daemon reads it for the kubelet, and ctr only when told.
+	// hosts has the mirrors and CAs of registries. The daemon reads it for the kubelet, but ctr needs a flag.
 	hosts string
 }
 

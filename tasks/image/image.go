@@ -28,7 +28,7 @@ type state struct {
 	Unknown bool `json:"unknown,omitempty"`
 }
 
-// Content is nothing: the runtime keeps the image.
+// Content is empty, since the runtime stores the image.
 func (*Desired) Content() []content.Digest { return nil }
 
 // Diff asks for an image that is missing. A tag that has moved in the registry is not followed.
@@ -42,7 +42,7 @@ func (d *Desired) Diff(s tasks.Situation) (tasks.Change, error) {
 	}
 	change := tasks.Change{Action: tasks.Create, Reason: "not in " + string(d.Runtime), To: &state{Runtime: d.Runtime, Present: true}}
 	if seen.Unknown {
-		change.Reason = string(d.Runtime) + " is not up yet; pulled if it is missing then"
+		change.Reason = string(d.Runtime) + " is not up yet; the image is pulled if it is missing then"
 	}
 	// The run may yet start the runtime, or restart it with other registries.
 	change.Deferred = !s.Final && (seen.Unknown || len(s.Upstream) > 0)
@@ -59,7 +59,7 @@ func (*kind) Release(s tasks.Situation) (tasks.Change, error) {
 	return tasks.Change{Action: tasks.Delete, Reason: "it was not there before", To: found}, nil
 }
 
-// Same takes no silence of the runtime for a difference, so that it is not reported as drift.
+// Same is true if the runtime did not answer, so that an outage is not reported as drift.
 func (s *state) Same(other tasks.State) bool {
 	o := other.(*state)
 	return s.Unknown || o.Unknown || s.Runtime != o.Runtime || s.Present == o.Present

@@ -30,7 +30,8 @@ type store interface {
 type kind struct {
 	tasks.Codec[*Desired, *state]
 	host *host.Host
-	// startUp is how long a runtime may take to answer after its unit has started; pause is the first between attempts.
+	// startUp is how long a runtime may take to answer after its unit has started.
+	// pause is the first wait between two attempts.
 	startUp, pause time.Duration
 }
 
@@ -62,7 +63,7 @@ func (k *kind) Observe(ctx context.Context, subjects []tasks.Subject) []tasks.Ob
 		if images := stores[seen.Runtime]; err == nil && images != nil && !k.host.Offline {
 			seen.Present, err = images.has(ctx, reference)
 			if seen.Unknown = errors.Is(err, errDown); seen.Unknown {
-				// One that hangs would cost its deadline for every image.
+				// Do not ask again: a runtime that hangs would cost a timeout for every image.
 				delete(stores, seen.Runtime)
 				err = nil
 			}

@@ -21,8 +21,8 @@ import (
 // parallelManifests is how many manifests of a channel are downloaded at once.
 const parallelManifests = 8
 
-// addons needs no API server, so that a cluster that is down holds up nothing
-// on the node. Every candidate of an addon is stored, to be chosen from later.
+// addons asks no API server, so that a cluster that is down does not delay the node.
+// It stores every version of an addon, and the kind chooses one later.
 func (c *compiler) addons(ctx context.Context) {
 	section := c.spec.Addons
 	if section == nil {

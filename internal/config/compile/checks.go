@@ -25,7 +25,7 @@ func (c *compiler) checks(context.Context) {
 	}
 }
 
-// probeOf returns nil where no probe is given.
+// probeOf returns nil if no probe is given.
 func probeOf(declared spec.Probe) *probe.Probe {
 	p := &probe.Probe{TCP: declared.TCP, Exec: declared.Exec, Timeout: time.Duration(declared.Timeout)}
 	if h := declared.HTTP; h != nil {

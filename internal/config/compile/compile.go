@@ -1,4 +1,5 @@
-// Package compile turns a spec into tasks, a file for each section.
+// Package compile turns a spec into tasks. kinds.go registers every kind, and
+// each section's compiler has a file of its own.
 package compile
 
 import (
@@ -13,7 +14,7 @@ import (
 	"nodectl/tasks"
 )
 
-// compiler gathers tasks and problems, so that all problems are told at once.
+// compiler gathers tasks and problems, so that all problems are reported at once.
 type compiler struct {
 	host  *host.Host
 	fs    *rootfs.FS
@@ -25,7 +26,7 @@ type compiler struct {
 	problems []error
 }
 
-// entry is a task and what is needed to work out its unspoken links.
+// entry is a task with the paths that it uses, from which its implicit links follow.
 type entry struct {
 	tasks.Task
 	at spec.Position
@@ -35,7 +36,7 @@ type entry struct {
 	// reads are paths that it needs, such as a command's binary. It comes after
 	// the task that writes one, if there is such a task.
 	reads []string
-	// paysWith is like reads, for what only its payments need, such as a probe's binary.
+	// paysWith is like reads, for paths that only its owed actions need, such as a probe's binary.
 	paysWith []string
 }
 

@@ -5,7 +5,7 @@ import (
 	"nodectl/tasks"
 )
 
-// add declares a task. If its ID is taken, that is a problem, and the entry returned belongs to no set.
+// add declares a task. If its ID is taken, add reports a problem and returns an entry that is thrown away.
 func (c *compiler) add(at spec.Position, id tasks.ID, want tasks.Desired) *entry {
 	e := &entry{Task: tasks.Task{ID: id, Want: want, Origin: at.String()}, at: at}
 	if first := c.byID[id]; first != nil {
@@ -28,7 +28,7 @@ func (c *compiler) idsOfKind(kind string) (ids []tasks.ID) {
 
 func (c *compiler) fail(problem error) { c.problems = append(c.problems, problem) }
 
-// link takes over what the spec says of order and of removal.
+// link copies `after` and `onRemove` to the task.
 func (e *entry) link(declared spec.Entry, keepByDefault bool) {
 	for _, id := range declared.After {
 		e.After = append(e.After, tasks.ID(id))
@@ -36,7 +36,7 @@ func (e *entry) link(declared spec.Entry, keepByDefault bool) {
 	e.Keep = declared.OnRemove == "keep" || declared.OnRemove == "" && keepByDefault
 }
 
-// trigger takes over the units that the spec names.
+// trigger copies `restarts`, `reloads` and `before` to the task.
 func (e *entry) trigger(declared spec.Triggers) {
 	for _, unit := range declared.Restarts {
 		e.Notify = append(e.Notify, tasks.Notice{Target: unitID(unit), Verb: tasks.Restart})

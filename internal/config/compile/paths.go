@@ -86,7 +86,7 @@ func (l *linker) linkMount(mount *entry, declared spec.Mount) {
 	case typeWritten(point) == rootfs.Absent:
 		l.fail(mount.at.Errorf("%s is mounted here and declared absent at %s; remove one", name, point.at))
 	case typeWritten(point) == rootfs.Directory && !point.Implicit && !slices.Contains(mount.After, point.ID):
-		// Its mode and owner are meant for the filesystem that is mounted.
+		// The folder's mode and owner are meant for the mounted filesystem, so it comes after the mount.
 		point.After = append(point.After, mount.ID)
 		l.linkParent(mount, name)
 	default:
@@ -196,7 +196,7 @@ func spellings(name string) []string {
 	return []string{name}
 }
 
-// typeWritten takes what other kinds write for files.
+// typeWritten returns the type of an entry's path. Kinds other than file write regular files.
 func typeWritten(e *entry) rootfs.Type {
 	if want := fileOf(e); want != nil {
 		return want.Type

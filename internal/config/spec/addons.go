@@ -4,13 +4,13 @@ package spec
 type Addons struct {
 	At            Position      `yaml:"-"`
 	Channels      []string      `yaml:"channels" spec:"local" doc:"Paths or URLs of kops channel files, or of plain manifests. A later one wins."`
-	Inline        []InlineAddon `yaml:"inline" doc:"Addons whose manifests stand in the spec."`
+	Inline        []InlineAddon `yaml:"inline" doc:"Addons whose manifests are written in the spec."`
 	RemoveOrphans bool          `yaml:"removeOrphans" doc:"Uninstall an addon that has left the spec."`
-	AllowDelete   []string      `yaml:"allowDelete" enum:"Namespace,CustomResourceDefinition,PersistentVolumeClaim,PersistentVolume" doc:"Kinds that hold data, and may be deleted all the same."`
+	AllowDelete   []string      `yaml:"allowDelete" enum:"Namespace,CustomResourceDefinition,PersistentVolumeClaim,PersistentVolume" doc:"Kinds that hold data, and may be deleted anyway."`
 	AllowRecreate []string      `yaml:"allowRecreate" doc:"Kinds, such as DaemonSet, that may be deleted and created anew to change an immutable field."`
 }
 
-// InlineAddon is an addon whose manifest stands in the spec.
+// InlineAddon is an addon whose manifest is written in the spec.
 type InlineAddon struct {
 	At            Position `yaml:"-"`
 	Name          string   `yaml:"name" spec:"id,required" doc:"Up to 63 letters, digits, dots, dashes and underscores."`

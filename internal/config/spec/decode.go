@@ -27,13 +27,13 @@ type decoder struct {
 // scope is what a value inherits from those around it.
 type scope struct {
 	*field
-	// lenient passes over unknown keys, and tolerant warns of them.
+	// lenient ignores unknown keys, and tolerant warns about them.
 	lenient, tolerant bool
 	// literal is for other formats, in which ${ means nothing.
 	literal bool
 	// expand is the entry's `expand`, if given.
 	expand *tree.Node
-	// dormant is set in an entry that `when` rules out. It is checked all the same.
+	// dormant is set in an entry that `when` rules out. Such an entry is still checked.
 	dormant bool
 }
 
@@ -64,7 +64,7 @@ func (d *decoder) decode(nodes []*tree.Node, into reflect.Value, s scope) {
 	}
 }
 
-// present drops nulls, and values whose problem has been told.
+// present drops nulls, and values whose problem has been reported.
 func present(nodes []*tree.Node) []*tree.Node {
 	absent := func(n *tree.Node) bool { return n == nil || n.Kind == tree.Null || n.Kind == tree.Invalid }
 	if !slices.ContainsFunc(nodes, absent) {
@@ -78,7 +78,7 @@ func isShorthand(nodes []*tree.Node, into reflect.Value) bool {
 	return short && (nodes[0].Kind == tree.Scalar || len(layoutOf(into.Type()).fields) == 0)
 }
 
-// overriding drops what kops files say, if a nodectl document speaks too.
+// overriding drops what kops files say, if a nodectl document gives the value too.
 func (d *decoder) overriding(nodes []*tree.Node) []*tree.Node {
 	if len(nodes) == 1 {
 		return nodes
@@ -107,10 +107,10 @@ func (d *decoder) maps(nodes []*tree.Node, s scope) []*tree.Node {
 
 // decodeOnce decodes a single value, on which all documents must agree.
 func (d *decoder) decodeOnce(nodes []*tree.Node, into reflect.Value, s scope) {
-	sound := d.decodeScalar(nodes[0], into, s)
+	valid := d.decodeScalar(nodes[0], into, s)
 	for _, n := range nodes[1:] {
 		again := reflect.New(into.Type()).Elem()
-		if d.decodeScalar(n, again, s) && sound && !alike(into, again) {
+		if d.decodeScalar(n, again, s) && valid && !alike(into, again) {
 			d.problems.at(n, "%s is declared differently here and at %s; remove one", s.key, positionOf(nodes[0]))
 		}
 	}

@@ -16,7 +16,7 @@ import (
 // decimalModes are common modes as Kubernetes and Ignition print them, where the digits pass for octal too.
 var decimalModes = map[string]string{"256": "0400", "365": "0555", "416": "0640", "420": "0644", "432": "0660", "436": "0664", "511": "0777"}
 
-// decodeScalar says whether the value was sound. No message quotes it, as it may be secret.
+// decodeScalar says whether the value was valid. No message quotes it, as it may be secret.
 func (d *decoder) decodeScalar(n *tree.Node, into reflect.Value, s scope) bool {
 	text, ok := d.text(n, s)
 	if !ok {

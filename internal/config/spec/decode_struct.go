@@ -63,7 +63,7 @@ func (d *decoder) decodeStruct(nodes []*tree.Node, into reflect.Value, s scope) 
 	}
 	misspelt := d.checkKeys(nodes, l, s)
 	if s.tolerant {
-		// A stray key is only a warning here, so it cannot stand in for a missing one.
+		// An unknown key is only a warning here, so a required key must still be reported as missing.
 		misspelt = nil
 	}
 	chosen := nodes
@@ -87,8 +87,8 @@ func (d *decoder) decodeStruct(nodes []*tree.Node, into reflect.Value, s scope) 
 	d.check(into, at, before)
 }
 
-// check runs a type's own checks. After a problem in the value they would also trip over
-// what that problem left unset, so then only those count that point at another field.
+// check runs a type's own checks. A field that could not be decoded is unset, which would
+// make them fail too. So after such a problem, only findings about other fields are kept.
 func (d *decoder) check(value reflect.Value, at Position, problemsBefore int) {
 	var found findings
 	if e, ok := value.Addr().Interface().(hasEntry); ok {
@@ -116,7 +116,7 @@ func (p Position) samePlace(other Position) bool {
 	return p.File == other.File && p.Line == other.Line && p.Column == other.Column
 }
 
-// checkNull refuses a null where leaving the key out would mean something far from empty.
+// checkNull refuses a key without a value, such as `content:`, if leaving it out does not mean empty text.
 func (d *decoder) checkNull(null *tree.Node, f *field) {
 	if f.is(template) && f.typ.Kind() == reflect.Pointer && !null.Source.JSON {
 		d.problems.at(null, `%s has no value; write "" for empty text, and put text that starts with # in quotes or under |`, f.key)
@@ -150,7 +150,7 @@ func (d *decoder) checkKeys(nodes []*tree.Node, l *layout, s scope) (misspelt []
 				// This is the rest of a value, which may be secret.
 				d.problems.at(key, "a key without a value; inside { }, put text that holds a comma in quotes, and a space after each colon")
 			case s.tolerant:
-				d.warnings.at(key, "unknown key %.60q is passed over; %s", key.Text, advice)
+				d.warnings.at(key, "unknown key %.60q is ignored; %s", key.Text, advice)
 			default:
 				d.problems.at(key, "unknown key %.60q; %s", key.Text, advice)
 			}

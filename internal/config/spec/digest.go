@@ -10,8 +10,8 @@ import (
 	"strconv"
 )
 
-// Digest identifies what a spec means, whatever its layout, comments and places.
-// Unset fields count for nothing, so a release that adds fields keeps the digests.
+// Digest identifies what a spec means, whatever its layout, comments and file names.
+// Unset fields are left out, so a release that adds fields keeps the digests.
 func (s *Spec) Digest() string {
 	return hashOf(func(w canonical) { w.structs(s.holders()...) })
 }
@@ -88,7 +88,7 @@ func (w canonical) fields(v reflect.Value, fields []*field) {
 	}
 }
 
-// isUnset is like IsZero, but blind to positions. An empty map is set: {} may differ from the default.
+// isUnset is like IsZero, but ignores positions. An empty map is set: {} may differ from the default.
 func isUnset(v reflect.Value) bool {
 	switch v.Kind() {
 	case reflect.Slice:

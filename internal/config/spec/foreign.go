@@ -10,7 +10,7 @@ import (
 )
 
 // decodeForeign decodes a document of another format. Those have no variables,
-// and their own tools tolerate stray keys.
+// and their own tools tolerate unknown keys.
 func (d *decoder) decodeForeign(n *tree.Node, into reflect.Value) {
 	d.decode([]*tree.Node{n}, into.Elem(), scope{field: &field{}, literal: true, tolerant: true})
 }
@@ -84,7 +84,7 @@ func isUsual(m Mode) bool {
 	return owner&4 != 0 && group&^owner == 0 && others&^group == 0
 }
 
-// nonEmpty takes empty text for none, as both formats do for a unit.
+// nonEmpty returns nil for empty text. In both formats, a unit with empty text has none.
 func nonEmpty(text string) *string {
 	if text == "" {
 		return nil

@@ -160,6 +160,6 @@ func TestForeignWarnings(t *testing.T) {
 	assert.EqualValues(t, 0o1204, *s.Files[0].Mode)
 	assert.Equal(t, []string{
 		"a.yaml:3:36: mode: 644 is decimal in this format and means 1204; write 0644 if octal was meant",
-		`a.yaml:3:41: unknown key "overwrit" is passed over; did you mean "overwrite"?`,
+		`a.yaml:3:41: unknown key "overwrit" is ignored; did you mean "overwrite"?`,
 	}, warnings)
 }

@@ -53,7 +53,7 @@ func specFiles(path string) (names []string, _ error) {
 		if !IsFileName(entry.Name()) {
 			continue
 		}
-		// A mounted ConfigMap holds symlinks. One that dangles is an error: passing over it would release its tasks.
+		// A mounted ConfigMap holds symlinks. One that dangles is an error: skipping it would release its tasks.
 		name := filepath.Join(path, entry.Name())
 		switch info, err := os.Stat(name); {
 		case err != nil:
@@ -70,7 +70,8 @@ func specFiles(path string) (names []string, _ error) {
 	return names, nil
 }
 
-// IsFileName passes over hidden files and what editors leave. Most backups end in another suffix anyway.
+// IsFileName reports whether a file in a folder is part of a spec. Hidden files and editors' files are not.
+// Most backups end in another suffix anyway.
 func IsFileName(name string) bool {
 	extension := strings.ToLower(filepath.Ext(name))
 	return (extension == ".yaml" || extension == ".yml" || extension == ".json") && !strings.ContainsAny(name[:1], ".#~")

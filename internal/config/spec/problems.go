@@ -10,14 +10,14 @@ import (
 	"nodectl/internal/config/spec/tree"
 )
 
-// maxProblems is where a list of problems stops being of use.
+// maxProblems bounds the list of problems. A longer one helps nobody.
 const maxProblems = 200
 
 // findings gathers problems or warnings.
 type findings struct {
 	list []*ProblemError
-	// told holds each finding, since an alias repeats those of its anchor.
-	told map[string]bool
+	// seen holds the text of each finding, since an alias repeats the findings of its anchor.
+	seen map[string]bool
 	// count includes the repeats.
 	count    int
 	overflow bool
@@ -46,13 +46,13 @@ func (f *findings) add(fallback Position, err error) {
 	if errors.As(err, &problem); problem.At.File == "" {
 		problem.At = fallback
 	}
-	if f.told == nil {
-		f.told = map[string]bool{}
+	if f.seen == nil {
+		f.seen = map[string]bool{}
 	}
 	if text := problem.Error(); len(f.list) == maxProblems {
 		f.overflow = true
-	} else if !f.told[text] {
-		f.told[text], f.list = true, append(f.list, problem)
+	} else if !f.seen[text] {
+		f.seen[text], f.list = true, append(f.list, problem)
 	}
 }
 
@@ -109,7 +109,7 @@ func (c *checklist) given(keys ...string) (given []string) {
 
 func (c *checklist) err() error { return errors.Join(c.found...) }
 
-// isOff recognises a false, as templates leave for what does not apply.
+// isOff recognises a bare false, which generated specs give for keys that do not apply.
 func isOff(n *tree.Node) bool { return n.Bare && n.Text == "false" }
 
 // nearest returns the known word that was most likely meant, or nothing.

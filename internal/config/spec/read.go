@@ -25,7 +25,7 @@ const (
 // Input is one file of a spec.
 type Input = tree.Input
 
-// Options give the values that do not stand in the spec.
+// Options give the values that come from outside the spec.
 type Options struct {
 	// Set overrides variables and facts.
 	Set map[string]string
@@ -133,7 +133,7 @@ func (d *decoder) readAhead(documents []*tree.Node) {
 	}
 }
 
-// checkSet tells of a --set that has no effect, which is most likely misspelt.
+// checkSet reports a --set that has no effect, which is most likely misspelt.
 func (d *decoder) checkSet() {
 	v := &d.variables
 	for _, name := range slices.Sorted(maps.Keys(v.Set)) {

@@ -2,12 +2,11 @@ package spec
 
 import (
 	"encoding/base64"
+	"fmt"
+	"io"
 	"reflect"
 	"strings"
 	"unicode/utf8"
-
-	"fmt"
-	"io"
 
 	"go.yaml.in/yaml/v3"
 
@@ -41,7 +40,7 @@ func Render(w io.Writer, s *Spec, options RenderOptions) error {
 	return nil
 }
 
-// renderer is the decoder's reverse.
+// renderer turns values into YAML nodes, by the same tags that the decoder uses.
 type renderer struct{ RenderOptions }
 
 func (r renderer) value(v reflect.Value, f *field) *yaml.Node {

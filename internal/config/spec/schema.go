@@ -33,7 +33,7 @@ func (s *schema) MarshalJSON() ([]byte, error) {
 	return json.Marshal((*plain)(s))
 }
 
-// schemaKey is how a JSON document names its schema to an editor. The reader passes over it.
+// schemaKey is how a JSON document names its schema to an editor. The reader ignores it.
 const schemaKey = "$schema"
 
 // Schema returns the JSON Schema of a nodectl document.

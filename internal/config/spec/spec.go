@@ -22,7 +22,7 @@ type Spec struct {
 	KernelModules []Named       `yaml:"kernelModules" spec:"expand,notEmpty" alias:"modules" doc:"Kernel modules, loaded now and at boot."`
 	Swap          *Named        `yaml:"swap" doc:"off turns swap off, now and at boot."`
 	Images        []Named       `yaml:"images" spec:"expand,notEmpty" doc:"Container images to pull if they are missing."`
-	Checks        []Check       `yaml:"checks" doc:"Probes that judge a whole run."`
+	Checks        []Check       `yaml:"checks" doc:"Probes that must pass at the end of a run."`
 	Settings      Settings      `yaml:"settings" doc:"Settings of nodectl itself."`
 
 	Node      Node       `yaml:"node" doc:"What kind of Kubernetes node this is."`
@@ -37,7 +37,7 @@ type Spec struct {
 	readsFiles bool
 }
 
-// ReadsFiles says that reading the spec took in local files besides its inputs, as Butane's
+// ReadsFiles reports whether reading the spec also read local files besides its inputs, as Butane's
 // trees do. The same inputs may then give another Spec next time.
 func (s *Spec) ReadsFiles() bool { return s.readsFiles }
 
@@ -85,11 +85,11 @@ type Sysctl struct {
 func (s *Sysctl) Check() error {
 	// In a sysctl.d file a leading - ignores failures, * is a pattern, and = ends the key.
 	parts := strings.Split(strings.ReplaceAll(s.Key, "/", "."), ".")
-	sound := len(parts) > 1 && s.Key[0] != '-'
+	valid := len(parts) > 1 && s.Key[0] != '-'
 	for _, part := range parts {
-		sound = sound && madeOf(part, "_-:@+")
+		valid = valid && madeOf(part, "_-:@+")
 	}
-	if !sound {
+	if !valid {
 		return s.At.Errorf("sysctls: %.60q is not a key such as net.ipv4.ip_forward", s.Key)
 	}
 	s.Value = strings.TrimSpace(s.Value)

@@ -10,7 +10,7 @@ import (
 	"nodectl/internal/config/spec/tree"
 )
 
-// variables are what ${name} and `when` draw on.
+// variables hold the values that ${name} and `when` use.
 type variables struct {
 	Options
 	// declared holds `vars` as written. They may name each other.
@@ -27,7 +27,7 @@ type variables struct {
 	grown int
 }
 
-// sampleFacts stand in where an entry is only checked, so that the node is not asked for nothing.
+// sampleFacts are used in entries that `when` rules out, so that checking those asks the node nothing.
 func sampleFacts() map[string]string {
 	return map[string]string{"node.hostname": "node", "node.arch": "amd64", "node.ip": "192.0.2.1"}
 }

@@ -18,7 +18,8 @@ type converter struct {
 	source   *Source
 	anchors  map[*yaml.Node]anchor
 	problems []ProblemError
-	// weight and deepest measure the input so far, as if its aliases were written out.
+	// weight is the size of the input so far, and deepest is its depth. Both are measured
+	// as if its aliases were written out.
 	weight, deepest int
 	stopped         bool
 }
@@ -90,7 +91,7 @@ func (c *converter) collection(from *yaml.Node, n *Node, depth int) {
 			return
 		}
 	}
-	// The library's nodes can go while ours are still being made.
+	// Let the garbage collector free the library's nodes while ours are being made.
 	from.Content = nil
 	if from.Kind == yaml.MappingNode {
 		n.Kind = Map
