@@ -136,7 +136,7 @@ func (c *compiler) unreadable(at spec.Position, what string, err error) {
 
 // Manifests returns the objects of an expanded spec's addons as a YAML stream.
 // With no server to ask, cluster.kubernetesVersion chooses among their entries.
-func Manifests(ctx context.Context, h *host.Host, f *fetch.Fetcher, s *spec.Spec, showSecrets bool) ([]byte, error) {
+func Manifests(ctx context.Context, h *host.Host, f *fetch.Fetcher, s *spec.Merged, showSecrets bool) ([]byte, error) {
 	c := &compiler{host: h, fetch: f, spec: s, byID: map[tasks.ID]*entry{}}
 	c.addons(ctx)
 	if err := errors.Join(c.problems...); err != nil {

@@ -19,7 +19,7 @@ type compiler struct {
 	host  *host.Host
 	fs    *rootfs.FS
 	fetch *fetch.Fetcher
-	spec  *spec.Spec
+	spec  *spec.Merged
 
 	entries  []*entry
 	byID     map[tasks.ID]*entry
@@ -41,7 +41,7 @@ type entry struct {
 }
 
 // Tasks compiles a spec whose models have been expanded.
-func Tasks(ctx context.Context, h *host.Host, fs *rootfs.FS, fetcher *fetch.Fetcher, s *spec.Spec) (tasks.Set, error) {
+func Tasks(ctx context.Context, h *host.Host, fs *rootfs.FS, fetcher *fetch.Fetcher, s *spec.Merged) (tasks.Set, error) {
 	c := &compiler{host: h, fs: fs, fetch: fetcher, spec: s, byID: map[tasks.ID]*entry{}}
 	for _, kind := range registrations {
 		kind.compile(c, ctx)

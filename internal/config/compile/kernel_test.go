@@ -15,7 +15,7 @@ import (
 	"nodectl/tasks/tasktest"
 )
 
-func compileKernelSpec(t *testing.T, s *spec.Spec) (*planner.Catalog, error) {
+func compileKernelSpec(t *testing.T, s *spec.Merged) (*planner.Catalog, error) {
 	t.Helper()
 	h := tasktest.NewHost(t)
 	fs := rootfs.New(h)
@@ -24,7 +24,7 @@ func compileKernelSpec(t *testing.T, s *spec.Spec) (*planner.Catalog, error) {
 }
 
 func TestKernelTasksComeInOrder(t *testing.T) {
-	catalog, err := compileKernelSpec(t, &spec.Spec{
+	catalog, err := compileKernelSpec(t, &spec.Merged{
 		Files: []spec.File{
 			{Path: "/etc/modprobe.d/early.conf", Content: new(""), Triggers: spec.Triggers{Restarts: []string{"other.service"}}},
 			{Path: "/etc/modprobe.d/late.conf", Content: new(""), Entry: spec.Entry{After: []string{"service:docker.service"}}},
@@ -55,7 +55,7 @@ func TestKernelTasksComeInOrder(t *testing.T) {
 
 func TestKernelProblemsAreToldAtOnceWithTheirPlaces(t *testing.T) {
 	at := func(line int) spec.Position { return spec.Position{File: "a.yaml", Line: line, Column: 3} }
-	_, err := compileKernelSpec(t, &spec.Spec{
+	_, err := compileKernelSpec(t, &spec.Merged{
 		Sysctls: []spec.Sysctl{
 			{At: at(1), Key: "vm.swappiness", Value: "1"}, {At: at(2), Key: "vm/swappiness", Value: "2"}, {At: at(3), Key: "net.*"},
 		},

@@ -14,7 +14,7 @@ import (
 	"nodectl/tasks/tasktest"
 )
 
-func compileUnits(t *testing.T, s spec.Spec) *planner.Catalog {
+func compileUnits(t *testing.T, s spec.Merged) *planner.Catalog {
 	t.Helper()
 	h := tasktest.NewHost(t)
 	fs := rootfs.New(h)
@@ -39,7 +39,7 @@ func TestServiceDefaults(t *testing.T) {
 		{spec.Service{Name: "nightly.service", Unit: new(oneshot)}, service.Triggered, nil},
 		{spec.Service{Name: "nightly.timer", Unit: new("[Timer]")}, service.Running, nil},
 	}
-	var s spec.Spec
+	var s spec.Merged
 	for _, c := range cases {
 		s.Services = append(s.Services, c.Service)
 	}
@@ -51,7 +51,7 @@ func TestServiceDefaults(t *testing.T) {
 }
 
 func TestUnitOrderGivesWayToTheSpecs(t *testing.T) {
-	catalog := compileUnits(t, spec.Spec{
+	catalog := compileUnits(t, spec.Merged{
 		Files: []spec.File{{Path: "/etc/a.conf", Entry: spec.Entry{After: []string{"service:b.service"}}, Triggers: spec.Triggers{Restarts: []string{"a.service"}}}},
 		Services: []spec.Service{
 			{Name: "nodectl.timer"},
@@ -66,7 +66,7 @@ func TestUnitOrderGivesWayToTheSpecs(t *testing.T) {
 }
 
 func TestAPlainFileIsPartOfItsUnit(t *testing.T) {
-	catalog := compileUnits(t, spec.Spec{
+	catalog := compileUnits(t, spec.Merged{
 		Files: []spec.File{
 			{Path: "/usr/lib/systemd/system/a.service", Content: new("[Service]")},
 			{Path: "/etc/systemd/system/unrelated.service", Content: new("[Service]")},

@@ -20,7 +20,7 @@ const (
 )
 
 // Expand replaces s.KubeProxy with inline addons.
-func Expand(s *spec.Spec) error {
+func Expand(s *spec.Merged) error {
 	if s.KubeProxy == nil {
 		return nil
 	}

@@ -10,8 +10,8 @@ import (
 	"nodectl/internal/config/spec"
 )
 
-func declared(changes ...func(*spec.Spec)) *spec.Spec {
-	s := &spec.Spec{KubeProxy: &spec.KubeProxy{
+func declared(changes ...func(*spec.Merged)) *spec.Merged {
+	s := &spec.Merged{KubeProxy: &spec.KubeProxy{
 		Kubeconfig: "some-kubeconfig", PodNetworkCIDR: "100.96.0.0/11",
 		WorkerPools: []spec.WorkerPool{{Name: "pool1", KubernetesVersion: "1.34.3", Image: "kube-proxy:1"}},
 	}}
@@ -21,17 +21,17 @@ func declared(changes ...func(*spec.Spec)) *spec.Spec {
 	return s
 }
 
-func version(v string) func(*spec.Spec) {
-	return func(s *spec.Spec) { s.KubeProxy.WorkerPools[0].KubernetesVersion = v }
+func version(v string) func(*spec.Merged) {
+	return func(s *spec.Merged) { s.KubeProxy.WorkerPools[0].KubernetesVersion = v }
 }
 
-func selector(l labels) func(*spec.Spec) {
-	return func(s *spec.Spec) { s.KubeProxy.WorkerPools[0].NodeSelector = l }
+func selector(l labels) func(*spec.Merged) {
+	return func(s *spec.Merged) { s.KubeProxy.WorkerPools[0].NodeSelector = l }
 }
 
-func mode(m string) func(*spec.Spec) { return func(s *spec.Spec) { s.KubeProxy.Mode = m } }
+func mode(m string) func(*spec.Merged) { return func(s *spec.Merged) { s.KubeProxy.Mode = m } }
 
-func expand(t *testing.T, changes ...func(*spec.Spec)) []spec.InlineAddon {
+func expand(t *testing.T, changes ...func(*spec.Merged)) []spec.InlineAddon {
 	t.Helper()
 	s := declared(changes...)
 	require.NoError(t, Expand(s))
@@ -39,7 +39,7 @@ func expand(t *testing.T, changes ...func(*spec.Spec)) []spec.InlineAddon {
 	return s.Addons.Inline
 }
 
-func podOf(t *testing.T, changes ...func(*spec.Spec)) podSpec {
+func podOf(t *testing.T, changes ...func(*spec.Merged)) podSpec {
 	t.Helper()
 	m, err := newModel(declared(changes...).KubeProxy, nil)
 	require.NoError(t, err)
@@ -65,7 +65,7 @@ func TestClusterCIDRIsLeftOutForIPVS(t *testing.T) {
 }
 
 func TestSecurityPolicyOnlyBelow125(t *testing.T) {
-	upgraded := func(s *spec.Spec) { s.Cluster = &spec.Cluster{KubernetesVersion: "v1.25.0"} }
+	upgraded := func(s *spec.Merged) { s.Cluster = &spec.Cluster{KubernetesVersion: "v1.25.0"} }
 	old := expand(t, version("1.24.17"))[0].Manifest
 	for _, name := range []string{"gardener.kube-system.kube-proxy", "gardener.cloud:psp:kube-system:kube-proxy", "gardener.cloud:psp:kube-proxy"} {
 		assert.Contains(t, old, "metadata:\n  name: "+name+"\n")
@@ -84,7 +84,7 @@ func TestUnprivilegedFrom129(t *testing.T) {
 	assert.Len(t, before.InitContainers, 1)
 	assert.True(t, before.Containers[0].SecurityContext.Privileged)
 
-	pod := podOf(t, version("v1.29.0"), func(s *spec.Spec) { s.KubeProxy.VPA = true })
+	pod := podOf(t, version("v1.29.0"), func(s *spec.Merged) { s.KubeProxy.VPA = true })
 	proxy, setUp := pod.Containers[0], pod.InitContainers[1]
 	assert.False(t, proxy.SecurityContext.Privileged)
 	assert.Equal(t, []string{"NET_ADMIN", "SYS_RESOURCE"}, proxy.SecurityContext.Capabilities.Add)
@@ -110,24 +110,24 @@ func TestAddonFollowsThePoolsNodes(t *testing.T) {
 	assert.NotContains(t, everywhere.Manifest, "nodeSelector")
 	assert.Equal(t, everywhere.Name, expand(t, selector(labels{}), version("1.35.0"))[1].Name)
 	assert.NotEqual(t, everywhere.Name, expand(t, selector(labels{"a": "b"}))[1].Name)
-	assert.Len(t, expand(t, func(s *spec.Spec) { s.KubeProxy.WorkerPools[0].Name = strings.Repeat("a", 63) })[1].Name, 63)
+	assert.Len(t, expand(t, func(s *spec.Merged) { s.KubeProxy.WorkerPools[0].Name = strings.Repeat("a", 63) })[1].Name, 63)
 }
 
 func TestProblems(t *testing.T) {
-	second := func(p spec.WorkerPool) func(*spec.Spec) {
-		return func(s *spec.Spec) { s.KubeProxy.WorkerPools = append(s.KubeProxy.WorkerPools, p) }
+	second := func(p spec.WorkerPool) func(*spec.Merged) {
+		return func(s *spec.Merged) { s.KubeProxy.WorkerPools = append(s.KubeProxy.WorkerPools, p) }
 	}
-	for want, change := range map[string]func(*spec.Spec){
-		"either kubeconfig or apiServer": func(s *spec.Spec) { s.KubeProxy.APIServer = "https://api" },
-		"an https:// URL":                func(s *spec.Spec) { s.KubeProxy.Kubeconfig, s.KubeProxy.APIServer = "", "api:443" },
-		"podNetworkCIDR must be":         func(s *spec.Spec) { s.KubeProxy.PodNetworkCIDR = "10.0.0.0/8,11.0.0.0/8" },
-		"at least one of workerPools":    func(s *spec.Spec) { s.KubeProxy.WorkerPools = nil },
-		"a pool's name":                  func(s *spec.Spec) { s.KubeProxy.WorkerPools[0].Name = "Pool_1" },
-		"NFTablesProxyMode off": func(s *spec.Spec) {
+	for want, change := range map[string]func(*spec.Merged){
+		"either kubeconfig or apiServer": func(s *spec.Merged) { s.KubeProxy.APIServer = "https://api" },
+		"an https:// URL":                func(s *spec.Merged) { s.KubeProxy.Kubeconfig, s.KubeProxy.APIServer = "", "api:443" },
+		"podNetworkCIDR must be":         func(s *spec.Merged) { s.KubeProxy.PodNetworkCIDR = "10.0.0.0/8,11.0.0.0/8" },
+		"at least one of workerPools":    func(s *spec.Merged) { s.KubeProxy.WorkerPools = nil },
+		"a pool's name":                  func(s *spec.Merged) { s.KubeProxy.WorkerPools[0].Name = "Pool_1" },
+		"NFTablesProxyMode off": func(s *spec.Merged) {
 			mode("nftables")(s)
 			s.KubeProxy.FeatureGates = map[string]bool{nftablesGate: false}
 		},
-		"mode nftables needs Kubernetes 1.31": func(s *spec.Spec) { mode("nftables")(s); version("1.30.1")(s) },
+		"mode nftables needs Kubernetes 1.31": func(s *spec.Merged) { mode("nftables")(s); version("1.30.1")(s) },
 		"needs a kubernetesVersion":           version("1.34"),
 		"not a valid label: a b":              selector(labels{"a b": "c"}),
 		"are also declared":                   second(spec.WorkerPool{Name: "pool1", KubernetesVersion: "v1.34.3"}),

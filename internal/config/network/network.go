@@ -21,12 +21,12 @@ type expansion struct {
 	host  *host.Host
 	fs    *rootfs.FS
 	fetch *fetch.Fetcher
-	spec  *spec.Spec
+	spec  *spec.Merged
 }
 
 // Expand looks up what the models need, and adds their entries to s. It takes
 // out of s.Cluster what they replace, so that a second call adds nothing.
-func Expand(ctx context.Context, h *host.Host, fetcher *fetch.Fetcher, s *spec.Spec) error {
+func Expand(ctx context.Context, h *host.Host, fetcher *fetch.Fetcher, s *spec.Merged) error {
 	x := &expansion{host: h, fs: rootfs.New(h), fetch: fetcher, spec: s}
 	mode := s.Cluster.Mode()
 	binaries, err := x.findBinaries(ctx, mode)

@@ -105,7 +105,7 @@ func (b *bench) plan(text string, others ...string) *report.Report {
 	return r
 }
 
-func (b *bench) expand(text string, others ...string) *spec.Spec {
+func (b *bench) expand(text string, others ...string) *spec.Merged {
 	b.t.Helper()
 	s, _, err := loader.New(b.open(text, others...)).Expanded(b.t.Context())
 	require.NoError(b.t, err)
@@ -130,7 +130,7 @@ func (b *bench) files() []string {
 // checkRendered sees that the rendered spec plans alike, and is not expanded any further.
 func (b *bench) checkRendered(text string, others ...string) {
 	b.t.Helper()
-	render := func(s *spec.Spec) string {
+	render := func(s *spec.Merged) string {
 		var rendered bytes.Buffer
 		require.NoError(b.t, spec.Render(&rendered, s, spec.RenderOptions{ShowSecrets: true}))
 		return rendered.String()

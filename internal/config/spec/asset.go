@@ -6,7 +6,7 @@ import "nodectl/internal/remote/fetch"
 func (a Asset) AsSource() fetch.Source { return fetch.Source{Mirrors: a.Source, SHA256: a.SHA256} }
 
 // AssetSources returns all assets in the form that a fetch.Fetcher takes.
-func (s *Spec) AssetSources() []fetch.Source {
+func (s *Merged) AssetSources() []fetch.Source {
 	sources := make([]fetch.Source, len(s.Assets))
 	for i, asset := range s.Assets {
 		sources[i] = asset.AsSource()

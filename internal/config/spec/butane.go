@@ -118,7 +118,7 @@ func isButane(n *tree.Node) bool {
 }
 
 // addButane declares what Ignition would leave on the node after its first boot.
-func (d *decoder) addButane(s *Spec, n *tree.Node) {
+func (d *decoder) addButane(s *Merged, n *tree.Node) {
 	var config butane
 	d.decodeForeign(n, reflect.ValueOf(&config))
 	var files []File

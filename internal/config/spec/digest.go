@@ -12,7 +12,7 @@ import (
 
 // Digest identifies what a spec means, whatever its layout, comments and file names.
 // Unset fields are left out, so a release that adds fields keeps the digests.
-func (s *Spec) Digest() string {
+func (s *Merged) Digest() string {
 	return hashOf(func(w canonical) { w.structs(s.holders()...) })
 }
 

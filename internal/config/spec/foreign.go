@@ -20,7 +20,7 @@ func (d *decoder) fail(at Position, format string, args ...any) {
 }
 
 // addFile checks a file that another format has declared.
-func (d *decoder) addFile(s *Spec, file File) {
+func (d *decoder) addFile(s *Merged, file File) {
 	c := checklist{at: file.At}
 	c.refuse(file.Path == "/", "path", unmanagedRoot)
 	c.ownership(file.Owner, file.Group)
@@ -29,7 +29,7 @@ func (d *decoder) addFile(s *Spec, file File) {
 }
 
 // addService checks a unit that another format has declared.
-func (d *decoder) addService(s *Spec, service Service) {
+func (d *decoder) addService(s *Merged, service Service) {
 	if service.Name == "" {
 		return
 	}

@@ -55,7 +55,7 @@ systemd:
 `
 )
 
-func requireMeans(t *testing.T, own string, s *spec.Spec) {
+func requireMeans(t *testing.T, own string, s *spec.Merged) {
 	t.Helper()
 	options := spec.RenderOptions{ShowSecrets: true}
 	require.Equal(t, render(t, read(t, own), options), render(t, s, options))

@@ -84,7 +84,7 @@ func (o *oscContent) Check() error {
 }
 
 // addOSC declares what gardener-node-agent would apply. The secrets are the Secret documents given beside it.
-func (d *decoder) addOSC(s *Spec, n *tree.Node, secrets []*tree.Node) {
+func (d *decoder) addOSC(s *Merged, n *tree.Node, secrets []*tree.Node) {
 	var config osc
 	d.decodeForeign(n, reflect.ValueOf(&config))
 	if cri := config.Spec.CRIConfig; cri != nil {

@@ -26,7 +26,7 @@ type Section interface {
 	key() string
 }
 
-// Field is a section that has a field in Spec, under this key. A section needs
+// Field is a section that has a field in Merged, under this key. A section needs
 // one only if models or other formats add entries to it.
 type Field string
 
@@ -49,7 +49,7 @@ func (l List[T]) structField() reflect.StructField {
 }
 
 // Entries returns what a spec declares in this section.
-func (l List[T]) Entries(s *Spec) []T {
+func (l List[T]) Entries(s *Merged) []T {
 	entries, _ := reflect.TypeAssert[[]T](s.section(l.Key))
 	return entries
 }
@@ -63,7 +63,7 @@ type Format struct {
 }
 
 // NewFormat returns the format that has these kinds. It panics if two of them
-// share a section, or if Spec lacks a Field.
+// share a section, or if Merged lacks a Field.
 func NewFormat(kinds []Kind) *Format {
 	var lists []reflect.StructField
 	for _, kind := range kinds {
@@ -85,7 +85,7 @@ func NewFormat(kinds []Kind) *Format {
 	}
 	for _, kind := range kinds {
 		if l.byKey[kind.Section.key()] == nil {
-			panic("internal error: Spec has no field for the section " + kind.Section.key())
+			panic("internal error: Merged has no field for the section " + kind.Section.key())
 		}
 	}
 	return f
@@ -126,7 +126,7 @@ func (f *Format) exampleIDs() (ids []string) {
 }
 
 // countEntries counts the entries in the sections of all kinds.
-func (f *Format) countEntries(s *Spec) (count int) {
+func (f *Format) countEntries(s *Merged) (count int) {
 	for _, kind := range f.kinds {
 		if entries := s.section(kind.Section.key()); entries.Kind() == reflect.Slice {
 			count += entries.Len()
@@ -136,7 +136,7 @@ func (f *Format) countEntries(s *Spec) (count int) {
 }
 
 // sections returns the values of all top-level keys.
-func (s *Spec) sections() map[string]reflect.Value {
+func (s *Merged) sections() map[string]reflect.Value {
 	all := map[string]reflect.Value{}
 	for _, holder := range s.holders() {
 		for _, f := range layoutOf(holder.Type()).fields {
@@ -147,7 +147,7 @@ func (s *Spec) sections() map[string]reflect.Value {
 }
 
 // section returns the value of one top-level key, or an empty list if s has no such key.
-func (s *Spec) section(key string) reflect.Value {
+func (s *Merged) section(key string) reflect.Value {
 	if value, found := s.sections()[key]; found {
 		return value
 	}
@@ -155,7 +155,7 @@ func (s *Spec) section(key string) reflect.Value {
 }
 
 // holders returns the structs whose fields are the sections of s.
-func (s *Spec) holders() []reflect.Value {
+func (s *Merged) holders() []reflect.Value {
 	if !s.lists.IsValid() {
 		return []reflect.Value{reflect.ValueOf(s).Elem()}
 	}
@@ -163,7 +163,7 @@ func (s *Spec) holders() []reflect.Value {
 }
 
 // AllTriggers returns the triggers of every entry that takes them, in no particular order.
-func (s *Spec) AllTriggers() (all []Triggers) {
+func (s *Merged) AllTriggers() (all []Triggers) {
 	for _, entries := range s.sections() {
 		if entries.Kind() != reflect.Slice {
 			continue

@@ -40,7 +40,7 @@ func upstream(t *testing.T, pattern string) []string {
 	return names
 }
 
-func readPath(path string) (*spec.Spec, []string, error) {
+func readPath(path string) (*spec.Merged, []string, error) {
 	found, err := spec.ReadPath(path)
 	if err != nil {
 		return nil, nil, err

@@ -37,11 +37,11 @@ type Options struct {
 type document struct {
 	APIVersion string            `yaml:"apiVersion" enum:"nodectl/v1" doc:"The version of the format."`
 	Vars       map[string]string `yaml:"vars" alias:"variables" doc:"Variables, used as ${name}. --set overrides them."`
-	Spec       `yaml:",inline"`
+	Merged     `yaml:",inline"`
 }
 
 // Read merges and checks inputs. Its error joins every *ProblemError, in the order of the inputs.
-func (f *Format) Read(inputs []Input, options Options) (s *Spec, warnings []string, err error) {
+func (f *Format) Read(inputs []Input, options Options) (s *Merged, warnings []string, err error) {
 	d := &decoder{
 		format:    f,
 		fromKops:  map[*tree.Node]bool{},
@@ -61,7 +61,7 @@ func (f *Format) Read(inputs []Input, options Options) (s *Spec, warnings []stri
 	return s, warnings, nil
 }
 
-func (d *decoder) read(inputs []Input) *Spec {
+func (d *decoder) read(inputs []Input) *Merged {
 	all := d.parse(inputs)
 	if !slices.ContainsFunc(all.foreign, isOSC) {
 		for _, object := range all.secrets {
@@ -77,7 +77,7 @@ func (d *decoder) read(inputs []Input) *Spec {
 	merged, whole := d.format.newDocument()
 	d.readAhead(all.own)
 	d.decode(all.own, whole, scope{field: &field{}})
-	s := &merged.Spec
+	s := &merged.Merged
 	d.problems.add(Position{}, s.checkSections())
 	d.addForeign(s, all)
 	s.Node.Role, s.readsFiles = d.variables.role, d.readFiles
@@ -88,7 +88,7 @@ func (d *decoder) read(inputs []Input) *Spec {
 	return s
 }
 
-func (d *decoder) addForeign(s *Spec, all documents) {
+func (d *decoder) addForeign(s *Merged, all documents) {
 	for _, n := range all.foreign {
 		if isOSC(n) {
 			d.addOSC(s, n, all.secrets)

@@ -70,7 +70,7 @@ func inputs(texts ...string) (all []spec.Input) {
 	return all
 }
 
-func read(t require.TestingT, texts ...string) *spec.Spec {
+func read(t require.TestingT, texts ...string) *spec.Merged {
 	s, _, err := specFormat.Read(inputs(texts...), spec.Options{Fact: sampleFact})
 	require.NoError(t, err)
 	return s

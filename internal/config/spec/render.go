@@ -15,14 +15,14 @@ import (
 
 // RenderOptions say how Render prints.
 type RenderOptions struct {
-	// ShowSecrets makes the output read back as the same Spec.
+	// ShowSecrets makes the output read back as the same spec.
 	ShowSecrets bool
 	JSON        bool
 }
 
 // Render prints a spec as one nodectl document.
-func Render(w io.Writer, s *Spec, options RenderOptions) error {
-	whole := document{APIVersion: APIVersion, Spec: *s}
+func Render(w io.Writer, s *Merged, options RenderOptions) error {
+	whole := document{APIVersion: APIVersion, Merged: *s}
 	if whole.Node == (Node{Role: defaultRole}) {
 		whole.Node = Node{}
 	}

@@ -13,13 +13,13 @@ import (
 	"nodectl/internal/testing/seeded"
 )
 
-func render(t require.TestingT, s *spec.Spec, options spec.RenderOptions) string {
+func render(t require.TestingT, s *spec.Merged, options spec.RenderOptions) string {
 	var out strings.Builder
 	require.NoError(t, spec.Render(&out, s, options))
 	return out.String()
 }
 
-func requireRoundTrip(t require.TestingT, s *spec.Spec, asJSON bool) {
+func requireRoundTrip(t require.TestingT, s *spec.Merged, asJSON bool) {
 	text := render(t, s, spec.RenderOptions{ShowSecrets: true, JSON: asJSON})
 	again, _, err := specFormat.Read([]spec.Input{{Name: "rendered", Base: "/elsewhere", Data: []byte(text)}}, spec.Options{})
 	require.NoError(t, err, text)
@@ -59,7 +59,7 @@ func TestRenderKeepsAnyText(t *testing.T) {
 	})
 	text := rapid.Map(rapid.SliceOfN(awkward, 0, 6), func(parts []string) string { return strings.Join(parts, "") })
 	seeded.Check(t, func(t *rapid.T) {
-		s := &spec.Spec{Node: spec.Node{Role: "worker"}}
+		s := &spec.Merged{Node: spec.Node{Role: "worker"}}
 		for _, path := range []string{"/a", "/b ${c}", "/$${d}"} {
 			content := text.Draw(t, "content") + rapid.SampledFrom([]string{"", "", "\x00", "\xff"}).Draw(t, "binary")
 			s.Files = append(s.Files, spec.File{

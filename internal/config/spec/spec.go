@@ -1,4 +1,4 @@
-// Package spec reads what users write into one checked, expanded Spec.
+// Package spec reads what users write into one checked and expanded value, a Merged.
 //
 // Package tree parses the inputs. The decoder then fills the types of this package
 // by their struct tags (see layout.go), and each type checks itself. Render, Digest
@@ -12,8 +12,8 @@ import (
 	"strings"
 )
 
-// Spec is all documents merged, with `when` decided and variables expanded.
-type Spec struct {
+// Merged is a whole spec: all its documents merged, with `when` decided and variables expanded.
+type Merged struct {
 	Files         []File        `yaml:"files" doc:"Files, folders, trees, symlinks, and paths that must not exist."`
 	Services      []Service     `yaml:"services" alias:"units,systemd" doc:"systemd units of any type."`
 	Mounts        []Mount       `yaml:"mounts" doc:"Filesystems, mounted now and after every boot."`
@@ -32,16 +32,16 @@ type Spec struct {
 	KubeProxy *KubeProxy `yaml:"kubeProxy" doc:"kube-proxy, as a DaemonSet for each worker pool."`
 	Rollout   *Rollout   `yaml:"rollout" doc:"The pace of a change across a fleet, with a k8s:// spec."`
 
-	// lists is a struct with a field for each List section. It is unset in a Spec that was not read.
+	// lists is a struct with a field for each List section. It is unset if the spec was not made by Read.
 	lists      reflect.Value
 	readsFiles bool
 }
 
 // ReadsFiles reports whether reading the spec also read local files besides its inputs, as Butane's
-// trees do. The same inputs may then give another Spec next time.
-func (s *Spec) ReadsFiles() bool { return s.readsFiles }
+// trees do. The same inputs may then give another spec next time.
+func (s *Merged) ReadsFiles() bool { return s.readsFiles }
 
-func (s *Spec) checkSections() error {
+func (s *Merged) checkSections() error {
 	var problems []error
 	for _, module := range s.KernelModules {
 		if module.Name != "" && (!madeOf(module.Name, "_-") || module.Name[0] == '-') {

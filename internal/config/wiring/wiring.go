@@ -28,12 +28,12 @@ func New(h *host.Host) *Parts {
 }
 
 // Expand replaces the sections that models stand for with plain entries.
-func (p *Parts) Expand(ctx context.Context, s *spec.Spec) error {
+func (p *Parts) Expand(ctx context.Context, s *spec.Merged) error {
 	return errors.Join(network.Expand(ctx, p.Host, p.Fetch, s), kubeproxy.Expand(s))
 }
 
 // Compile turns an expanded spec into tasks.
-func (p *Parts) Compile(ctx context.Context, s *spec.Spec) (tasks.Set, error) {
+func (p *Parts) Compile(ctx context.Context, s *spec.Merged) (tasks.Set, error) {
 	return compile.Tasks(ctx, p.Host, p.FS, p.Fetch, s)
 }
 

@@ -36,7 +36,7 @@ type importer struct {
 // Import returns a spec for paths and units. An argument with a slash is a path.
 // The spec holds no secret. What is passed over is among the host's warnings.
 // Output, if not nil, is the file that the spec will be written to.
-func Import(ctx context.Context, parts *wiring.Parts, args []string, output fs.FileInfo) (*spec.Spec, error) {
+func Import(ctx context.Context, parts *wiring.Parts, args []string, output fs.FileInfo) (*spec.Merged, error) {
 	im := &importer{Parts: parts, owners: parts.FS.Owners(), output: output, files: map[string]spec.File{}, services: map[string]spec.Service{}}
 	var problems []error
 	for _, arg := range args {
@@ -50,7 +50,7 @@ func Import(ctx context.Context, parts *wiring.Parts, args []string, output fs.F
 	for _, place := range im.ofUnits {
 		delete(im.files, place)
 	}
-	return &spec.Spec{
+	return &spec.Merged{
 		Files:    slices.SortedFunc(maps.Values(im.files), func(a, b spec.File) int { return strings.Compare(a.Path, b.Path) }),
 		Services: slices.SortedFunc(maps.Values(im.services), func(a, b spec.Service) int { return strings.Compare(a.Name, b.Name) }),
 	}, nil

@@ -26,7 +26,7 @@ func (l *Loader) Validate(ctx context.Context) (count int, warnings []string, er
 }
 
 // Expanded returns the spec with its models expanded.
-func (l *Loader) Expanded(ctx context.Context) (s *spec.Spec, warnings []string, err error) {
+func (l *Loader) Expanded(ctx context.Context) (s *spec.Merged, warnings []string, err error) {
 	in, documents, err := l.readForInspection(ctx)
 	if err != nil {
 		return nil, l.env.Diagnostics.TakeWarnings(), err

@@ -111,7 +111,7 @@ func (l *Loader) compile(ctx context.Context, cacheKey string, in *Inputs, docum
 	return loaded, nil
 }
 
-func (l *Loader) settingsOf(s *spec.Spec) Settings {
+func (l *Loader) settingsOf(s *spec.Merged) Settings {
 	settings := Settings{KeepSpecs: s.Settings.KeepSpecs, MetricsFile: s.Settings.MetricsFile, AllowRelease: s.Settings.AllowRelease}
 	if s.Rollout != nil {
 		settings.MaxUnavailable = s.Rollout.MaxUnavailable
@@ -124,7 +124,7 @@ func (l *Loader) settingsOf(s *spec.Spec) Settings {
 
 // parsed is a spec with its models expanded.
 type parsed struct {
-	spec *spec.Spec
+	spec *spec.Merged
 	// digest is the hash of the documents, taken before the models were expanded.
 	digest string
 	// facts are the facts that the documents use.
