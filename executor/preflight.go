@@ -15,7 +15,7 @@ import (
 // keys, downloads, and stores what is about to be replaced.
 func (r *run) preflight(ctx context.Context) (*planner.Plan, error) {
 	plan := r.plan(ctx, planner.Node)
-	if err := r.refusal(plan, r.request.GuardRelease); err != nil {
+	if err := errors.Join(r.refusal(plan, r.request.GuardRelease), r.impossibleActions(ctx, plan)); err != nil {
 		return nil, err
 	}
 	r.prepareAll(ctx, plan)

@@ -2,6 +2,7 @@ package executor
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"nodectl/planner"
@@ -25,7 +26,7 @@ func (x *Executor) Preview(ctx context.Context, reader *state.Reader, fold *stat
 		return nil, err
 	}
 	plan := s.plan(ctx, planner.Node)
-	preview := &Preview{Steps: plan.All(), Refusal: s.refusal(plan, request.GuardRelease)}
+	preview := &Preview{Steps: plan.All(), Refusal: errors.Join(s.refusal(plan, request.GuardRelease), s.impossibleActions(ctx, plan))}
 	debts := slices.Clone(fold.Debts)
 	for _, step := range preview.Steps {
 		debts = append(debts, step.Debts()...)
@@ -40,6 +41,12 @@ func (x *Executor) Preview(ctx context.Context, reader *state.Reader, fold *stat
 		}
 		return nil
 	})
+	for _, bill := range preview.Bills {
+		// Refusal has the obstacles that are certain. The run itself may remove the others.
+		if obstacle, ok := errors.AsType[*obstacleError](bill.Err); ok {
+			bill.Err, bill.Skip = nil, obstacle.reason
+		}
+	}
 	if request.Cluster {
 		preview.Steps = append(preview.Steps, s.plan(ctx, planner.Cluster).All()...)
 	}

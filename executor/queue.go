@@ -32,7 +32,10 @@ func (q *queue) drain(ctx context.Context) (err error) {
 				q.schedule.Done(id, planner.Paying)
 			}
 		case len(q.deferred) > 0:
-			err = q.change(ctx, take(&q.deferred), true)
+			// A refresh may bring what these steps wait for, such as a generated unit.
+			if err = q.pay(ctx, nil); err == nil {
+				err = q.change(ctx, take(&q.deferred), true)
+			}
 		default:
 			return nil
 		}

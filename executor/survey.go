@@ -122,6 +122,7 @@ func (s *survey) foresee(ctx context.Context, bills []*planner.Bill, goal func(t
 	for _, bill := range bills {
 		s.in.Foresee(bill, observed[bill.Target], goal(bill.Target))
 	}
+	s.findObstacles(ctx, bills)
 }
 
 // judges returns a bill for each of the goal's checks.

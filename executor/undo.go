@@ -54,6 +54,7 @@ func (r *run) wasDown(target string) bool {
 // beginUndo replaces the failed run's debts with the undo's, in one commit.
 func (r *run) beginUndo() error {
 	r.next.Undoing = new(r.report.Failures[0].Failure)
+	r.next.Owed = append(r.next.Owed, r.record.UndoOwed...)
 	untouched := map[int]bool{}
 	for _, outcome := range r.next.Outcomes {
 		untouched[outcome.Step] = outcome.Untouched

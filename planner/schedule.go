@@ -52,7 +52,7 @@ func NewSchedule(declared []*tasks.Task, debts []state.Debt) *Schedule {
 	for _, debt := range debts {
 		cause, known := s.index[tasks.ID(debt.Cause)]
 		target, paid := s.index[tasks.ID(debt.Target)]
-		if known && paid && cause >= len(declared) && cause != target {
+		if known && paid && cause >= len(declared) && cause != target && debt.Verb != string(tasks.Revive) {
 			s.link(node(cause, Paying), node(target, Paying))
 		}
 	}

@@ -33,7 +33,9 @@ type Event struct {
 	Owed      []Debt   `json:"owed,omitempty"`
 	// Paying are the targets whose payment is about to begin.
 	Paying []string `json:"paying,omitempty"`
-	Ended  *Ended   `json:"ended,omitempty"`
+	// UndoOwed are the actions that an undo will owe because of those in Paying.
+	UndoOwed []Debt `json:"undoOwed,omitempty"`
+	Ended    *Ended `json:"ended,omitempty"`
 
 	Note *Note `json:"note,omitempty"`
 }

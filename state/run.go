@@ -38,6 +38,8 @@ type Run struct {
 	Committed bool
 	// Paying are the targets that the run began to pay.
 	Paying map[string]bool
+	// UndoOwed are the actions that an undo owes, beyond those of the steps.
+	UndoOwed []Debt
 
 	// lastFormat is that of the newest event. A run may begin in one format and end in the next.
 	lastFormat int
@@ -150,6 +152,7 @@ func (r *Run) add(e *Event) error {
 	for _, target := range e.Paying {
 		r.Paying[target] = true
 	}
+	r.UndoOwed = append(r.UndoOwed, e.UndoOwed...)
 	r.Changed = len(r.reported)
 	if e.Ended != nil {
 		r.Result, r.Failures, r.Skipped, r.Finished = e.Ended.Result, e.Ended.Failures, e.Ended.Skipped, e.Time

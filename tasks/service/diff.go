@@ -1,25 +1,28 @@
 package service
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
-	"path"
 	"slices"
 
-	"nodectl/internal/node/systemd"
 	"nodectl/tasks"
 )
 
 const (
 	needsSystem = "it needs a running system"
 	runsUs      = "nodectl is running in it"
+	refusesStop = "systemd refuses to stop it on request (see RefuseManualStop)"
 )
 
-// Diff is right whether or not the unit's files have been written yet.
+// Diff gives the same answer whether or not the unit's files have been written yet.
 func (d *Desired) Diff(situation tasks.Situation) (tasks.Change, error) {
 	s := newStep(situation)
 	if d.mustWait(s) {
-		return tasks.Change{Action: tasks.Update, Reason: "its unit file is yet to come", To: s.to, Deferred: true}, nil
+		reason := "its unit file is about to change"
+		if !s.now.Exists {
+			reason = "is not installed yet"
+		}
+		return tasks.Change{Action: tasks.Update, Reason: reason, To: s.to, Deferred: true}, nil
 	}
 	unit := s.now.seen.unit
 	s.to.File = unit.File
@@ -34,7 +37,13 @@ func (d *Desired) Diff(situation tasks.Situation) (tasks.Change, error) {
 		return tasks.Change{}, err
 	}
 	if s.to.Exists || d.Enabled != nil && !*d.Enabled {
-		d.diffLinks(s)
+		if err := d.diffLinks(s); err != nil {
+			return tasks.Change{}, err
+		}
+	}
+	d.diffPreset(s)
+	if d.Mode == Stopped && s.now.seen.refusesStop && !s.Rollback {
+		return tasks.Change{}, errors.New("cannot stop it: " + refusesStop + "; use `enabled: false` or `masked: true`, and reboot")
 	}
 	if s.to.Exists {
 		d.diffActivity(s)
@@ -48,7 +57,7 @@ func (d *Desired) mustWait(s *step) bool {
 	if s.Final {
 		return false
 	}
-	// A `once` unit that is run for a change of its inputs is not among the changes upstream.
+	// A missing unit waits even with no change upstream: a `once` unit may be run again, and install it.
 	return missing && len(d.Awaits) > 0 && d.needsUnit() && !s.Offline || slices.ContainsFunc(s.Upstream, func(up tasks.Upstream) bool {
 		return slices.Contains(d.Awaits, up.ID) && (missing || up.ID.Kind() == "file")
 	})
@@ -58,28 +67,6 @@ func (d *Desired) needsUnit() bool {
 	return d.Mode == Running || d.Mode == Once || d.Mode == Triggered || d.Enabled != nil && *d.Enabled
 }
 
-func (d *Desired) diffMask(s *step) error {
-	unit := s.now.seen.unit
-	own := path.Join(systemd.ConfigDir, unit.Name)
-	switch dir := path.Dir(unit.Mask); {
-	case d.Masked == nil:
-		if s.to.Mask != "" && (d.Own || d.needsUnit()) {
-			return fmt.Errorf("it is masked by %s; set `masked: false` to unmask it", s.to.Mask)
-		}
-	case *d.Masked:
-		leaving := slices.ContainsFunc(declared(s.Previous).Drafts, func(draft systemd.Draft) bool { return draft.Path == own })
-		if unit.Mask == "" && unit.File == own && !leaving {
-			return fmt.Errorf("cannot mask it: its unit file is at %s, where the mask would go", own)
-		}
-		s.to.Mask = cmp.Or(unit.Mask, own)
-	case unit.Mask != "" && (dir != systemd.ConfigDir && dir != "/run/systemd/system" || unit.Mask == s.now.File):
-		return fmt.Errorf("cannot unmask it: %s is not a mask that `systemctl mask` made, and may come from a package or the kernel's command line", unit.Mask)
-	default:
-		s.to.Mask = ""
-	}
-	return nil
-}
-
 func (d *Desired) diffMissing(s *step) error {
 	switch {
 	case s.to.Exists || s.to.Mask != "" || d.Mode == Stopped || d.Enabled != nil && !*d.Enabled:
@@ -87,47 +74,12 @@ func (d *Desired) diffMissing(s *step) error {
 		s.warnOnce("there is no such unit on this node")
 	case s.Offline:
 		s.skip(tasks.Update, "there is no such unit under this root")
+	case d.Generated:
+		return fmt.Errorf("no generator made %s from its file; check that the generator is installed, and see `journalctl -b --grep generator`", s.ID.Name())
 	default:
 		return fmt.Errorf("there is no unit %s on this node; give its text in `unit`, or install it first", s.ID.Name())
 	}
 	return nil
-}
-
-func (d *Desired) diffLinks(s *step) {
-	unit, links := s.now.seen.unit, s.now.seen.enablement
-	// What an earlier [Install] section asked for goes. What an administrator added stays.
-	former := systemd.Unit{Name: unit.Name}
-	for _, draft := range declared(s.Previous).Drafts {
-		former.Install = append(former.Install, draft.Install...)
-	}
-	s.to.Links = s.to.Links.Without(former.Wanted().Without(links.Wanted))
-	switch {
-	case d.Enabled == nil:
-	case !*d.Enabled:
-		if links.Enabled() {
-			s.to.Links = nil
-		}
-	case len(links.Wanted) == 0:
-		if !d.Own {
-			s.warnOnce("there is nothing to enable: its [Install] section asks for nothing")
-		}
-	default:
-		s.to.Links = s.to.Links.With(links.Wanted...)
-		if !links.Enabled() || d.alsoChanged(s) {
-			s.to.Links = s.to.Links.With(links.AlsoWanted...)
-		}
-	}
-}
-
-// alsoChanged reports an edit of Also. Otherwise those units are enabled along with this one, and then left alone.
-func (d *Desired) alsoChanged(s *step) bool {
-	also := func(d *Desired) (units []string) {
-		for _, draft := range d.Drafts {
-			units = append(units, draft.Install.Units(s.ID.Name(), "Install", "Also")...)
-		}
-		return units
-	}
-	return !slices.Equal(also(d), also(declared(s.Previous)))
 }
 
 func (d *Desired) diffActivity(s *step) {
@@ -138,7 +90,7 @@ func (d *Desired) diffActivity(s *step) {
 	if mode == Once || mode == Triggered {
 		s.to.Activity = ""
 	}
-	s.to.Hopeful = s.to.Hopeful && mode == ""
+	s.to.MayFail = s.to.MayFail && mode == ""
 	switch {
 	case mode == "" || mode == Triggered:
 	case mode == Once && (s.now.Ran || s.now.seen.created):
@@ -152,14 +104,14 @@ func (d *Desired) diffActivity(s *step) {
 		}
 	case d.Mode == Running:
 		s.to.Activity = running
-	case !s.now.Activity.atRest():
+	case !s.now.Activity.isDown():
 		s.to.Activity = stopped
 	default:
 		s.to.Activity = s.now.Activity
 	}
 }
 
-// modeFor never asks a unit that ends by design to be running: every run would repeat its job.
+// modeFor turns Running into Once for a oneshot that ends, since every run would otherwise repeat its job.
 func (d *Desired) modeFor(now *state) Mode {
 	if d.Mode == Running && now.seen.ends {
 		return Once
@@ -174,7 +126,7 @@ func (d *Desired) conclude(s *step) tasks.Change {
 	switch action := &s.change.Action; {
 	case d.Own && (last == nil && !s.now.Exists || last != nil && !last.Exists):
 		*action, s.reasons = tasks.Create, []string{"does not exist"}
-		// Its file may be there by now, and an undo must still know it for nodectl's own.
+		// Its file may be written by now. An undo must still know that nodectl created the unit.
 		before := *s.now
 		before.Exists, before.File = false, ""
 		s.change.From = &before

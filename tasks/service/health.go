@@ -9,10 +9,10 @@ import (
 
 const (
 	defaultSettle = 2 * time.Second
-	watchEvery    = 100 * time.Millisecond
+	watchEvery    = 200 * time.Millisecond
 )
 
-// watch sees a unit stay up while it settles, and then pass its probe.
+// watch checks that a unit stays up for its `settle` time, and then passes its probe.
 func (k *kind) watch(ctx context.Context, unit string, health Health) error {
 	oneshot, err := k.systemd.IsOneshot(ctx, unit)
 	if err != nil {
@@ -52,8 +52,7 @@ func (k *kind) watch(ctx context.Context, unit string, health Health) error {
 	return alive(ctx)
 }
 
-// aliveCheck returns a check that fails once the unit's present life is over,
-// even if systemd has started another since.
+// aliveCheck returns a check that fails once the unit has ended, even if systemd has started it again.
 func (k *kind) aliveCheck(ctx context.Context, unit string, oneshot bool) (func(context.Context) error, error) {
 	first, err := k.systemd.Life(ctx, unit)
 	return func(ctx context.Context) error {
@@ -62,7 +61,7 @@ func (k *kind) aliveCheck(ctx context.Context, unit string, oneshot bool) (func(
 			return err
 		}
 		if oneshot && status.Active == "inactive" {
-			// Its job is done, and so is it.
+			// A oneshot is inactive once it has done its work.
 			return nil
 		}
 		if !status.Up() {

@@ -1,12 +1,11 @@
 // Package service is the kind of task for systemd units.
 //
-// A unit's text and drop-ins are file tasks. This kind's own changes are links
-// and stops. All that brings a unit up is a debt, paid once the unit's inputs
-// have settled, so that it happens once a run and is never lost.
+// A unit's text and drop-ins are file tasks. This kind itself only changes links
+// and stops units. Every start, restart and reload is an owed action, carried out
+// when all the unit's inputs are in place. So it happens once a run, and a crash cannot lose it.
 package service
 
 import (
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -42,10 +41,16 @@ type Desired struct {
 	Masked  *bool  `json:"masked,omitempty"`
 	// Drafts are the files of the unit that other tasks of the spec write.
 	Drafts []systemd.Draft `json:"drafts,omitempty"`
-	// Awaits are the tasks that may bring or change its unit file in ways not known ahead.
+	// Awaits are the tasks that may install or change its unit file in ways that a plan cannot know.
 	Awaits []tasks.ID `json:"awaits,omitempty"`
 	// Own means that its unit file, or its template's, comes from the spec.
 	Own bool `json:"own,omitempty"`
+	// Generated means that a generator makes the unit from a file of the spec, as Quadlet does.
+	Generated bool `json:"generated,omitempty"`
+	// Except are related units to which the spec gives the opposite `enabled`. This task leaves their links alone.
+	Except []string `json:"except,omitempty"`
+	// TemplateUnmasked means that the spec also unmasks the template of this instance.
+	TemplateUnmasked bool `json:"templateUnmasked,omitempty"`
 
 	Validate []string      `json:"validate,omitempty"`
 	Timeout  time.Duration `json:"timeout,omitempty"`
@@ -61,7 +66,7 @@ type Health struct {
 	Probe  *probe.Probe   `json:"probe,omitempty"`
 }
 
-// Content is none: the unit's texts belong to their own tasks.
+// Content returns nothing, since the unit's texts belong to their own tasks.
 func (*Desired) Content() []content.Digest { return nil }
 
 type kind struct {
@@ -70,25 +75,22 @@ type kind struct {
 	fs      *rootfs.FS
 	systemd *systemd.Manager
 
-	// began is from when log lines are shown. A unit that does not parse says so before it is started.
+	// began is the time of the oldest log line worth showing. systemd logs a syntax error before any job runs.
 	began time.Time
 	// planned is set by the first Observe.
 	planned atomic.Bool
-	mu      sync.Mutex
-	// dependents are, for each unit that was stopped or restarted, those that went down with it.
-	dependents map[string][]string
 }
 
 // New returns the kind. It is a tasks.Payer.
 //
 // Deprecated: It is internal to nodectl. Use builtin.Node.Kinds.
 func New(h *host.Host, fs *rootfs.FS, manager *systemd.Manager) tasks.Kind {
-	return &kind{host: h, fs: fs, systemd: manager, began: time.Now(), dependents: map[string][]string{}}
+	return &kind{host: h, fs: fs, systemd: manager, began: time.Now()}
 }
 
 func (*kind) Name() string { return "service" }
 
-// declared returns a Desired that may be nil as one that asks for nothing.
+// declared turns a nil Desired into one that asks for nothing.
 func declared(want tasks.Desired) *Desired {
 	if d, ok := want.(*Desired); ok {
 		return d

@@ -92,7 +92,7 @@ func TestDiffRefuses(t *testing.T) {
 }
 
 func TestItDoesNotStopItself(t *testing.T) {
-	now := seenAs(state{Exists: true, Activity: running, seen: sighting{self: true}})
+	now := seenAs(state{Exists: true, Activity: running, seen: observation{self: true}})
 	change, err := (&Desired{Mode: Stopped}).Diff(tasks.Situation{ID: id, Observed: now, Past: tasktest.Past{}})
 	require.NoError(t, err)
 	require.Empty(t, change.Action)
@@ -101,9 +101,11 @@ func TestItDoesNotStopItself(t *testing.T) {
 
 func TestForesee(t *testing.T) {
 	began := time.Unix(1000, 0)
-	unit := func(a activity, seen sighting) *state { return &state{Exists: true, Activity: a, seen: seen} }
-	up, down := unit(running, sighting{}), unit(failed, sighting{})
+	unit := func(a activity, seen observation) *state { return &state{Exists: true, Activity: a, seen: seen} }
+	up, down := unit(running, observation{}), unit(failed, observation{})
 	restart, nothing := tasks.Forecast{Action: tasks.Restarted}, tasks.Forecast{}
+	revive := []tasks.Verb{tasks.Revive}
+	notRunning := tasks.Forecast{Warning: "it is not running, so it was not restarted or reloaded; declare it with `state: running` to have it started"}
 	run := tasks.Forecast{Action: tasks.Ran}
 	in := func(mode Mode) *Desired { return &Desired{Mode: mode} }
 	for name, c := range map[string]struct {
@@ -114,20 +116,24 @@ func TestForesee(t *testing.T) {
 		"a reload":                           {tasks.Payment{Observed: up, Verbs: []tasks.Verb{tasks.Reload}}, tasks.Forecast{Action: tasks.Reloaded}},
 		"a reload starts what must run":      {tasks.Payment{Observed: down, Want: in(Running), Verbs: []tasks.Verb{tasks.Reload}}, restart},
 		"a first start is silent":            {tasks.Payment{Observed: &state{}, Goal: up, Want: in(Running), Verbs: []tasks.Verb{tasks.Restart, tasks.Start}}, tasks.Forecast{Action: tasks.Restarted, Silent: true}},
-		"undeclared and down":                {tasks.Payment{Observed: down}, nothing},
+		"undeclared and down":                {tasks.Payment{Observed: down}, notRunning},
+		"taken down by another":              {tasks.Payment{Observed: down, Verbs: revive}, restart},
+		"taken down and back":                {tasks.Payment{Observed: up, Verbs: revive}, nothing},
+		"taken down and meant to stop":       {tasks.Payment{Observed: down, Want: in(Stopped), Verbs: revive}, nothing},
+		"taken down, and once":               {tasks.Payment{Observed: down, Want: in(Once), Verbs: revive}, nothing},
 		"undeclared and brought down":        {tasks.Payment{Observed: down, Attempted: true}, restart},
 		"failing and let go of":              {tasks.Payment{Observed: down, Attempted: true, Former: in(Running)}, nothing},
 		"down before the undone run":         {tasks.Payment{Observed: down, Goal: down, Want: in(Running), Attempted: true, Undoing: true}, nothing},
-		"about to be stopped":                {tasks.Payment{Observed: up, Goal: unit(stopped, sighting{}), Want: in(Stopped)}, nothing},
+		"about to be stopped":                {tasks.Payment{Observed: up, Goal: unit(stopped, observation{}), Want: in(Stopped)}, nothing},
 		"about to be removed":                {tasks.Payment{Observed: up, Goal: &state{}, Former: in(Running)}, nothing},
-		"never saw the undone change":        {tasks.Payment{Observed: unit(running, sighting{since: began.Add(-time.Second)}), Exposed: began, Undoing: true}, nothing},
-		"started on the undone change":       {tasks.Payment{Observed: unit(running, sighting{since: began.Add(time.Second)}), Exposed: began, Undoing: true}, restart},
+		"never saw the undone change":        {tasks.Payment{Observed: unit(running, observation{since: began.Add(-time.Second)}), Exposed: began, Undoing: true}, nothing},
+		"started on the undone change":       {tasks.Payment{Observed: unit(running, observation{since: began.Add(time.Second)}), Exposed: began, Undoing: true}, restart},
 		"once":                               {tasks.Payment{Observed: down, Want: in(Once)}, run},
-		"once, created":                      {tasks.Payment{Observed: unit(stopped, sighting{created: true}), Want: in(Once)}, nothing},
+		"once, created":                      {tasks.Payment{Observed: unit(stopped, observation{created: true}), Want: in(Once)}, nothing},
 		"once, undoing":                      {tasks.Payment{Observed: up, Want: in(Once), Undoing: true, Attempted: true}, nothing},
 		"once, rolling back":                 {tasks.Payment{Observed: up, Want: in(Once), Rollback: true}, nothing},
 		"once, released":                     {tasks.Payment{Observed: up, Former: in(Once)}, nothing},
-		"triggered, with its device":         {tasks.Payment{Observed: unit(stopped, sighting{device: true}), Want: in(Triggered)}, run},
+		"triggered, with its device":         {tasks.Payment{Observed: unit(stopped, observation{device: true}), Want: in(Triggered)}, run},
 		"triggered, without":                 {tasks.Payment{Observed: down, Want: in(Triggered), Attempted: true}, nothing},
 		"triggered, and running as a daemon": {tasks.Payment{Observed: up, Want: in(Triggered)}, restart},
 		"offline":                            {tasks.Payment{Observed: &state{}, Offline: true}, tasks.Forecast{Action: tasks.Restarted, Skip: needsSystem}},

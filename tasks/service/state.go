@@ -11,7 +11,7 @@ import (
 	"nodectl/tasks"
 )
 
-// activity is empty where it is not known, as under --root, or is systemd's own affair.
+// activity is empty where it is not known, as under --root, or where nodectl leaves it to systemd.
 type activity string
 
 const (
@@ -34,7 +34,7 @@ func activityOf(status systemd.Status) activity {
 	return stopped
 }
 
-func (a activity) atRest() bool { return a == stopped || a == failed }
+func (a activity) isDown() bool { return a == stopped || a == failed }
 
 // agrees reports whether two activities are alike, as far as they are known.
 func (a activity) agrees(b activity) bool {
@@ -48,30 +48,47 @@ type state struct {
 	File   string `json:"file,omitempty"`
 	// Mask is the path of what masks it.
 	Mask string `json:"mask,omitempty"`
+	// MoreMasks would still mask it if Mask were removed.
+	MoreMasks []string `json:"moreMasks,omitempty"`
 	// Links enable it, and the units that its Also names.
 	Links    systemd.Links `json:"links,omitempty"`
 	Activity activity      `json:"activity,omitempty"`
+	// Preset is its line in nodectl's preset file.
+	Preset systemd.Preset `json:"preset,omitempty"`
+	// TookDown are the units that systemd stopped because nodectl stopped or started this one. Only the journal knows.
+	TookDown []string `json:"tookDown,omitempty"`
 	// Ran means that a `once` unit has had its first run. Only the journal knows.
 	Ran bool `json:"ran,omitempty"`
-	// Hopeful means that a rollback starts it though no spec asks for that, so that it may fail to.
-	Hopeful bool `json:"hopeful,omitempty"`
+	// MayFail means that a rollback starts it though no spec asks for that. A failure is then only a warning.
+	MayFail bool `json:"hopeful,omitempty"`
 
-	seen sighting
+	seen observation
 }
 
-// sighting is what an observation tells beyond the state. It is not stored.
-type sighting struct {
+// observation is what Observe learns beyond the state. It is not stored.
+type observation struct {
 	// unit and enablement are as they will be once the spec's files are written.
 	unit       systemd.Unit
 	enablement systemd.Enablement
-	// since is when it began to start, if that was asked.
+	// wantedElsewhere is a link outside /etc that pulls it in.
+	wantedElsewhere string
+	// since is when it began to start. The first Observe leaves it out for declared units.
 	since time.Time
 	// self means that stopping it would end nodectl.
 	self bool
-	// ends means that it is declared running, and is a oneshot that cannot stay so.
+	// reloadEndsUs means that it is our own unit, and that a reload would restart it or wait for us.
+	reloadEndsUs bool
+	// hasJob means that systemd is already starting or stopping it.
+	hasJob bool
+	// refusesStop and wouldTakeDown are set only if this run may stop or start it.
+	refusesStop   bool
+	wouldTakeDown []string
+	// ends means that it is declared running, but is a oneshot that cannot stay running.
 	ends bool
-	// created means that the `creates` path exists, and device that one which triggers it does.
-	created, device bool
+	// created means that the `creates` path exists.
+	created bool
+	// device means that a device which triggers it is present.
+	device bool
 }
 
 // stateOf returns nil for a nil State.
@@ -80,14 +97,31 @@ func stateOf(s tasks.State) *state {
 	return known
 }
 
-// Same leaves out whether the unit exists, which is the business of its file's task.
+// masks returns the paths of all its masks, sorted.
+func (s *state) masks() []string {
+	if s.Mask == "" {
+		return nil
+	}
+	return slices.Sorted(slices.Values(append([]string{s.Mask}, s.MoreMasks...)))
+}
+
+func (s *state) setMasks(masks []string) {
+	s.Mask, s.MoreMasks = "", nil
+	if len(masks) > 0 {
+		s.Mask, s.MoreMasks = masks[0], masks[1:]
+	}
+}
+
+func (s *state) sameMasks(other *state) bool { return slices.Equal(s.masks(), other.masks()) }
+
+// Same ignores whether the unit exists. The task of its file handles that.
 func (s *state) Same(other tasks.State) bool {
 	o := stateOf(other)
-	return o != nil && s.Mask == o.Mask && sameLinks(s.Links, o.Links) && s.Activity.agrees(o.Activity)
+	return o != nil && s.sameMasks(o) && s.Preset == o.Preset && sameLinks(s.Links, o.Links) && s.Activity.agrees(o.Activity)
 }
 
 func sameLinks(a, b systemd.Links) bool {
-	return slices.EqualFunc(a, b, func(a, b systemd.Link) bool { return a.Path == b.Path })
+	return slices.EqualFunc(a, b, func(a, b systemd.Link) bool { return a.Path == b.Path && a.IsMask() == b.IsMask() })
 }
 
 func (*state) Content() []content.Digest { return nil }
@@ -101,7 +135,7 @@ func (s *state) View() tasks.View {
 		view.Fields = append(view.Fields, tasks.Field{Name: "state", Value: string(s.Activity)})
 	}
 	var by []string
-	for _, link := range s.Links {
+	for _, link := range s.Links.Without(s.Links.Masks()) {
 		if dir := path.Dir(link.Path); dir == systemd.ConfigDir {
 			by = append(by, "as "+path.Base(link.Path))
 		} else {

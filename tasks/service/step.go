@@ -7,12 +7,14 @@ import (
 	"nodectl/tasks"
 )
 
-// step builds a change up, one aspect of the unit at a time.
+// step builds a change, one aspect of the unit at a time.
 type step struct {
 	tasks.Situation
 	change  tasks.Change
 	now, to *state
 	reasons []string
+	// releasing means that the task has left the spec.
+	releasing bool
 }
 
 func newStep(s tasks.Situation) *step {
@@ -20,13 +22,16 @@ func newStep(s tasks.Situation) *step {
 	return &step{Situation: s, now: now, to: new(*now)}
 }
 
-// goBack returns to an earlier state in whatever nodectl has changed since. Last may be unknown.
+// goBack restores those aspects of an earlier state that nodectl has changed since. last may be nil.
 func (s *step) goBack(earlier, last *state) {
 	if earlier == nil {
 		return
 	}
-	if last == nil || last.Mask != earlier.Mask {
-		s.to.Mask = earlier.Mask
+	if last == nil || !last.sameMasks(earlier) {
+		s.to.setMasks(earlier.masks())
+	}
+	if last == nil || last.Preset != earlier.Preset {
+		s.to.Preset = earlier.Preset
 	}
 	if last == nil || !sameLinks(last.Links, earlier.Links) {
 		s.to.Links = earlier.Links
@@ -34,35 +39,81 @@ func (s *step) goBack(earlier, last *state) {
 	if (last == nil || !last.Activity.agrees(earlier.Activity)) && !s.now.Activity.agrees(earlier.Activity) {
 		s.to.Activity = earlier.Activity
 	} else if last != nil && last.Activity == running && earlier.Activity == running && s.now.Activity == failed {
-		// What is being taken back may be what killed it.
-		s.to.Activity, s.to.Hopeful = running, true
+		// The change that is being rolled back may be why it failed.
+		s.to.Activity, s.to.MayFail = running, true
 	}
 }
 
-// compare says how the goal differs from the node, and what that owes either way.
+// compare notes how the goal differs from the node, and the actions that the change and its undo owe.
 func (s *step) compare() {
-	now, to := s.now, s.to
-	stops := to.Activity.atRest() && (now.Activity == running || now.Activity == looping)
-	if stops && now.seen.self {
-		s.skip(tasks.Update, "it is not stopped: "+runsUs)
-		to.Activity, stops = now.Activity, false
+	s.compareActivity()
+	s.compareLinks()
+	if s.now.Preset != s.to.Preset && len(s.reasons) == 0 {
+		s.reasons = append(s.reasons, "its preset for the first boot differs")
 	}
+}
+
+func (s *step) compareActivity() {
+	now, to := s.now, s.to
+	stops := to.Activity.isDown() && (now.Activity == running || now.Activity == looping)
+	starts := to.Activity == running && now.Activity != running
 	start := tasks.Notice{Target: s.ID, Verb: tasks.Start}
 	switch {
+	case stops && now.seen.self:
+		s.leaveRunning(runsUs)
+	case stops && now.seen.refusesStop:
+		s.leaveRunning(refusesStop)
 	case stops:
 		s.reasons = append(s.reasons, "is "+string(now.Activity))
 		s.change.UndoOwes = append(s.change.UndoOwes, start)
-	case to.Activity == running && now.Activity != running:
+		s.noteTakenDown("stopping")
+	case starts:
 		s.reasons = append(s.reasons, map[activity]string{stopped: "is stopped", failed: "has failed", looping: "keeps failing"}[now.Activity])
 		s.change.Owes = append(s.change.Owes, start)
+		s.noteTakenDown("starting")
+	default:
+		if last := stateOf(s.Past.Last()); last != nil {
+			to.TookDown = last.TookDown
+		}
 	}
-	relinked := len(s.reasons)
+}
+
+func (s *step) leaveRunning(reason string) {
+	s.skip(tasks.Update, "it is not stopped: "+reason)
+	s.to.Activity = s.now.Activity
+}
+
+// noteTakenDown records the units that go down when this one is stopped or started, so that going back starts them again.
+func (s *step) noteTakenDown(doing string) {
+	s.to.TookDown = s.now.seen.wouldTakeDown
+	s.change.UndoOwes = append(s.change.UndoOwes, revivals(s.to.TookDown)...)
+	if len(s.to.TookDown) > 0 && !s.releasing && !s.Rollback {
+		s.change.Warnings = append(s.change.Warnings, doing+" it also stops "+strings.Join(s.to.TookDown, ", "))
+	}
+	last := stateOf(s.Past.Last())
+	if reverses := last != nil && !last.Activity.agrees(s.to.Activity); reverses && (s.Rollback || s.releasing) {
+		s.change.Owes = append(s.change.Owes, revivals(last.TookDown)...)
+	}
+}
+
+func revivals(units []string) []tasks.Notice {
+	var notices []tasks.Notice
+	for _, id := range idsOf(units...) {
+		notices = append(notices, tasks.Notice{Target: id, Verb: tasks.Revive})
+	}
+	return notices
+}
+
+func (s *step) compareLinks() {
+	now, to, before := s.now, s.to, len(s.reasons)
 	switch {
-	case now.Mask == to.Mask:
+	case now.sameMasks(to):
 	case to.Mask == "":
 		s.reasons = append(s.reasons, "is masked")
-	default:
+	case now.Mask == "":
 		s.reasons = append(s.reasons, "is not masked")
+	default:
+		s.reasons = append(s.reasons, "its masks differ")
 	}
 	switch {
 	case slices.Equal(now.Links, to.Links):
@@ -73,7 +124,7 @@ func (s *step) compare() {
 	default:
 		s.reasons = append(s.reasons, "its links differ")
 	}
-	if len(s.reasons) > relinked {
+	if len(s.reasons) > before {
 		refresh := tasks.Notice{Target: Manager, Verb: tasks.Refresh}
 		s.change.Owes, s.change.UndoOwes = append(s.change.Owes, refresh), append(s.change.UndoOwes, refresh)
 	}
@@ -83,7 +134,7 @@ func (s *step) skip(action tasks.Action, reason string) {
 	s.change.Skipped = append(s.change.Skipped, tasks.Skip{Action: action, Reason: reason})
 }
 
-// warnOnce speaks only when a task is first declared, and not on every run after.
+// warnOnce warns when a task is first declared, and not on every later run.
 func (s *step) warnOnce(warning string) {
 	if s.Previous == nil {
 		s.change.Warnings = append(s.change.Warnings, warning)

@@ -78,7 +78,8 @@ func (r *Runner) Forget(ctx context.Context, ids []string) error {
 		}
 		var problems []error
 		for _, id := range ids {
-			if record, err := fold.Record(id); err == nil && len(record.Tenures) == 0 {
+			owed := slices.ContainsFunc(fold.Debts, func(debt state.Debt) bool { return debt.Target == id })
+			if record, err := fold.Record(id); err == nil && len(record.Tenures) == 0 && !owed {
 				problems = append(problems, fmt.Errorf("cannot forget %s: nodectl has no such task; an ID reads like file:/etc/hosts or service:ssh.service", id))
 			}
 		}

@@ -1,7 +1,6 @@
 package systemd
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -17,21 +16,34 @@ import (
 func SearchPath() []string {
 	return []string{
 		"/etc/systemd/system.control", "/run/systemd/system.control", "/run/systemd/transient", "/run/systemd/generator.early",
-		ConfigDir, "/etc/systemd/system.attached", "/run/systemd/system", "/run/systemd/system.attached", "/run/systemd/generator",
+		ConfigDir, "/etc/systemd/system.attached", RuntimeDir, "/run/systemd/system.attached", "/run/systemd/generator",
 		"/usr/local/lib/systemd/system", "/lib/systemd/system", "/usr/lib/systemd/system", "/run/systemd/generator.late",
 	}
 }
 
-// Catalog is one look at the unit folders, for any number of questions. It is not safe for concurrent use.
+// Overrides reports whether systemd prefers one unit file to another, going by their folders.
+func Overrides(file, other string) bool {
+	dirs := SearchPath()
+	rank := slices.Index(dirs, path.Dir(file))
+	return rank >= 0 && rank < slices.Index(dirs, path.Dir(other))
+}
+
+// IsGenerated reports whether a unit file or drop-in was written by a generator, or by systemd for a transient unit.
+func IsGenerated(file string) bool {
+	return strings.HasPrefix(file, "/run/systemd/generator") || strings.HasPrefix(file, "/run/systemd/transient/")
+}
+
+// Catalog is one reading of the unit folders, which answers any number of questions. It is not safe for concurrent use.
 type Catalog struct {
 	fs    *rootfs.FS
 	dirs  []string
 	names map[string]map[string]fs.FileMode
 	// places are where the folders that were listed are on this machine.
 	places map[string]string
-	// aliases are the links at the top of ConfigDir, and wants the paths in its dependency folders by base name.
-	aliases []Link
-	wants   map[string][]string
+	links  linkIndex
+	// elsewhere has a dependency link outside ConfigDir for each unit with one. It is nil until it is needed.
+	elsewhere map[string]string
+	machine   specifiers
 }
 
 // Draft is a unit file or drop-in that is about to be written.
@@ -44,18 +56,40 @@ type Draft struct {
 type Unit struct {
 	// Name is the unit's own, where it was asked for by an alias.
 	Name string
-	// File is its unit file, also where a mask hides that. It is empty if there is none.
+	// File is its unit file, even if a mask hides it. It is empty if there is none.
 	File string
-	// DropIns are the paths of those for its name and its template, in the order they apply.
+	// LinkedAt is the link to File, if File is outside the unit folders.
+	LinkedAt string
+	// DropIns are the paths of its own drop-ins and its template's, in the order they apply.
 	DropIns []string
 	// Mask is the file that masks it, if any.
-	Mask    string
-	Install Settings
+	Mask string
+	// MoreMasks would still mask it if Mask were removed.
+	MoreMasks []string
+	Install   Settings
+
+	machine specifiers
+}
+
+// Generated reports whether the unit is generated or transient. Such a unit cannot be enabled.
+func (u Unit) Generated() bool { return IsGenerated(u.File) }
+
+func (u *Unit) addMask(file string) {
+	if u.Mask == "" {
+		u.Mask = file
+	} else if !isSameFile(file, u.Mask) {
+		u.MoreMasks = append(u.MoreMasks, file)
+	}
+}
+
+// isSameFile allows for /lib being a link to /usr/lib.
+func isSameFile(a, b string) bool {
+	return strings.TrimPrefix(a, "/usr") == strings.TrimPrefix(b, "/usr")
 }
 
 // Catalog reads the unit folders.
 func (m *Manager) Catalog() (*Catalog, error) {
-	c := &Catalog{fs: m.fs, places: map[string]string{}, dirs: SearchPath(), names: map[string]map[string]fs.FileMode{}, wants: map[string][]string{}}
+	c := &Catalog{fs: m.fs, places: map[string]string{}, dirs: SearchPath(), names: map[string]map[string]fs.FileMode{}, machine: m.machine()}
 	for _, dir := range c.dirs {
 		names, err := c.list(dir)
 		if err != nil {
@@ -63,12 +97,12 @@ func (m *Manager) Catalog() (*Catalog, error) {
 		}
 		c.names[dir] = names
 	}
-	return c, c.findLinks()
+	return c, c.indexLinks()
 }
 
 // Unit looks a unit up as it would be with the drafts written.
 func (c *Catalog) Unit(name string, drafts []Draft) (Unit, error) {
-	u := Unit{Name: name}
+	u := Unit{Name: name, machine: c.machine}
 	if err := c.resolve(&u, drafts); err != nil {
 		return u, fmt.Errorf("cannot look up %s: %w", name, err)
 	}
@@ -122,7 +156,7 @@ func (c *Catalog) resolve(u *Unit, drafts []Draft) error {
 	return errors.New("its aliases form a loop")
 }
 
-// find notes the first file of a name, and any mask ahead of it, or returns the name that it is an alias of.
+// find notes the first unit file with a name, and the masks that hide it. If the name is an alias, it returns the real one.
 func (c *Catalog) find(u *Unit, name string, drafts []Draft) (alias string, err error) {
 	for _, dir := range c.dirs {
 		file, target := dir+"/"+name, ""
@@ -136,7 +170,8 @@ func (c *Catalog) find(u *Unit, name string, drafts []Draft) (alias string, err 
 			}
 		}
 		if target == devNull {
-			u.Mask, there = cmp.Or(u.Mask, file), false
+			u.addMask(file)
+			there = false
 		}
 		switch base := path.Base(target); {
 		case draftAt(drafts, file) != nil || there && kind.IsRegular():
@@ -146,7 +181,7 @@ func (c *Catalog) find(u *Unit, name string, drafts []Draft) (alias string, err 
 		case !slices.Contains(c.dirs, path.Dir(target)):
 			// A linked unit keeps its file elsewhere.
 			if c.exists(target) {
-				u.File = target
+				u.File, u.LinkedAt = target, file
 				return "", nil
 			}
 		case base != name && base != TemplateOf(name):

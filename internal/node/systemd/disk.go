@@ -1,8 +1,6 @@
 package systemd
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -20,7 +18,7 @@ func (c *Catalog) list(dir string) (map[string]fs.FileMode, error) {
 		return nil, err
 	}
 	for other, there := range c.places {
-		// Where /lib leads to /usr/lib, one reading serves both.
+		// If /lib is a link to /usr/lib, the folder has been read already.
 		if names, known := c.names[other]; known && there == place {
 			c.places[dir] = place
 			return names, nil
@@ -64,53 +62,4 @@ func (c *Catalog) exists(file string) bool {
 
 func isMissing(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
-}
-
-// Relink removes the links that only from has and makes those of to, durably.
-// It never removes or replaces what is not a link, nor another unit's alias.
-func (m *Manager) Relink(ctx context.Context, from, to Links) error {
-	var writes, folders []rootfs.Write
-	for _, link := range from.Without(to) {
-		now, err := m.fs.Observe(link.Path)
-		if err != nil {
-			return err
-		}
-		if !link.displaces(now) {
-			writes = append(writes, rootfs.Write{Path: link.Path})
-		}
-		// Like systemctl, leave no empty .wants folder behind.
-		if dir := path.Dir(link.Path); path.Dir(dir) == ConfigDir {
-			if folder, err := m.fs.Observe(dir); err == nil && folder.Type == rootfs.Directory {
-				folders = append(folders, rootfs.Write{Path: dir})
-			}
-		}
-	}
-	for _, link := range to {
-		now, err := m.fs.Observe(link.Path)
-		if err != nil {
-			return err
-		}
-		if link.displaces(now) {
-			return fmt.Errorf("cannot link %s to %s: %s is there; remove it first", link.Path, link.Target, cmp.Or(now.Target, "a "+string(now.Type)))
-		}
-		entry := rootfs.Entry{Type: rootfs.Symlink, Target: link.Target, UID: now.UID, GID: now.GID}
-		if !now.Exists() {
-			entry.UID, entry.GID = rootfs.Self()
-		}
-		writes = append(writes, rootfs.Write{Path: link.Path, To: entry})
-	}
-	if err := errors.Join(m.fs.Apply(ctx, writes)...); err != nil {
-		return err
-	}
-	for _, err := range m.fs.Apply(ctx, folders) {
-		if err != nil && !errors.Is(err, rootfs.ErrNotEmpty) {
-			return err
-		}
-	}
-	return nil
-}
-
-// displaces reports whether what is at a link's path is something else than a link to the same unit.
-func (l Link) displaces(now rootfs.Entry) bool {
-	return now.Exists() && (now.Type != rootfs.Symlink || path.Base(now.Target) != path.Base(l.Target))
 }

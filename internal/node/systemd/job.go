@@ -1,6 +1,7 @@
 package systemd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,10 +14,12 @@ import (
 // allows 90 seconds to stop a unit and as many to start it.
 const JobTimeout = 5 * time.Minute
 
+const pollEvery = 100 * time.Millisecond
+
 type enqueue func(conn *dbus.Conn, ctx context.Context, unit, mode string, result chan<- string) (int, error)
 
 // Start starts a unit, whatever its start limit says, and waits for the job.
-// That a job is done does not mean that the unit stays up.
+// The unit may still die just after its job is done.
 func (m *Manager) Start(ctx context.Context, unit string) error {
 	return m.launch(ctx, "start", unit, (*dbus.Conn).StartUnitContext)
 }
@@ -77,17 +80,35 @@ func (m *Manager) run(ctx context.Context, unit string, job enqueue) error {
 func (m *Manager) Await(ctx context.Context, unit string) error {
 	ctx, cancel := withDeadline(ctx, JobTimeout)
 	defer cancel()
-	return m.await(ctx, unit, nil, 100*time.Millisecond)
+	return m.await(ctx, unit, nil, pollEvery)
 }
 
-// await also polls, since a result is lost with the connection that it was to come on.
+// AwaitSteady waits until a unit is no longer starting, reloading or stopping.
+// systemd merges a reload into a start that is under way, and the unit then keeps what it has already read.
+func (m *Manager) AwaitSteady(ctx context.Context, unit string) error {
+	ctx, cancel := withDeadline(ctx, JobTimeout)
+	defer cancel()
+	for {
+		status, err := m.Status(ctx, unit)
+		if err != nil || !status.Changing() {
+			return cmp.Or(context.Cause(ctx), err)
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(pollEvery):
+		}
+	}
+}
+
+// await also polls, since a result is lost if the connection drops.
 func (m *Manager) await(ctx context.Context, unit string, results <-chan string, every time.Duration) error {
 	ticker := time.NewTicker(every)
 	defer ticker.Stop()
 	for gone := false; ; {
 		select {
 		case result := <-results:
-			return m.judge(ctx, unit, result)
+			return m.explainResult(ctx, unit, result)
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-ticker.C:
@@ -99,17 +120,18 @@ func (m *Manager) await(ctx context.Context, unit string, results <-chan string,
 		case err != nil:
 			return err
 		case status.Job != 0 || !gone:
-			// The result has one more tick to arrive in.
+			// Wait one more tick, in case the result is on its way.
 			gone = status.Job == 0
 		case status.Active == "failed" || status.Looping():
-			return m.judge(ctx, unit, "failed")
+			return m.explainResult(ctx, unit, "failed")
 		default:
 			return nil
 		}
 	}
 }
 
-func (m *Manager) judge(ctx context.Context, unit, result string) error {
+// explainResult turns the result of a job into an error, or nil.
+func (m *Manager) explainResult(ctx context.Context, unit, result string) error {
 	switch result {
 	case "done":
 		return nil
@@ -129,7 +151,7 @@ func (m *Manager) judge(ctx context.Context, unit, result string) error {
 
 // WhyDown says what became of a unit, in words that are the same whenever it fails the same way.
 func (m *Manager) WhyDown(ctx context.Context, unit string) string {
-	// What cannot be read only makes the answer vaguer.
+	// Errors are ignored: a property that cannot be read only makes the answer vaguer.
 	result, _ := property[string](ctx, m, unit, sectionOf(unit), "Result")
 	if result == "" || result == "success" {
 		if result, _ = property[string](ctx, m, unit, sectionOf(unit), "ReloadResult"); result != "" && result != "success" {
@@ -139,7 +161,7 @@ func (m *Manager) WhyDown(ctx context.Context, unit string) string {
 		if met, err := property[bool](ctx, m, unit, "Unit", "ConditionResult"); err == nil && checked != 0 && !met {
 			return "one of its Condition settings does not hold"
 		}
-		// systemd forgets a unit at rest that nothing refers to, and with it how its conditions fared.
+		// systemd unloads an inactive unit that nothing refers to, and forgets whether its conditions held.
 		if conditions, _ := property[[][]any](ctx, m, unit, "Unit", "Conditions"); checked == 0 && len(conditions) > 0 {
 			return "one of its Condition settings does not hold, or it ended"
 		}
@@ -157,7 +179,7 @@ func (m *Manager) WhyDown(ctx context.Context, unit string) string {
 	return "it failed with the result " + result
 }
 
-// Within returns a context for a job that may take timeout, and whose end says so.
+// Within returns a context for a job that may take timeout, with a cause that names the timeout.
 func Within(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
 	return context.WithTimeoutCause(ctx, timeout, fmt.Errorf("its job did not end within %s", timeout))
 }

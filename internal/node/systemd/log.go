@@ -2,8 +2,8 @@ package systemd
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -16,14 +16,37 @@ func (m *Manager) WithLog(ctx context.Context, failure error, unit string, since
 		return failure
 	}
 	const timeout = 5 * time.Second
-	// The lines are a help, and the failure stands without them.
+	// Errors are ignored, since the failure is still worth reporting without its log.
 	_ = command.Run(ctx, timeout, []string{"journalctl", "--sync"})
-	lines, _ := command.Output(ctx, timeout, []string{
-		"journalctl", "--quiet", "--no-pager", "--output=cat", "--lines=20",
-		"--unit=" + unit, fmt.Sprintf("--since=@%d.%06d", since.Unix(), since.Nanosecond()/1000),
+	// With --since, some versions of journalctl give the first lines and not the last.
+	entries, _ := command.Output(ctx, timeout, []string{
+		"journalctl", "--quiet", "--no-pager", "--all", "--output=json", "--lines=20", "--unit=" + unit,
 	})
+	lines := messagesSince(entries, since)
 	if earlier, ok := errors.AsType[*command.OutputError](failure); ok {
 		lines = strings.TrimSpace(earlier.Output) + "\n" + lines
 	}
 	return &command.OutputError{Err: failure, Output: strings.TrimSpace(lines)}
+}
+
+// messagesSince reads the JSON output of journalctl, and returns a line for each entry that is new enough.
+func messagesSince(entries string, since time.Time) string {
+	var lines strings.Builder
+	for line := range strings.Lines(entries) {
+		var entry struct {
+			Micros  int64           `json:"__REALTIME_TIMESTAMP,string"`
+			Message json.RawMessage `json:"MESSAGE"`
+		}
+		if json.Unmarshal([]byte(line), &entry) != nil || entry.Micros < since.UnixMicro() {
+			continue
+		}
+		// A message with colours or other unprintable bytes comes as a list of numbers.
+		var text string
+		var raw []byte
+		if json.Unmarshal(entry.Message, &text) != nil && json.Unmarshal(entry.Message, &raw) == nil {
+			text = strings.ToValidUTF8(string(raw), "?")
+		}
+		lines.WriteString(text + "\n")
+	}
+	return lines.String()
 }

@@ -1,8 +1,8 @@
 // Package systemd asks a running systemd over D-Bus, and reads and links its unit files.
 //
-// Enablement is symlinks and nothing else, so it is done on the files, the same
-// way on a live node and under --root. That makes it durable, and lets the exact
-// links be recorded and put back when the unit file that asked for them is gone.
+// A unit is enabled by symlinks and nothing else, so this package writes them itself, the
+// same way on a live node and under --root. That makes them durable. It also lets nodectl
+// record the exact links, and put them back when the unit file that asked for them is gone.
 package systemd
 
 import (
@@ -27,15 +27,21 @@ const (
 	// callTimeout allows for a daemon-reload on a busy node, during which nothing is answered.
 	callTimeout = 90 * time.Second
 	attempts    = 4
+	// callsAtOnce stays well below the 128 unanswered calls that the bus allows a connection.
+	callsAtOnce = 32
 )
 
-// ErrOffline is the answer under --root to all that needs a running systemd.
+// ErrOffline is returned under --root by every method that needs a running systemd.
 var ErrOffline = errors.New("this needs a running system")
 
 // Manager is safe for concurrent use.
 type Manager struct {
 	host *host.Host
 	fs   *rootfs.FS
+	// calls holds one element for each call that waits for its answer.
+	calls chan struct{}
+	// machine returns the specifiers of this node.
+	machine func() specifiers
 
 	mu     sync.Mutex
 	conn   *dbus.Conn
@@ -43,7 +49,11 @@ type Manager struct {
 }
 
 // New does not connect: the first use does.
-func New(h *host.Host, fs *rootfs.FS) *Manager { return &Manager{host: h, fs: fs} }
+func New(h *host.Host, fs *rootfs.FS) *Manager {
+	m := &Manager{host: h, fs: fs, calls: make(chan struct{}, callsAtOnce)}
+	m.machine = sync.OnceValue(m.readSpecifiers)
+	return m
+}
 
 // Close ends the connection, if there is one.
 func (m *Manager) Close() {
@@ -70,7 +80,7 @@ func (m *Manager) connect(ctx context.Context) (*dbus.Conn, error) {
 		return m.conn, nil
 	}
 	m.disconnect()
-	if _, err := os.Stat("/run/systemd/system"); err != nil {
+	if _, err := os.Stat(RuntimeDir); err != nil {
 		return nil, errors.New("cannot reach systemd: this machine was not booted with it (--root manages a folder without it)")
 	}
 	err := m.dial(ctx, dbus.NewSystemConnectionContext)
@@ -85,7 +95,7 @@ func (m *Manager) connect(ctx context.Context) (*dbus.Conn, error) {
 	return m.conn, nil
 }
 
-// dial bounds the dialling alone: the context given to open governs the connection's whole life.
+// dial puts a deadline on connecting only. The context given to open ends the connection, so it has none.
 func (m *Manager) dial(ctx context.Context, open func(context.Context) (*dbus.Conn, error)) error {
 	life, hangUp := context.WithCancel(context.WithoutCancel(ctx))
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
@@ -118,8 +128,14 @@ func dialPrivate(ctx context.Context) (*dbus.Conn, error) {
 	})
 }
 
-// call makes a request with a deadline, and again if the bus or systemd went away under it.
+// call makes a request with a deadline, and repeats it if the bus or systemd went away meanwhile.
 func call[T any](ctx context.Context, m *Manager, request func(context.Context, *dbus.Conn) (T, error)) (answer T, err error) {
+	select {
+	case m.calls <- struct{}{}:
+		defer func() { <-m.calls }()
+	case <-ctx.Done():
+		return answer, context.Cause(ctx)
+	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	for try := 1; ; try++ {

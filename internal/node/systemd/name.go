@@ -10,6 +10,9 @@ import (
 // ConfigDir holds the administrator's units, drop-ins and links.
 const ConfigDir = "/etc/systemd/system"
 
+// RuntimeDir is like ConfigDir, and lasts until the next boot.
+const RuntimeDir = "/run/systemd/system"
+
 // MaxName is the length of the longest unit name.
 const MaxName = 255
 
@@ -61,15 +64,3 @@ func instantiate(name, instance string) string {
 
 // MountUnit returns the name that systemd demands of the unit for a mount point.
 func MountUnit(mountPoint string) string { return unit.UnitNamePathEscape(mountPoint) + ".mount" }
-
-// expand replaces the specifiers that follow from a unit's name and are allowed in [Install].
-func expand(text, name string) string {
-	if !strings.Contains(text, "%") {
-		return text
-	}
-	p := split(name)
-	return strings.NewReplacer(
-		"%%", "%", "%n", name, "%N", strings.TrimSuffix(name, p.suffix), "%p", p.prefix, "%i", p.instance,
-		"%j", p.prefix[strings.LastIndexByte(p.prefix, '-')+1:], "%u", "root", "%U", "0", "%g", "root", "%G", "0",
-	).Replace(text)
-}

@@ -6,7 +6,6 @@ import (
 	"math"
 	"os"
 	"path"
-	"slices"
 	"strings"
 	"time"
 
@@ -30,6 +29,11 @@ func (s Status) Looping() bool { return strings.HasPrefix(s.Sub, "auto-restart")
 // Up reports whether the unit is running or on its way there.
 func (s Status) Up() bool {
 	return s.Active != "" && s.Active != "inactive" && s.Active != "failed" && s.Active != "deactivating" && !s.Looping()
+}
+
+// Changing reports whether the unit is starting, reloading or stopping, or has a job that waits to.
+func (s Status) Changing() bool {
+	return !s.Looping() && (s.Job != 0 || s.Active != "active" && s.Active != "inactive" && s.Active != "failed")
 }
 
 // Statuses asks about units in one request, and answers in the order asked. A
@@ -101,14 +105,14 @@ func fromMicros(micros uint64) time.Time {
 	return time.UnixMicro(int64(micros))
 }
 
-// Life tells one life of a unit from the next.
+// Life changes each time that a unit is started again.
 type Life struct {
 	Restarts uint32
-	// Began serves below systemd 235, which does not count restarts.
+	// Began is for systemd before 235, which does not count restarts.
 	Began uint64
 }
 
-// Life returns which life a unit is in.
+// Life identifies the present run of a unit.
 func (m *Manager) Life(ctx context.Context, unit string) (life Life, err error) {
 	if life.Restarts, err = property[uint32](ctx, m, unit, "Service", "NRestarts"); err == nil {
 		life.Began, err = property[uint64](ctx, m, unit, "Unit", "InactiveExitTimestampMonotonic")
@@ -131,42 +135,25 @@ func (m *Manager) EndsByDesign(ctx context.Context, unit string) (bool, error) {
 	return !remains && err == nil, err
 }
 
-// Dependents returns the active units that systemd stops and restarts along with a unit, however indirectly.
-func (m *Manager) Dependents(ctx context.Context, unit string) ([]string, error) {
-	var found []string
-	for queue := []string{unit}; len(queue) > 0; queue = queue[1:] {
-		names, err := m.directDependents(ctx, queue[0])
-		if err != nil {
-			return nil, err
-		}
-		statuses, err := m.Statuses(ctx, names)
-		if err != nil {
-			return nil, err
-		}
-		for _, status := range statuses {
-			if status.Active == "active" && status.Name != unit && !slices.Contains(found, status.Name) {
-				found, queue = append(found, status.Name), append(queue, status.Name)
-			}
+// Abilities says which jobs systemd accepts for a loaded unit. RefuseManualStart and RefuseManualStop count.
+type Abilities struct{ Start, Stop, Reload bool }
+
+// Abilities asks which jobs a unit accepts.
+func (m *Manager) Abilities(ctx context.Context, unit string) (can Abilities, err error) {
+	for name, answer := range map[string]*bool{"CanStart": &can.Start, "CanStop": &can.Stop, "CanReload": &can.Reload} {
+		if *answer, err = property[bool](ctx, m, unit, "Unit", name); err != nil {
+			return can, err
 		}
 	}
-	return found, nil
+	// A device cannot be started, but a start job waits for it to appear.
+	can.Start = can.Start || path.Ext(unit) == ".device"
+	return can, nil
 }
 
-func (m *Manager) directDependents(ctx context.Context, unit string) ([]string, error) {
-	var all []string
-	for _, name := range []string{"RequiredBy", "BoundBy", "ConsistsOf"} {
-		units, err := property[[]string](ctx, m, unit, "Unit", name)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, units...)
-	}
-	return all, nil
-}
-
-// Triggers returns the units that a socket, timer or path starts.
-func (m *Manager) Triggers(ctx context.Context, unit string) ([]string, error) {
-	return property[[]string](ctx, m, unit, "Unit", "Triggers")
+// FilesChanged reports whether systemd has noticed that a unit's files are newer than what it has loaded.
+// systemd misses some changes, so only a yes can be trusted.
+func (m *Manager) FilesChanged(ctx context.Context, unit string) (bool, error) {
+	return property[bool](ctx, m, unit, "Unit", "NeedDaemonReload")
 }
 
 // Timer reports whether a timer is armed, and when it fires next. That is the

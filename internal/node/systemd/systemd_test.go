@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -32,7 +33,7 @@ func offline(t *testing.T, files map[string]string) *Manager {
 
 func TestEnableAndDisable(t *testing.T) {
 	units := map[string]string{
-		vendor + "plain.service":              "[Install]\nWantedBy=a.target b.target\nRequiredBy=c.target\nUpheldBy=d.target\nAlias=other.service wrong.socket",
+		vendor + "plain.service":              "[Install]\nWantedBy=a.target b.target\nRequiredBy=c.target\nUpheldBy=d.target\nAlias=other.service",
 		vendor + "nick.service":               "-> short.service",
 		vendor + "short.service":              "[Install]\nWantedBy=a.target",
 		vendor + "static.service":             "[Service]\nExecStart=/bin/true",
@@ -84,11 +85,15 @@ func TestEnableRefuses(t *testing.T) {
 		ConfigDir + "/empty.service":   "",
 		vendor + "rival.service":       "[Install]\nAlias=display.service",
 		ConfigDir + "/display.service": "-> " + vendor + "holder.service",
+		vendor + "short.service":       "[Install]\nWantedBy=multi-user",
+		vendor + "host.service":        "[Install]\nWantedBy=%H.target",
+		vendor + "wrong.service":       "[Install]\nAlias=wrong.socket",
 		vendor + "ping.service":        "-> pong.service",
 		vendor + "pong.service":        "-> ping.service",
 	})
 	for unit, problem := range map[string]string{
 		"masked.service": "is masked", "empty.service": "is masked", "none.service": "no such unit", "rival.service": "holder.service is there", "ping.service": "loop",
+		"short.service": "WantedBy=multi-user: expected", "host.service": "%H cannot be expanded", "wrong.service": "ends in .service",
 	} {
 		require.ErrorContains(t, m.Enable(t.Context(), unit), problem)
 	}
@@ -108,6 +113,31 @@ func TestParse(t *testing.T) {
 	require.Equal(t, long, s.Value("Service", "ExecStart"))
 	require.Equal(t, []string{"a.service", "b.socket", "c.service"}, s.Units("b@1.service", "Unit", "After"))
 	require.Len(t, s, 4)
+}
+
+func TestPresetsOfInstancesNameTheirTemplate(t *testing.T) {
+	m := offline(t, map[string]string{
+		vendor + "tty@.service":                       "[Install]\nWantedBy=a.target\nDefaultInstance=one",
+		vendor + "vt@.service":                        "[Install]\nWantedBy=a.target\nDefaultInstance=one",
+		vendor + "pty@.service":                       "[Install]\nWantedBy=a.target\nDefaultInstance=one",
+		ConfigDir + "/a.target.wants/pty@one.service": "-> " + vendor + "pty@.service",
+	})
+	presets := Presets{"tty@one.service": PresetDisable, "vt@two.service": PresetDisable, "pty@two.service": PresetEnable}
+	require.NoError(t, m.SetPresets(t.Context(), presets))
+	text, err := os.ReadFile(m.host.Root + PresetFile)
+	require.NoError(t, err)
+	require.Contains(t, string(text), presetHeader+"enable pty@.service one two\ndisable tty@.service\n"+unitsHeader)
+	read, err := m.Presets()
+	require.NoError(t, err)
+	require.Equal(t, presets, read)
+}
+
+func TestMessagesSince(t *testing.T) {
+	const entries = `{"__REALTIME_TIMESTAMP":"999999","MESSAGE":"old"}
+{"__REALTIME_TIMESTAMP":"1000000","MESSAGE":"plain"}
+{"__REALTIME_TIMESTAMP":"1000001","MESSAGE":[99,97,102,233]}
+`
+	require.Equal(t, "plain\ncaf?\n", messagesSince(entries, time.Unix(1, 0)))
 }
 
 func TestParseVersion(t *testing.T) {

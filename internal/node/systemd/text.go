@@ -16,7 +16,7 @@ type Setting struct {
 // Settings are assignments in the order that systemd reads them.
 type Settings []Setting
 
-// Parse reads a unit file or a drop-in. Like systemd, it passes over what it
+// Parse reads a unit file or a drop-in. Like systemd, it skips what it
 // cannot read. go-systemd's parser does not, and stops at lines of 2 KiB, which
 // a kubelet's command line can exceed.
 func Parse(text string) Settings {
@@ -80,24 +80,30 @@ func (s Settings) IsTrue(section, key string) bool {
 	return slices.Contains([]string{"1", "yes", "y", "true", "t", "on"}, strings.ToLower(s.Value(section, key)))
 }
 
-// Units returns the units that some keys name, on behalf of the unit called name.
-// Assignments add up, and an empty one starts its key afresh.
+// Units returns the units that some keys name in the text of the unit called name.
 func (s Settings) Units(name, section string, keys ...string) []string {
-	var all []string
+	var units []string
 	for _, key := range keys {
-		var units []string
-		for _, setting := range s {
-			if setting.Section != section || setting.Key != key {
-				continue
-			}
-			if setting.Value == "" {
-				units = nil
-			}
-			for word := range strings.FieldsSeq(setting.Value) {
-				units = append(units, expand(strings.Trim(word, `"'`), name))
-			}
+		for _, word := range s.words(section, key) {
+			units = append(units, specifiers(nil).expand(word, name))
 		}
-		all = append(all, units...)
 	}
-	return all
+	return units
+}
+
+// words reads a key as a list. Assignments add up, and an empty one clears the list.
+func (s Settings) words(section, key string) []string {
+	var words []string
+	for _, setting := range s {
+		if setting.Section != section || setting.Key != key {
+			continue
+		}
+		if setting.Value == "" {
+			words = nil
+		}
+		for word := range strings.FieldsSeq(setting.Value) {
+			words = append(words, strings.Trim(word, `"'`))
+		}
+	}
+	return words
 }
