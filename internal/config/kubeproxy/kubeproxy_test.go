@@ -137,3 +137,9 @@ func TestProblems(t *testing.T) {
 	}
 	assert.Len(t, expand(t, second(spec.WorkerPool{Name: "pool1", KubernetesVersion: "1.33.7"})), 3)
 }
+
+func TestVersionsThatFloodTheLogAreQuieter(t *testing.T) {
+	for v, want := range map[string]string{"1.32.5": "--v=2", "1.33.0": "--v=1", "v1.33.5": "--v=1", "1.33.6": "--v=2", "1.34.0": "--v=2"} {
+		assert.Contains(t, podOf(t, version(v)).Containers[0].Command, want, v)
+	}
+}

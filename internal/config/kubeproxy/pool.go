@@ -91,11 +91,19 @@ func (m *model) proxy(p pool) container {
 	// kube-proxy looks for a Node of its host's name, which is not always the Node's.
 	nodeName := variable{Name: "NODE_NAME"}
 	nodeName.ValueFrom.FieldRef.APIVersion, nodeName.ValueFrom.FieldRef.FieldPath = "v1", "spec.nodeName"
-	command := []string{"/usr/local/bin/kube-proxy", "--config=" + configDir + "/config.yaml", "--v=2", "--hostname-override=$(NODE_NAME)"}
+	command := []string{"/usr/local/bin/kube-proxy", "--config=" + configDir + "/config.yaml", p.verbosity(), "--hostname-override=$(NODE_NAME)"}
 	c := p.privileged(name, command, mount{Name: certificatesVolume, MountPath: "/etc/ssl/certs", ReadOnly: true})
 	c.Env, c.Resources = []variable{nodeName}, m.resources("2048Mi")
 	c.Ports = []port{{Name: "metrics", Protocol: "TCP", ContainerPort: metricsPort, HostPort: metricsPort}}
 	return c
+}
+
+// verbosity is lower for the releases that flood the log at level 2, as it is in Gardener.
+func (p pool) verbosity() string {
+	if p.version.Major == 1 && p.version.Minor == 33 && p.version.Patch < 6 {
+		return "--v=1"
+	}
+	return "--v=2"
 }
 
 func (m *model) resources(limitWithVPA string) resources {

@@ -14,6 +14,8 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/netip"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -26,9 +28,10 @@ import (
 const (
 	apiVersion = "bootstrap.kops.k8s.io/v1alpha1"
 	timeout    = 15 * time.Second
-	// placeholder is what kops puts in DNS until the control plane is up.
-	placeholder = "203.0.113.123"
 )
+
+// placeholders are what kops puts in DNS until the control plane is up.
+var placeholders = []netip.Addr{netip.MustParseAddr("203.0.113.123"), netip.MustParseAddr("fd00:dead:add::")}
 
 // ClusterCAs are the names that the cluster's CA has had in a key store, the newer one first.
 func ClusterCAs() []string { return []string{"kubernetes-ca", "ca"} }
@@ -45,7 +48,7 @@ func Signers(name string) []string {
 type Client struct {
 	// URL may leave out /bootstrap.
 	URL string
-	// Trusted are the only CAs that may vouch for the server.
+	// Trusted are the only CAs that may have signed the server's certificate.
 	Trusted []*x509.Certificate
 	AWS     aws.Config
 	Now     func() time.Time
@@ -142,7 +145,7 @@ func (c *Client) transport() *http.Transport {
 }
 
 func refusePlaceholder(_, address string, _ syscall.RawConn) error {
-	if strings.HasPrefix(address, placeholder+":") {
+	if dialled, err := netip.ParseAddrPort(address); err == nil && slices.Contains(placeholders, dialled.Addr().Unmap()) {
 		return errors.New("its name still has kops' placeholder address; try again once the control plane is up")
 	}
 	return nil

@@ -64,6 +64,8 @@ func TestCertificate(t *testing.T) {
 }
 
 func TestPlaceholderIsNotDialled(t *testing.T) {
-	require.ErrorContains(t, refusePlaceholder("tcp4", placeholder+":3988", nil), "once the control plane is up")
+	for _, address := range []string{"203.0.113.123:3988", "[fd00:dead:add::]:3988", "[::ffff:203.0.113.123]:3988"} {
+		require.ErrorContains(t, refusePlaceholder("tcp", address, nil), "once the control plane is up")
+	}
 	assert.NoError(t, refusePlaceholder("tcp4", "127.0.0.1:3988", nil))
 }
