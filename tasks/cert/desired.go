@@ -26,6 +26,7 @@ type Desired struct {
 	// Chain appends the signer's certificate to Cert.
 	Chain bool `json:"chain,omitempty"`
 
+	// Cert and Key are equal where one file holds both.
 	Cert  Place  `json:"cert"`
 	Key   Place  `json:"key,omitzero"`
 	Owner string `json:"owner,omitempty"`
@@ -46,6 +47,8 @@ type Signer struct {
 	Task tasks.ID `json:"task,omitempty"`
 	Cert string   `json:"cert,omitempty"`
 	Key  string   `json:"key,omitempty"`
+	// PassphraseFile is read only to sign. Its content is never stored.
+	PassphraseFile string `json:"passphraseFile,omitempty"`
 
 	// Stored holds the trusted certificates of a keyset, the primary one first.
 	Stored content.Digest `json:"stored,omitempty"`
@@ -55,7 +58,7 @@ type Signer struct {
 
 	// Bootstrap is the URL of a kops-controller that signs in the CA's place.
 	Bootstrap string `json:"bootstrap,omitempty"`
-	// BootstrapCA vouches for that server. Where it is left out, the signer's certificates do.
+	// BootstrapCA verifies that server. Where it is left out, the signer's certificates do.
 	BootstrapCA content.Digest `json:"bootstrapCA,omitempty"`
 }
 
@@ -65,6 +68,7 @@ func (d *Desired) Content() []content.Digest {
 }
 
 func (d *Desired) isCopy() bool       { return d.Key.Path == "" }
+func (d *Desired) combined() bool     { return !d.isCopy() && d.Cert.Path == d.Key.Path }
 func (d *Desired) selfSigned() bool   { return d.Signer == Signer{} }
 func (d *Desired) bootstrapped() bool { return d.Signer.Bootstrap != "" }
 

@@ -28,6 +28,11 @@ type order struct {
 	verdict
 	// signerChanges means that the signer is as Prepare made it, not as it is on the node.
 	signerChanges bool
+	// repack asks for the key and the certificates to be encoded anew, because they move into
+	// or out of one file. Copying the old bytes could put the key into a file that all may read.
+	repack bool
+	// keepsCertificates means that the sound certificate and its chain stay as they are.
+	keepsCertificates bool
 }
 
 // Diff says what must change, and why.
@@ -94,7 +99,16 @@ func (j *judge) goal(around *surroundings) (*state, error) {
 		to.CertFacts, to.order.reason = v.sound.CertFacts, cmp.Or(v.reason, "the chain differs")
 		to.CertFacts.Bundle = unknown
 	default:
-		to.CertFacts, to.Cert.Digest = v.sound.CertFacts, v.sound.Cert.Digest
+		to.CertFacts, to.Cert.Digest, to.order.keepsCertificates = v.sound.CertFacts, v.sound.Cert.Digest, true
+	}
+	if j.want.combined() {
+		to.order.repack = !to.order.keepsCertificates || !v.sound.combined()
+	} else {
+		to.order.repack = v.keyFrom != nil && (v.keyFrom.combined() || j.last.combined())
+	}
+	if to.order.repack {
+		to.Cert.Digest, to.Key.Digest = unknown, unknown
+		to.order.reason = cmp.Or(to.order.reason, "the key and the certificate change files")
 	}
 	return to, nil
 }
@@ -158,7 +172,7 @@ func (j *judge) change(to *state, around *surroundings) (tasks.Change, error) {
 	reasons := slices.DeleteFunc([]string{cmp.Or(moved, to.order.reason), attributes(j.seen.Cert, to.Cert), attributes(j.seen.Key, to.Key)},
 		func(reason string) bool { return reason == "" })
 	if len(reasons) > 0 {
-		change.Action, change.Reason, change.To = j.action(), strings.Join(reasons, "; "), to
+		change.Action, change.Reason, change.To = j.action(), strings.Join(slices.Compact(reasons), "; "), to
 	}
 	return change, nil
 }

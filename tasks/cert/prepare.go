@@ -52,6 +52,41 @@ func (p *preparation) run(ctx context.Context) (warnings []string, err error) {
 		p.setCertificates(p.signerCerts, certFacts{})
 		return nil, nil
 	}
+	if from := p.order.keyFrom; from != nil {
+		p.to.Key.Digest = from.Key.Digest
+	}
+	if warnings, err = p.makeCertificate(ctx); err == nil && p.order.repack {
+		err = p.repack(ctx)
+	}
+	return warnings, err
+}
+
+// repack writes the key and the certificates into one file, or into one each.
+func (p *preparation) repack(ctx context.Context) error {
+	key, err := p.key(ctx, p.to.Key.Digest)
+	if err != nil {
+		return fmt.Errorf("cannot read its key: %w", err)
+	}
+	keyPEM, err := pki.EncodeKey(key)
+	if err != nil {
+		return err
+	}
+	certs, err := p.certificates(ctx, p.to.Cert.Digest)
+	if err != nil {
+		return err
+	}
+	certPEM := pki.EncodeCertificates(certs...)
+	if p.want.combined() {
+		// The key comes first, which Postfix requires and others accept.
+		keyPEM = append(keyPEM, certPEM...)
+		certPEM = keyPEM
+	}
+	p.to.Key.Digest, p.to.Cert.Digest = p.host.Content.Add(keyPEM), p.host.Content.Add(certPEM)
+	return nil
+}
+
+// makeCertificate issues a certificate, or gives the sound one its chain.
+func (p *preparation) makeCertificate(ctx context.Context) (warnings []string, err error) {
 	sound := p.order.sound
 	if p.order.issue {
 		// A signer that is elsewhere may refuse, and there is time to ask again.
@@ -60,7 +95,8 @@ func (p *preparation) run(ctx context.Context) (warnings []string, err error) {
 			return nil, err
 		}
 		warnings = []string{fmt.Sprintf("keeping the certificate that expires at %s: %v", stamp(sound.NotAfter()), err)}
-	} else if p.to.Cert.Digest != unknown {
+	} else if p.order.keepsCertificates {
+		p.to.Cert.Digest = sound.Cert.Digest
 		return nil, nil
 	}
 	certs, err := p.certificates(ctx, sound.Cert.Digest)
@@ -117,7 +153,7 @@ func (p *preparation) issue(ctx context.Context) error {
 
 func (p *preparation) ownKey(ctx context.Context) (crypto.Signer, error) {
 	if p.order.keyFrom != nil {
-		key, err := p.key(ctx, p.to.Key.Digest, "")
+		key, err := p.key(ctx, p.to.Key.Digest)
 		if err != nil {
 			return nil, fmt.Errorf("cannot read its key: %w", err)
 		}

@@ -43,7 +43,9 @@ func (j *judge) move(to *state) (reason string) {
 
 // found is what a release is to put back from now on, or nil if that stays as it is.
 func (j *judge) found(inherited []file) tasks.State {
-	if len(j.seen.Former)+len(inherited) == 0 {
+	// A pair that leaves one file for two takes on a path without giving one up.
+	splits := j.last.combined() && !j.seen.combined()
+	if len(j.seen.Former)+len(inherited) == 0 && !splits {
 		return nil
 	}
 	next := &state{Cert: j.seen.Cert, Key: j.seen.Key, CertFacts: j.seen.CertFacts}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -73,7 +74,7 @@ func (d *Desired) upstreamSigner(s tasks.Situation, unreadable bool) (to *state,
 			wait = true
 		case d.Signer.Cert == "" || d.Signer.Task != "":
 		case up.ID.Kind() == "file":
-			wait = wait || path == d.Signer.Cert || path == d.Signer.Key || unreadable && strings.HasPrefix(d.Signer.Cert, path+"/")
+			wait = wait || path == d.Signer.Cert || path == d.Signer.Key || path == d.Signer.PassphraseFile || unreadable && strings.HasPrefix(d.Signer.Cert, path+"/")
 		default:
 			// A mount or a unit may bring it.
 			wait = wait || unreadable
@@ -107,15 +108,33 @@ func (k *Kind) signerKey(ctx context.Context, signer Signer) (crypto.Signer, err
 		}
 		return pki.ParseKey(keyset.Key)
 	}
-	key, err := k.key(ctx, signer.StoredKey, signer.Key)
+	key, err := k.decryptedKey(ctx, signer)
+	if errors.Is(err, pki.ErrEncrypted) {
+		err = fmt.Errorf("%w; give the signer a `passphraseFile`", err)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the signer's key %s: %w", cmp.Or(signer.Key, signer.Name), err)
 	}
 	return key, nil
 }
 
-func (k *Kind) key(ctx context.Context, digest content.Digest, path string) (crypto.Signer, error) {
-	data, err := k.material(ctx, digest, path)
+func (k *Kind) decryptedKey(ctx context.Context, signer Signer) (crypto.Signer, error) {
+	data, err := k.material(ctx, signer.StoredKey, signer.Key)
+	if err != nil {
+		return nil, err
+	}
+	if signer.PassphraseFile == "" {
+		return pki.ParseKey(data)
+	}
+	passphrase, err := k.material(ctx, "", signer.PassphraseFile)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read its passphrase from %s: %w", signer.PassphraseFile, err)
+	}
+	return pki.DecryptKey(data, passphrase)
+}
+
+func (k *Kind) key(ctx context.Context, digest content.Digest) (crypto.Signer, error) {
+	data, err := k.material(ctx, digest, "")
 	if err != nil {
 		return nil, err
 	}

@@ -95,6 +95,9 @@ func (s *state) hasCert() bool { return !s.CertFacts.NotAfter.IsZero() }
 func (s *state) hasKey() bool  { return s.KeyFacts.ID != "" }
 func (s *state) paired() bool  { return s.hasKey() && s.KeyFacts.ID == s.CertFacts.KeyID }
 
+// combined reports whether one file holds both the key and the certificate.
+func (s *state) combined() bool { return s.Key.Path != "" && s.Key.Path == s.Cert.Path }
+
 // NotAfter is when the task's own certificate ends, or zero if there is none.
 func (s *state) NotAfter() time.Time {
 	if s.Key.Path == "" {
@@ -105,6 +108,9 @@ func (s *state) NotAfter() time.Time {
 
 // pair lists the declared files, in the order they are switched in.
 func (s *state) pair() []file {
+	if s.combined() {
+		return []file{s.Key}
+	}
 	return slices.DeleteFunc([]file{s.Key, s.Cert}, func(f file) bool { return f.Path == "" })
 }
 

@@ -62,6 +62,9 @@ func (s *certificateSection) certificate(ctx context.Context, declared *spec.Cer
 		Signer: signer, Chain: declared.Chain && declared.Signer != nil, Owner: declared.Owner, Group: declared.Group,
 		Cert: placeOf(declared.Cert, declared.CertMode, 0o644), Key: placeOf(declared.Key, declared.KeyMode, 0o600),
 	}
+	if declared.Cert == declared.Key {
+		want.Cert = want.Key
+	}
 	e := s.add(declared.At, certID(declared.Name), want)
 	e.link(declared.Entry, want.Type == pki.CA)
 	e.trigger(declared.Triggers)
@@ -70,22 +73,24 @@ func (s *certificateSection) certificate(ctx context.Context, declared *spec.Cer
 		s.fail(declared.At.Errorf("certificate %s: %s", declared.Name, problem))
 		return nil, nil
 	}
-	e.writes = []string{declared.Cert, declared.Key}
+	e.writes = slices.Compact([]string{declared.Cert, declared.Key})
 	if want.Type == pki.CA {
 		// Releasing the files that an earlier spec wrote there would cost the CA its key.
-		e.Succeeds = []tasks.ID{file.ID(declared.Cert), file.ID(declared.Key)}
+		e.Succeeds = slices.Compact([]tasks.ID{file.ID(declared.Cert), file.ID(declared.Key)})
 	}
 	return e, want
 }
 
 func certificateProblem(declared *spec.Certificate, signer cert.Signer) string {
 	const shortest = 5 * time.Second
+	signerFiles := []string{signer.Cert, signer.Key, signer.PassphraseFile}
 	switch {
 	case declared.Cert == "" || declared.Key == "":
 		return "it needs both `cert` and `key`, the paths to write"
-	case declared.Cert == declared.Key || declared.CA == declared.Key || declared.CA == declared.Cert && declared.Signer != nil:
-		return "`cert`, `key` and `ca` must be different files"
-	case declared.Cert == signer.Cert || declared.Key == signer.Key || declared.CA != "" && declared.CA == signer.Key:
+	case declared.CA == declared.Key || declared.CA == declared.Cert && declared.Signer != nil:
+		return "`ca` and the certificate's own `cert` and `key` must be different files"
+	case slices.Contains(signerFiles, declared.Cert) || slices.Contains(signerFiles, declared.Key) ||
+		declared.CA != "" && (declared.CA == signer.Key || declared.CA == signer.PassphraseFile):
 		return "it would overwrite a file of its signer"
 	case declared.Validity != 0 && time.Duration(declared.Validity) < shortest:
 		return "`validity` must be at least " + shortest.String()
@@ -104,10 +109,10 @@ func (e *entry) followSigner(signer cert.Signer) {
 		e.After = append(e.After, signer.Task)
 		return
 	}
-	e.reads = slices.DeleteFunc([]string{signer.Cert, signer.Key}, func(path string) bool { return path == "" })
+	e.reads = slices.DeleteFunc([]string{signer.Cert, signer.Key, signer.PassphraseFile}, func(path string) bool { return path == "" })
 }
 
-// caFile sees to the `ca` of a certificate. The file is a task of its own, named
+// caFile declares the `ca` of a certificate. The file is a task of its own, named
 // by its path, so that it stays for as long as any certificate names it.
 func (s *certificateSection) caFile(declared *spec.Certificate, owner *entry, of cert.Desired) {
 	source := cert.Signer{Name: of.Signer.Name, Task: of.Signer.Task, Cert: of.Signer.Cert, Stored: of.Signer.Stored}

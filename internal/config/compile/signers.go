@@ -27,12 +27,14 @@ func (s *certificateSection) signer(ctx context.Context, of *spec.Certificate) (
 	ca := s.byName[named.Name]
 	if named.Cert != "" {
 		if ca = s.byPath[named.Cert]; ca == nil || ca.Key != named.Key {
-			return cert.Signer{Cert: named.Cert, Key: named.Key}, nil
+			return cert.Signer{Cert: named.Cert, Key: named.Key, PassphraseFile: named.PassphraseFile}, nil
 		}
 	}
 	switch {
 	case ca == nil:
 		return s.storedSigner(ctx, named.Name)
+	case named.PassphraseFile != "":
+		return cert.Signer{}, fmt.Errorf("its signer is the certificate %s of this spec, whose key is not encrypted; remove passphraseFile", ca.Name)
 	case ca == of:
 		return cert.Signer{}, errors.New("it names itself as its signer; a CA with no `signer` signs itself")
 	case ca.Type != string(pki.CA):

@@ -69,6 +69,7 @@ func decryptPKCS8(der, passphrase []byte) (signer crypto.Signer, err error) {
 			signer, err = nil, errWrongPassphrase
 		}
 	}()
+	registerPBKDF2()
 	key, _, err := pkcs8.ParsePrivateKey(der, passphrase)
 	if err != nil && strings.Contains(err.Error(), "supported") {
 		return nil, unsupportedEncryption(err)
