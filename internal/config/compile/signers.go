@@ -6,11 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 
 	"nodectl/internal/config/spec"
 	"nodectl/internal/node/pki"
 	"nodectl/internal/remote/bootstrap"
-	"nodectl/internal/remote/keystore"
+	"nodectl/internal/remote/fetch"
 	"nodectl/internal/storage/content"
 	"nodectl/tasks/cert"
 )
@@ -52,8 +53,11 @@ func (s *certificateSection) storedSigner(ctx context.Context, name string) (cer
 		return signer, fmt.Errorf("its signer %s is no certificate of this spec, and there is no cluster.keyStore to look in", name)
 	}
 	keyset, err := s.store.Keypair(ctx, name)
+	if errors.Is(err, fs.ErrPermission) {
+		return signer, fmt.Errorf("%w; signing on the node takes the CA's key, so give access to private/ only to a node that may hold it, and let others ask kops-controller", err)
+	}
 	if err != nil {
-		return signer, unlessPassedOver(err)
+		return signer, unlessSkipped(err)
 	}
 	signer.KeyStore, signer.Stored = s.spec.Cluster.KeyStore, s.host.Content.Add(keyset.Trusted)
 	if !s.host.Offline {
@@ -62,24 +66,33 @@ func (s *certificateSection) storedSigner(ctx context.Context, name string) (cer
 	return signer, nil
 }
 
-// bootstrapSigner takes only certificates from the key store.
+// bootstrapSigner needs only certificates, never a key.
 func (s *certificateSection) bootstrapSigner(ctx context.Context, named *spec.Signer, ownName string) (cert.Signer, error) {
 	signer := cert.Signer{Bootstrap: named.Bootstrap, Name: cmp.Or(named.Name, ownName), Cert: named.Cert}
 	if signer.Cert != "" {
 		return signer, nil
 	}
-	if s.store == nil {
-		return signer, errors.New("kops-controller is trusted only by the cluster's CA: set cluster.keyStore, or give the signer a `cert` with the CA's path")
-	}
 	var err error
 	if signer.BootstrapCA, err = s.trusted(ctx, bootstrap.ClusterCAs()); err == nil {
 		signer.Stored, err = s.trusted(ctx, bootstrap.Signers(signer.Name))
 	}
-	return signer, unlessPassedOver(err)
+	return signer, unlessSkipped(err)
 }
 
-// trusted returns the certificates of the first of names that the key store has.
+// caAdvice steers users away from the obvious cure for a forbidden key store.
+const caAdvice = "give kops' nodeupconfig.yaml and kube_env.yaml with -f, or set cluster.keyStore to a local folder that holds NAME.crt"
+
+// trusted returns the certificates of the first of names that cluster.cas has, or else the key store.
 func (s *certificateSection) trusted(ctx context.Context, names []string) (content.Digest, error) {
+	for _, name := range names {
+		if cluster := s.spec.Cluster; cluster != nil && cluster.CAs[name] != "" {
+			certs, err := pki.ParseCertificates([]byte(cluster.CAs[name]))
+			return s.host.Content.Add(pki.EncodeCertificates(certs...)), err
+		}
+	}
+	if s.store == nil {
+		return "", fmt.Errorf("asking kops-controller needs the certificate of the CA %s: %s, or give the signer a `cert` with the CA's path", names[0], caAdvice)
+	}
 	var missing []error
 	for _, name := range names {
 		keyset, err := s.store.Certificates(ctx, name)
@@ -91,11 +104,14 @@ func (s *certificateSection) trusted(ctx context.Context, names []string) (conte
 		}
 		missing = append(missing, err)
 	}
+	if i := slices.IndexFunc(missing, func(err error) bool { return errors.Is(err, fs.ErrPermission) }); i >= 0 {
+		return "", fmt.Errorf("%w; do not give this node access to private/, which holds the CAs' keys: it needs only certificates, so %s", missing[i], caAdvice)
+	}
 	return "", errors.Join(missing...)
 }
 
-func unlessPassedOver(err error) error {
-	if errors.Is(err, keystore.ErrPassedOver) {
+func unlessSkipped(err error) error {
+	if errors.Is(err, fetch.ErrNoNetwork) {
 		return nil
 	}
 	return err

@@ -9,6 +9,7 @@ import (
 	"nodectl/internal/config/network/cilium"
 	"nodectl/internal/config/network/cni"
 	"nodectl/internal/config/spec"
+	"nodectl/internal/remote/fetch"
 	"nodectl/internal/remote/keystore"
 )
 
@@ -25,7 +26,7 @@ func (x *expansion) addCilium(ctx context.Context) error {
 		return nil
 	}
 	switch {
-	case s.Cluster.KeyStore == "":
+	case s.Cluster.KeyStore == "" && (!cilium.Bootstraps(s.Cluster, s.Node) || len(s.Cluster.CAs) == 0):
 		return networking.At.Errorf("the CAs of the cilium etcd cluster come from a key store; set cluster.keyStore")
 	case cilium.Bootstraps(s.Cluster, s.Node) && s.Cluster.Name == "" && s.Cluster.BootstrapURL == "":
 		return networking.At.Errorf("a worker on AWS asks kops-controller for its etcd certificate; set cluster.name or cluster.bootstrapURL")
@@ -55,7 +56,7 @@ func (x *expansion) addManagerCAs(ctx context.Context) error {
 		switch pair, err := store.Keypair(ctx, ca.Keyset()); {
 		case err == nil:
 			x.spec.Files = append(x.spec.Files, ca.Files(at, pair.Certificate, pair.Key)...)
-		case errors.Is(err, keystore.ErrPassedOver):
+		case errors.Is(err, fetch.ErrNoNetwork):
 			x.spec.Files = append(x.spec.Files, ca.Files(at, nil, nil)...) // Their paths can still be checked.
 		case errors.Is(err, fs.ErrNotExist):
 			problems = append(problems, at.Errorf("%w", err))

@@ -2,8 +2,11 @@ package network_test
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -11,7 +14,10 @@ import (
 
 	"nodectl/internal/config/spec"
 	"nodectl/internal/control/loader"
+	"nodectl/internal/control/query"
+	"nodectl/internal/control/runner"
 	"nodectl/internal/node/pki"
+	"nodectl/internal/testing/awstest"
 )
 
 var ciliumMountFiles = []string{
@@ -107,4 +113,31 @@ func TestOwnBPFMountStands(t *testing.T) {
 	require.Len(t, mounts, 2)
 	assert.Equal(t, []string{"nosuid"}, mounts[0].Options)
 	assert.Equal(t, []string{"kubelet.service"}, mounts[0].Before)
+}
+
+const stockWorker = head + `node: {role: worker}
+cluster: {name: example.com, cloudProvider: aws, keyStore: "s3://state/pki", etcdClusters: [{name: cilium}], networking: {cilium: {}}}
+`
+
+func TestAWorkerThatMayNotReadTheKeyStore(t *testing.T) {
+	s3 := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) }))
+	defer s3.Close()
+	metadata := httptest.NewServer(awstest.Metadata(t))
+	defer metadata.Close()
+	awstest.Aim(t, metadata.URL, s3.URL)
+	b := newBench(t)
+	refused := query.Plan(t.Context(), b.open(stockWorker), false).Report().Error
+	require.NotNil(t, refused)
+	assert.Contains(t, refused.Message, "do not give this node access to private/")
+
+	etcdCA := b.cas["etcd-clients-ca-cilium"].CertPEM
+	nodeup := b.write("nodeupconfig.yaml", fmt.Appendf(nil, "CAs: {etcd-clients-ca-cilium: %q}\nClusterName: example.com\nHooks: [null]", etcdCA))
+	boot := b.write("kube_env.yaml", fmt.Appendf(nil, "ConfigServer: {CACertificates: %q}\nInstanceGroupRole: Node\nNodeupConfigHash: abc", b.cas["kubernetes-ca"].CertPEM))
+	b.checkRendered(stockWorker, nodeup, boot)
+	require.Nil(t, runner.New(b.open(stockWorker, nodeup, boot)).Apply(t.Context(), runner.ApplyOptions{}).Report().Error)
+	assert.Equal(t, string(etcdCA), b.read("/etc/kubernetes/pki/cilium/etcd-ca.crt"))
+
+	b.write("cas/ca.crt", b.cas["kubernetes-ca"].CertPEM)
+	b.write("cas/etcd-clients-ca-cilium.crt", etcdCA)
+	b.plan(strings.Replace(stockWorker, "s3://state/pki", "cas", 1))
 }

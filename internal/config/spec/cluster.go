@@ -1,10 +1,15 @@
 package spec
 
 import (
+	"fmt"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/blang/semver/v4"
+
+	"nodectl/internal/node/pki"
 )
 
 // Cluster has the field names of a kops Cluster.
@@ -16,10 +21,12 @@ type Cluster struct {
 	NetworkID         string   `yaml:"networkID" doc:"The VPC's ID, in which lyftvpc looks up security groups."`
 	ContainerRuntime  string   `yaml:"containerRuntime" enum:"containerd,docker" doc:"What pulls images. The default is containerd."`
 	// KeyStore is an absolute path or an s3:// URL.
-	KeyStore     string        `yaml:"keyStore" spec:"local" doc:"A folder or s3:// URL with kops keysets, or with NAME.crt and NAME.key."`
-	BootstrapURL string        `yaml:"bootstrapURL" doc:"Where kops-controller listens. The default is https://kops-controller.internal.NAME:3988."`
-	EtcdClusters []EtcdCluster `yaml:"etcdClusters" spec:"lenient" doc:"One named cilium gives Cilium's nodes their etcd certificates."`
-	Networking   *Networking   `yaml:"networking" spec:"choice" doc:"Exactly one networking mode, such as {cilium: {}}."`
+	KeyStore string `yaml:"keyStore" spec:"local" doc:"A folder or s3:// URL with kops keysets, or with NAME.crt and NAME.key."`
+	// CAs holds PEM text by the name of its keyset.
+	CAs          map[string]string `yaml:"cas" doc:"CA certificates in PEM form by their names in a key store, for a node that cannot read one. kops' NodeupConfig and BootConfig fill it."`
+	BootstrapURL string            `yaml:"bootstrapURL" doc:"Where kops-controller listens. The default is https://kops-controller.internal.NAME:3988."`
+	EtcdClusters []EtcdCluster     `yaml:"etcdClusters" spec:"lenient" doc:"One named cilium gives Cilium's nodes their etcd certificates."`
+	Networking   *Networking       `yaml:"networking" spec:"choice" doc:"Exactly one networking mode, such as {cilium: {}}."`
 }
 
 // EtcdCluster matters on a node only by its name.
@@ -33,7 +40,7 @@ type Networking struct {
 	At         Position   `yaml:"-"`
 	Classic    *PlainMode `yaml:"classic" spec:"lenient" doc:"No CNI binaries."`
 	Kubenet    *PlainMode `yaml:"kubenet" spec:"lenient" doc:"A bridge on each node."`
-	GCE        *PlainMode `yaml:"gce" spec:"lenient" doc:"Google Compute Engine's alias ranges."`
+	GCE        *PlainMode `yaml:"gce" spec:"lenient" alias:"gcp" doc:"Google Compute Engine's alias ranges."`
 	External   *PlainMode `yaml:"external" spec:"lenient" doc:"A bridge, with routes set up by something else."`
 	Kopeio     *PlainMode `yaml:"kopeio" spec:"lenient" doc:"The kopeio overlay."`
 	CNI        *PlainMode `yaml:"cni" spec:"lenient" doc:"Any CNI provider that you install yourself."`
@@ -99,6 +106,11 @@ func (c *Cluster) Check() error {
 	// Read as "no networking", a bare key would take the node's CNI binaries away.
 	list.refuse(c.Networking == nil && !c.At.Has("networking") && c.mentions("networking"), "networking",
 		"networking is empty; set one mode, as in `networking: {cni: {}}`, or remove the key")
+	for _, name := range slices.Sorted(maps.Keys(c.CAs)) {
+		if _, err := pki.ParseCertificates([]byte(c.CAs[name])); err != nil {
+			list.refuse(true, "cas", fmt.Sprintf("the CA %.60q: %v", name, err))
+		}
+	}
 	return list.err()
 }
 

@@ -36,7 +36,7 @@ func (d *decoder) parse(inputs []Input) (all documents) {
 			// This is what a failed `>` or a power cut leaves.
 			d.warnings.add(Position{File: input.Name}, errors.New("the file is empty, so what it declared before is released; if that is meant, delete it"))
 		}
-		for _, root := range roots {
+		for _, root := range d.withoutKopsAddons(roots) {
 			if root.Kind == tree.List && root.Source.JSON {
 				// JSON has no other way to hold several documents.
 				d.sort(&all, root.Items...)
@@ -60,8 +60,10 @@ func (d *decoder) sort(all *documents, nodes ...*tree.Node) {
 			all.own = append(all.own, n)
 		case kind == "Addons":
 			all.own = append(all.own, d.kopsChannel(n)...)
-		case group == "kops.k8s.io" || group == "kops":
+		case isKops(n):
 			d.sortKops(all, n)
+		case isNodeupConfig(n):
+			all.own = append(all.own, d.nodeupCAs(n))
 		case isOSC(n) || isButane(n):
 			all.foreign = append(all.foreign, n)
 		case version == "v1" && kind == "Secret":

@@ -66,7 +66,7 @@ type oscContent struct {
 	Inline *struct {
 		At       Position
 		Data     string `yaml:"data"`
-		Encoding string `yaml:"encoding" enum:"b64"`
+		Encoding string `yaml:"encoding" enum:"b64,gzip+b64"`
 	} `yaml:"inline"`
 	SecretRef *struct {
 		At      Position
@@ -88,7 +88,7 @@ func (d *decoder) addOSC(s *Merged, n *tree.Node, secrets []*tree.Node) {
 	var config osc
 	d.decodeForeign(n, reflect.ValueOf(&config))
 	if cri := config.Spec.CRIConfig; cri != nil {
-		d.warnings.add(cri.At, cri.At.Errorf("criConfig is passed over: nodectl leaves the container runtime's configuration as it is"))
+		d.warnings.add(cri.At, cri.At.Errorf("criConfig is ignored: nodectl leaves the container runtime's configuration as it is"))
 	}
 	files := slices.Concat(config.Spec.Files, config.Status.Files)
 	restarts := make(map[string][]string, len(files))
@@ -150,11 +150,16 @@ func (d *decoder) oscFile(given oscFile, restarts []string, secrets []*tree.Node
 	file := File{Entry: Entry{At: given.At}, Triggers: Triggers{Restarts: restarts}, Path: given.Path}
 	file.Mode = d.foreignMode(given.At, "permissions", given.Permissions, new(Mode(0o600)))
 	switch inline, reference := given.Content.Inline, given.Content.SecretRef; {
-	case inline != nil && inline.Encoding == "b64":
+	case inline != nil && inline.Encoding != "":
 		decoded, err := decodeBase64(inline.Data)
-		if file.Content = &decoded; err != nil {
+		if err != nil {
 			d.fail(inline.At.Of("data"), "data: is not valid base64")
+		} else if inline.Encoding == "gzip+b64" { // Older versions of Gardener write this.
+			if decoded, err = d.gunzip(decoded); err != nil {
+				d.fail(inline.At.Of("data"), "data: %w", err)
+			}
 		}
+		file.Content = &decoded
 	case inline != nil:
 		file.Content = &inline.Data
 	case reference != nil:

@@ -3,12 +3,13 @@ package spec
 import (
 	"cmp"
 	"path"
+	"slices"
 	"strings"
 
 	"nodectl/internal/config/spec/tree"
 )
 
-// sortKops takes a Cluster and passes over the other kinds, which mean nothing on a node.
+// sortKops takes a Cluster and ignores the other kinds, which mean nothing on a node.
 func (d *decoder) sortKops(all *documents, n *tree.Node) {
 	switch kind := n.TextAt("kind"); {
 	case kind == "Cluster":
@@ -33,6 +34,8 @@ func (d *decoder) kopsCluster(n *tree.Node) *tree.Node {
 	set("name", n.Get("metadata", "name"))
 	set("keyStore", kopsKeyStore(given))
 	set("cloudProvider", kopsCloudProvider(given.Get("cloudProvider")))
+	set("networking", kopsNetworking(given.Get("networking")))
+	set("networkID", cmp.Or(given.Get("networkID"), given.Get("networking", "networkID")))
 	for key, value := range given.Pairs() {
 		if cluster.Get(key.Text) == nil {
 			cluster.Items = append(cluster.Items, key, value)
@@ -40,6 +43,44 @@ func (d *decoder) kopsCluster(n *tree.Node) *tree.Node {
 	}
 	d.markKops(cluster)
 	return mapAt(n, textAt(n, "cluster"), cluster)
+}
+
+// kopsNetworking gives the modes of v1alpha3 the names that they have in v1alpha2.
+func kopsNetworking(given *tree.Node) *tree.Node {
+	if given == nil || given.Kind != tree.Map {
+		return given
+	}
+	renamed := map[string]string{"amazonVPC": "amazonvpc", "kubeRouter": "kuberouter", "gcp": "gce"}
+	networking := mapAt(given)
+	for key, value := range given.Pairs() {
+		networking.Items = append(networking.Items, textAt(key, cmp.Or(renamed[key.Text], key.Text)), value)
+	}
+	return networking
+}
+
+// withoutKopsAddons drops the Kubernetes objects from a file that holds a Cluster.
+// kops hands those to the control plane, so they mean nothing on a node.
+func (d *decoder) withoutKopsAddons(roots []*tree.Node) []*tree.Node {
+	if !slices.ContainsFunc(roots, func(n *tree.Node) bool { return isKops(n) && n.TextAt("kind") == "Cluster" }) {
+		return roots
+	}
+	return slices.DeleteFunc(slices.Clone(roots), func(n *tree.Node) bool {
+		version, kind := n.TextAt("apiVersion"), n.TextAt("kind")
+		switch {
+		case version == "" || kind == "" || isKops(n) || isOSC(n) || strings.HasPrefix(version, "nodectl/") || kind == "Addons":
+			return false
+		case kind == "Secret" && slices.ContainsFunc(roots, isOSC):
+			return false
+		case kind != "KubeSchedulerConfiguration":
+			d.warnings.at(n.Get("kind"), "kind %.60q beside a kops Cluster is ignored; kops applies it to the cluster, and nodectl does if it is under addons", kind)
+		}
+		return true
+	})
+}
+
+func isKops(n *tree.Node) bool {
+	group, _, _ := strings.Cut(n.TextAt("apiVersion"), "/")
+	return group == "kops.k8s.io" || group == "kops"
 }
 
 func kopsKeyStore(spec *tree.Node) *tree.Node {

@@ -3,6 +3,7 @@ package spec_test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -93,4 +94,32 @@ func TestKopsChannel(t *testing.T) {
 
 	_, _, err = specFormat.Read([]spec.Input{{Name: "-", Base: "/", Data: []byte(channel)}}, spec.Options{})
 	assert.ErrorContains(t, err, "give it as a file or a URL")
+}
+
+func TestKopsV1alpha3(t *testing.T) {
+	for given, mode := range map[string]string{"amazonVPC": "amazonvpc", "kubeRouter": "kuberouter", "gcp": "gce", "cilium": "cilium"} {
+		cluster := read(t, `apiVersion: kops.k8s.io/v1alpha3
+kind: Cluster
+spec: {networking: {networkID: vpc-1, subnets: [{name: a}], `+given+`: {}}}`).Cluster
+		assert.Equal(t, mode, cluster.Mode())
+		assert.Equal(t, "vpc-1", cluster.NetworkID)
+	}
+}
+
+func TestObjectsBesideAKopsCluster(t *testing.T) {
+	const scheduler = "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\n"
+	s, warnings, err := specFormat.Read(inputs(scheduler+"---\n"+sampleKops+"---\napiVersion: v1\nkind: ConfigMap\n"), spec.Options{})
+	require.NoError(t, err)
+	assert.Equal(t, read(t, sampleKops).Digest(), s.Digest())
+	require.Len(t, warnings, 1)
+	assert.Contains(t, warnings[0], `kind "ConfigMap" beside a kops Cluster is ignored`)
+	assert.Contains(t, problems(t, sampleKops, scheduler)[0], "is not supported")
+}
+
+func TestEveryUpstreamNodeupConfig(t *testing.T) {
+	for _, name := range upstream(t, "kops/nodeupconfig/*.yaml") {
+		s, _, err := readPath(name)
+		require.NoError(t, err)
+		assert.Equal(t, strings.Contains(name, "cilium"), s.Cluster.CAs["etcd-clients-ca-cilium"] != "", name)
+	}
 }

@@ -19,9 +19,6 @@ import (
 	"nodectl/internal/remote/fetch"
 )
 
-// ErrPassedOver means that the store is remote and the command uses no network.
-var ErrPassedOver = fetch.ErrNoNetwork
-
 // Keyset is one name's material, in PEM form.
 type Keyset struct {
 	// Certificate is the primary one, and Key its key.

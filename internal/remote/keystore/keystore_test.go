@@ -109,7 +109,7 @@ func TestWorkerThatMayNotReadPrivateKeys(t *testing.T) {
 
 	store.host.NoNetwork = true
 	_, err = store.Certificates(t.Context(), "other")
-	require.ErrorIs(t, err, ErrPassedOver)
+	require.ErrorIs(t, err, fetch.ErrNoNetwork)
 	_, err = store.Certificates(t.Context(), "../ca")
 	require.ErrorContains(t, err, "not the name of a keyset")
 }
