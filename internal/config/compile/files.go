@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"nodectl/internal/config/spec"
+	"nodectl/internal/node/pki"
 	"nodectl/internal/node/rootfs"
 	"nodectl/internal/remote/fetch"
 	"nodectl/internal/storage/content"
@@ -83,7 +84,23 @@ func typeOf(declared string) rootfs.Type {
 	return rootfs.Type(declared)
 }
 
-func sourceOf(f *spec.File) fetch.Source { return fetch.Source{Mirrors: f.Source, SHA256: f.SHA256} }
+// sourceOf lets `ca` name a file that the same spec writes, and that is not on the node yet.
+func (c *compiler) sourceOf(f *spec.File) fetch.Source {
+	source := f.AsSource()
+	if source.CA == "" {
+		return source
+	}
+	for _, declared := range c.spec.Files {
+		switch {
+		case declared.Path != f.CA:
+		case declared.Content != nil && pki.IsPEM(*declared.Content):
+			source.CA = *declared.Content
+		case len(declared.Source) == 1 && !fetch.IsRemote(declared.Source[0]) && declared.Member == "" && !declared.Decompress:
+			source.CA = declared.Source[0]
+		}
+	}
+	return source
+}
 
 func (c *compiler) fetchFile(ctx context.Context, f *spec.File) (content.Digest, error) {
 	switch {
@@ -91,13 +108,13 @@ func (c *compiler) fetchFile(ctx context.Context, f *spec.File) (content.Digest,
 		found, err := c.fetch.Asset(ctx, c.spec.AssetSources(), f.Asset)
 		return found.Digest, err
 	case f.Member != "":
-		found, err := c.fetch.Member(ctx, sourceOf(f), f.Member)
+		found, err := c.fetch.Member(ctx, c.sourceOf(f), f.Member)
 		return found.Digest, err
 	}
-	return c.fetch.File(ctx, sourceOf(f))
+	return c.fetch.File(ctx, c.sourceOf(f))
 }
 
-// failSource passes over nil, and what only the network could tell.
+// failSource reports an error, unless it only says that the command uses no network.
 func (c *compiler) failSource(f *spec.File, err error) {
 	if err == nil || errors.Is(err, fetch.ErrNoNetwork) {
 		return

@@ -54,7 +54,7 @@ func (c *compiler) addTree(ctx context.Context, t *tree) {
 
 func (c *compiler) listTree(ctx context.Context, f *spec.File) (members []fetch.Entry, err error) {
 	if f.Extract {
-		return c.fetch.Extract(ctx, sourceOf(f), f.StripComponents)
+		return c.fetch.Extract(ctx, c.sourceOf(f), f.StripComponents)
 	}
 	for _, folder := range f.Source {
 		if members, err = c.fetch.Folder(ctx, folder); err == nil {

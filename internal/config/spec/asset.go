@@ -3,7 +3,7 @@ package spec
 import "nodectl/internal/remote/fetch"
 
 // AsSource returns the asset in the form that a fetch.Fetcher takes.
-func (a Asset) AsSource() fetch.Source { return fetch.Source{Mirrors: a.Source, SHA256: a.SHA256} }
+func (a Asset) AsSource() fetch.Source { return a.source(a.Source, a.SHA256) }
 
 // AssetSources returns all assets in the form that a fetch.Fetcher takes.
 func (s *Merged) AssetSources() []fetch.Source {

@@ -36,8 +36,12 @@ type butane struct {
 	Ignition struct {
 		Config   *tree.Node `yaml:"config" spec:"unsupported" doc:"give each Butane config with its own -f"`
 		Timeouts *tree.Node `yaml:"timeouts" spec:"unsupported" doc:"nodectl has its own deadlines for downloads"`
-		Security *tree.Node `yaml:"security" spec:"unsupported" doc:"nodectl trusts the system's CAs, or those in SSL_CERT_FILE"`
-		Proxy    *tree.Node `yaml:"proxy" spec:"unsupported" doc:"set HTTPS_PROXY and NO_PROXY"`
+		Security struct {
+			TLS struct {
+				CAs []butaneResource `yaml:"certificate_authorities"`
+			} `yaml:"tls"`
+		} `yaml:"security"`
+		Proxy *tree.Node `yaml:"proxy" spec:"unsupported" doc:"set HTTPS_PROXY and NO_PROXY"`
 	} `yaml:"ignition"`
 	KernelArguments *tree.Node `yaml:"kernel_arguments" spec:"unsupported" doc:"nodectl does not configure the boot loader"`
 	Grub            *tree.Node `yaml:"grub" spec:"unsupported" doc:"nodectl does not configure the boot loader"`
@@ -122,6 +126,7 @@ func (d *decoder) addButane(s *Merged, n *tree.Node) {
 	var config butane
 	d.decodeForeign(n, reflect.ValueOf(&config))
 	var files []File
+	cas := d.butaneCAs(config.Ignition.Security.TLS.CAs)
 	for _, given := range config.Storage.Directories {
 		folder := d.butaneNode(given, "directory")
 		if given.Overwrite {
@@ -132,6 +137,9 @@ func (d *decoder) addButane(s *Merged, n *tree.Node) {
 	for _, given := range config.Storage.Files {
 		file := d.butaneNode(given.butaneNode, "")
 		d.butaneContents(&file, given)
+		if slices.ContainsFunc(file.Source, isWebURL) {
+			file.CA = cas
+		}
 		files = append(files, file)
 	}
 	for _, given := range config.Storage.Links {

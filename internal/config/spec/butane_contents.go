@@ -13,20 +13,25 @@ import (
 	"path/filepath"
 	"strings"
 
-	"nodectl/internal/config/spec/tree"
+	"nodectl/internal/node/pki"
 )
 
 // butaneResource is a file's contents, or a fragment to append to them.
 type butaneResource struct {
 	At           Position
-	Inline       *string    `yaml:"inline"`
-	Local        string     `yaml:"local" spec:"line,notEmpty"`
-	Source       string     `yaml:"source"`
-	Compression  string     `yaml:"compression" enum:"gzip"`
-	HTTPHeaders  *tree.Node `yaml:"http_headers" spec:"unsupported" doc:"nodectl sends no custom headers"`
+	Inline       *string        `yaml:"inline"`
+	Local        string         `yaml:"local" spec:"line,notEmpty"`
+	Source       string         `yaml:"source"`
+	Compression  string         `yaml:"compression" enum:"gzip"`
+	HTTPHeaders  []butaneHeader `yaml:"http_headers"`
 	Verification struct {
 		Hash string `yaml:"hash"`
 	} `yaml:"verification"`
+}
+
+type butaneHeader struct {
+	Name  string `yaml:"name" spec:"required"`
+	Value string `yaml:"value" spec:"line,secret"`
 }
 
 func (r *butaneResource) Check() error {
@@ -34,7 +39,24 @@ func (r *butaneResource) Check() error {
 	if given := c.given("inline", "local", "source"); len(given) > 1 {
 		c.refuse(true, given[1], strings.Join(given, " and ")+" are given together; keep one")
 	}
+	c.refuse(len(r.HTTPHeaders) > 0 && !isWebURL(r.Source), "http_headers", "http_headers needs an https:// or http:// source; remove it")
+	c.headers("http_headers", r.headers())
 	return c.err()
+}
+
+// headers joins the values of a repeated name, which means the same in HTTP.
+func (r *butaneResource) headers() map[string]string {
+	if len(r.HTTPHeaders) == 0 {
+		return nil
+	}
+	headers := map[string]string{}
+	for _, header := range r.HTTPHeaders {
+		if earlier, repeated := headers[header.Name]; repeated {
+			header.Value = earlier + ", " + header.Value
+		}
+		headers[header.Name] = header.Value
+	}
+	return headers
 }
 
 func (r *butaneResource) isEmpty() bool { return r.Inline == nil && r.Local == "" && r.Source == "" }
@@ -58,8 +80,7 @@ func (d *decoder) butaneContents(file *File, given butaneFile) {
 	sum, isSum := strings.CutPrefix(strings.ToLower(contents.Verification.Hash), "sha256-")
 	switch {
 	case contents.isRemote() && len(given.Append) == 0:
-		file.Source, file.SHA256 = []string{contents.Source}, sum
-		d.checkRemote(contents, isSum && isSHA256(sum))
+		d.butaneRemote(file, contents)
 	case contents.Local != "" && len(given.Append) == 0 && contents.Compression == "" && (sum == "" || isSum && isSHA256(sum)):
 		local, err := localPath(contents.At, contents.Local)
 		if file.Source, file.SHA256 = []string{local}, sum; err != nil {
@@ -76,25 +97,43 @@ func (d *decoder) butaneContents(file *File, given butaneFile) {
 	}
 }
 
-func (d *decoder) checkRemote(r *butaneResource, hasSHA256 bool) {
+func (d *decoder) butaneRemote(file *File, r *butaneResource) {
 	if _, err := resolve("", r.Source); err != nil || !isURL(r.Source) || !isFetchable(r.Source) {
 		d.fail(r.At.Of("source"), "source: only http, https, s3 and data URLs are supported")
 	}
-	if r.Compression != "" {
-		d.fail(r.At.Of("compression"), "compression is not supported for a remote source; serve the file uncompressed")
+	file.Source, file.Decompress, file.Headers = []string{r.Source}, r.Compression != "", r.headers()
+	switch algorithm, sum, _ := strings.Cut(strings.ToLower(r.Verification.Hash), "-"); {
+	case algorithm == "sha256" && isSHA256(sum):
+		file.SHA256 = sum
+	case algorithm == "sha512" && isSHA512(sum):
+		file.SHA512 = sum
+	default:
+		d.fail(r.hashAt(), "a remote source needs verification.hash, as sha256-HEX or sha512-HEX, so that every node gets the same bytes")
 	}
-	switch {
-	case strings.HasPrefix(r.Verification.Hash, "sha512-"):
-		d.fail(r.hashAt(), "verification.hash: sha512 is not supported for a remote source; give sha256-HEX")
-	case !hasSHA256:
-		d.fail(r.hashAt(), "a remote source needs verification.hash, as sha256-HEX, so that every node gets the same bytes")
+}
+
+// butaneCAs returns the CAs that a config trusts for its downloads, as one PEM text.
+func (d *decoder) butaneCAs(resources []butaneResource) string {
+	var all []byte
+	for _, resource := range resources {
+		text, err := d.resourceText(&resource)
+		if err != nil {
+			d.problems.add(resource.At, err)
+			continue
+		}
+		certs, err := pki.ParseCertificates([]byte(text))
+		if err != nil {
+			d.fail(resource.At, "certificate_authorities: %w", err)
+		}
+		all = append(all, pki.EncodeCertificates(certs...)...)
 	}
+	return string(all)
 }
 
 func (d *decoder) resourceText(r *butaneResource) (text string, err error) {
 	switch {
 	case r.isRemote():
-		return "", r.At.Of("source").Errorf("a remote source is not supported together with append")
+		return "", r.At.Of("source").Errorf("a remote source is supported only as the whole contents of a file, not with append or for a CA")
 	case r.Inline != nil:
 		text = *r.Inline
 	case r.Local != "":

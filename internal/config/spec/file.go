@@ -21,11 +21,13 @@ type File struct {
 	Expand        bool    `yaml:"expand" alias:"template" doc:"Replace ${name} in content."`
 	// Source lists mirrors. A local path is absolute.
 	Source          []string `yaml:"source" spec:"local,notEmpty" alias:"src,url" doc:"A path (relative to the spec file), a URL, or a list of mirrors."`
-	SHA256          string   `yaml:"sha256" spec:"expand" alias:"checksum,hash" doc:"The checksum of the source. A remote source needs one."`
-	Member          string   `yaml:"member" spec:"expand,line" doc:"The file to take out of a tar or zip source."`
-	Extract         bool     `yaml:"extract" doc:"Unpack the source into this directory."`
-	StripComponents int      `yaml:"stripComponents" doc:"How many leading folders to drop from the names in the archive."`
-	Asset           string   `yaml:"asset" spec:"expand,line,notEmpty" doc:"The name of a file in assets."`
+	SHA256          string   `yaml:"sha256" spec:"expand" alias:"checksum,hash" doc:"The checksum of the source. A remote source needs this or sha512."`
+	SourceOptions   `yaml:",inline"`
+	Decompress      bool   `yaml:"decompress" alias:"compression" doc:"The source is one compressed file, such as tool.gz: write what it holds."`
+	Member          string `yaml:"member" spec:"expand,line" doc:"The file to take out of a tar or zip source."`
+	Extract         bool   `yaml:"extract" doc:"Unpack the source into this directory."`
+	StripComponents int    `yaml:"stripComponents" doc:"How many leading folders to drop from the names in the archive."`
+	Asset           string `yaml:"asset" spec:"expand,line,notEmpty" doc:"The name of a file in assets."`
 
 	Mode      *Mode     `yaml:"mode" spec:"expand" alias:"permissions,perms" doc:"Octal permissions. Left out, an existing path keeps its own, and a new one gets 0644 (a secret 0600, a folder 0755)."`
 	Owner     string    `yaml:"owner" spec:"expand,line" alias:"user,uid" doc:"A user's name or number."`
@@ -42,6 +44,9 @@ type File struct {
 	Entry    `yaml:",inline"`
 }
 
+// sourceKeys are the keys that mean nothing without a source.
+var sourceKeys = []string{"sha256", "sha512", "headers", "ca", "decompress", "member"}
+
 func (f *File) Check() error {
 	c := f.begin()
 	c.refuse(f.Path == "/", "path", unmanagedRoot)
@@ -54,16 +59,21 @@ func (f *File) Check() error {
 		f.checkContent(&c)
 		f.checkSource(&c)
 	case "directory":
-		c.forbid("makes no sense for a directory", "target", "content", "contentBase64", "asset", "member", "inPlace", "validate")
+		c.forbid("makes no sense for a directory", "target", "content", "contentBase64", "asset", "member", "decompress", "inPlace", "validate")
 		c.refuse(f.StripComponents != 0 && !f.Extract, "stripComponents", "stripComponents needs `extract: true`")
 		c.refuse(f.StripComponents < 0, "stripComponents", "stripComponents: must not be negative")
 		c.refuse(!f.Extract && slices.ContainsFunc(f.Source, isURL), "source", "source: a directory comes from a local folder, or from an archive with `extract: true`")
+		if !f.Extract && len(f.Source) > 0 {
+			c.forbid("needs `extract: true`, since a folder has no checksum", "sha512")
+		}
 		f.checkSource(&c)
 	case "symlink":
 		c.refuse(!f.At.Has("target"), "type", "a symlink needs a target")
-		c.forbid("makes no sense for a symlink", "content", "contentBase64", "source", "sha256", "asset", "member", "extract", "stripComponents", "mode", "inPlace", "validate")
+		c.forbid("makes no sense for a symlink", sourceKeys...)
+		c.forbid("makes no sense for a symlink", "content", "contentBase64", "source", "asset", "extract", "stripComponents", "mode", "inPlace", "validate")
 	case "absent":
-		c.forbid("makes no sense with `type: absent`", "target", "content", "contentBase64", "source", "sha256", "asset", "member", "extract", "stripComponents",
+		c.forbid("makes no sense with `type: absent`", sourceKeys...)
+		c.forbid("makes no sense with `type: absent`", "target", "content", "contentBase64", "source", "asset", "extract", "stripComponents",
 			"mode", "owner", "group", "inPlace", "validate", "ifMissing")
 	}
 	f.Expand, f.OnChange = false, slices.DeleteFunc(f.OnChange, func(command Command) bool { return command == nil })
@@ -87,29 +97,18 @@ func (f *File) checkSource(c *checklist) {
 	if len(f.Source) == 0 {
 		bare := c.given("content", "contentBase64", "asset") == nil
 		c.refuse(f.At.mentions("source") && bare, "source", "source: lists nothing; give a path or a URL, or remove the key")
-		c.forbid("needs a source", "sha256", "member")
+		c.forbid("needs a source", sourceKeys...)
 		if f.Type != "" {
 			c.forbid("needs a source", "extract")
 		}
 		return
 	}
-	c.sources(f.Source, &f.SHA256)
+	c.source(f.Source, &f.SHA256, &f.SourceOptions)
+	if f.Member != "" {
+		c.forbid("is for a single file, and an archive's compression is detected", "decompress")
+	}
 	c.refuse(f.Member != "" && strings.HasPrefix(path.Clean(f.Member)+"/", "../"), "member", "member: must be a path inside the archive")
 }
-
-// sources checks mirrors and their checksum, which it brings into lower case.
-func (c *checklist) sources(mirrors []string, sum *string) {
-	*sum = strings.TrimPrefix(strings.ToLower(strings.TrimSpace(*sum)), "sha256:")
-	c.refuse(*sum != "" && !isSHA256(*sum), "sha256", "sha256: expected 64 hexadecimal digits, as sha256sum prints them")
-	switch {
-	case slices.ContainsFunc(mirrors, func(mirror string) bool { return !isFetchable(mirror) }):
-		c.refuse(true, "source", "source: expected a path, or an https://, http:// or s3:// URL")
-	case *sum == "" && slices.ContainsFunc(mirrors, isURL):
-		c.refuse(true, "source", "a remote source needs sha256, so that every node gets the same bytes")
-	}
-}
-
-func isSHA256(sum string) bool { return len(sum) == 64 && strings.Trim(sum, "0123456789abcdef") == "" }
 
 // decodeBase64 allows line breaks, and does not insist on padding.
 func decodeBase64(text string) (string, error) {
@@ -121,7 +120,9 @@ func decodeBase64(text string) (string, error) {
 type Asset struct {
 	At     Position `yaml:"-"`
 	Source []string `yaml:"source" spec:"required,local" alias:"url,src" doc:"A path (relative to the spec file), a URL, or a list of mirrors."`
-	SHA256 string   `yaml:"sha256" spec:"expand" alias:"checksum,hash" doc:"The checksum of the source. A remote source needs one."`
+	SHA256 string   `yaml:"sha256" spec:"expand" alias:"checksum,hash" doc:"The checksum of the source. A remote source needs this or sha512."`
+
+	SourceOptions `yaml:",inline"`
 }
 
 func (a *Asset) FromText(text string) error {
@@ -152,6 +153,6 @@ func (a *Asset) Check() error {
 			c.refuse(true, "source", "source: "+err.Error())
 		}
 	}
-	c.sources(a.Source, &a.SHA256)
+	c.source(a.Source, &a.SHA256, &a.SourceOptions)
 	return c.err()
 }

@@ -163,3 +163,17 @@ func TestForeignWarnings(t *testing.T) {
 		`a.yaml:3:41: unknown key "overwrit" is ignored; did you mean "overwrite"?`,
 	}, warnings)
 }
+
+func TestButaneRemoteSources(t *testing.T) {
+	sum := strings.Repeat("ab", 64)
+	s := read(t, butaneHead+`storage: {files: [{path: /a, contents: {source: "https://a.invalid/a.gz", compression: gzip,
+  verification: {hash: sha512-`+sum+`}, http_headers: [{name: Accept, value: a}, {name: Accept, value: b}]}}]}`)
+	requireMeans(t, `files: [{path: /a, mode: 644, source: "https://a.invalid/a.gz", decompress: true, sha512: `+sum+`, headers: {Accept: "a, b"}}]`, s)
+	requireRoundTrip(t, s, false)
+}
+
+func TestGardenersCompressedContent(t *testing.T) {
+	_, data, _ := strings.Cut(gzipURL(t, []byte("plain")), ",")
+	s := read(t, oscHead+"spec: {files: [{path: /a, content: {inline: {encoding: gzip+b64, data: '"+data+"'}}}]}")
+	assert.Equal(t, "plain", *s.Files[0].Content)
+}

@@ -36,7 +36,7 @@ const (
 
 var upstreamCases = map[string]upstreamCase{
 	"05-files.bu": {node: map[string]string{"/opt/file": "644 Hello, world!"}},
-	"06-files.bu": {refusals: []string{"8:22: compression is not supported", "10:17: verification.hash: sha512 is not supported"}},
+	"06-files.bu": {}, // It is read, but applying it needs the network.
 	"07-files.bu": {
 		refusals: []string{"local-file3: no such file"},
 		beside:   map[string]string{"local-file3": "three"},
@@ -72,7 +72,9 @@ var upstreamCases = map[string]upstreamCase{
 			unitFolder + "multi-user.target.wants/containerd.service": "link /usr/lib/systemd/system/containerd.service",
 		},
 	},
-	"memoryonegardenlinux.yaml": {refusals: []string{missingSecret, "spec.providerConfig is not supported"}},
+	"reconstructed-worker.yaml":        {refusals: []string{"criConfig.cgroupDriver is not", "criConfig.containerd is not", "content.imageRef is not"}},
+	"reconstructed-worker-secret.yaml": {refusals: []string{`kind "Secret"`}},
+	"memoryonegardenlinux.yaml":        {refusals: []string{missingSecret, "spec.providerConfig is not supported"}},
 }
 
 func TestUpstreamConfigsApplyOrSayWhyNot(t *testing.T) {
@@ -84,7 +86,10 @@ func TestUpstreamConfigsApplyOrSayWhyNot(t *testing.T) {
 			require.NoError(t, err)
 			root := writeFiles(t, map[string]string{"usr/lib/systemd/system/containerd.service": "[Service]\nExecStart=/bin/true\n[Install]\nWantedBy=multi-user.target\n"})
 
-			if c.refusals != nil {
+			if c.refusals == nil {
+				_, _, err := readPath(example)
+				require.NoError(t, err)
+			} else {
 				refused := apply(t, root, example).Error
 				require.NotNil(t, refused)
 				assert.Len(t, strings.Split(refused.Message, "\n"), len(c.refusals))

@@ -176,3 +176,23 @@ func TestProxy(t *testing.T) {
 	require.NoError(t, err, string(output))
 	assert.EqualValues(t, 1, proxy.requests.Load())
 }
+
+func TestAServerThatDripsIsGivenUpOn(t *testing.T) {
+	drip := serve(t, func(w http.ResponseWriter, r *http.Request, _ int32) {
+		for ; r.Context().Err() == nil; time.Sleep(5 * time.Millisecond) {
+			_, _ = w.Write([]byte("x"))
+			_ = http.NewResponseController(w).Flush()
+		}
+	})
+	c := newCommand(t, t.TempDir())
+	c.policy.slowWindow = 100 * time.Millisecond
+	require.ErrorContains(t, c.fetch(pinned([]byte("a"), drip.URL)), "it sent less than 30 KiB in 100ms")
+	assert.EqualValues(t, 1, drip.requests.Load())
+	good, _ := publish(t, "", []byte("b"))
+	require.NoError(t, c.fetch(pinned([]byte("b"), drip.URL, good.URL)))
+
+	c = newCommand(t, t.TempDir())
+	c.policy.deadline = 100 * time.Millisecond
+	_, err := c.Extract(t.Context(), pinned([]byte("c"), drip.URL), 0)
+	require.ErrorContains(t, err, "did not finish within 100ms")
+}

@@ -126,7 +126,8 @@ func unicodeName(member *zip.File) (string, bool) {
 	return "", false
 }
 
-// zippedMode returns the type and permissions that unzip gives a member under a umask of 022.
+// zippedMode returns the type and permissions that unzip gives a member, except
+// that one from Windows is never writable by others.
 func zippedMode(member *zip.File, name string) fs.FileMode {
 	mode := member.Mode()
 	if strings.HasSuffix(name, "/") {
