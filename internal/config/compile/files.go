@@ -17,21 +17,35 @@ func (c *compiler) files(ctx context.Context) {
 	var trees []*tree
 	for i := range c.spec.Files {
 		f := &c.spec.Files[i]
-		e := c.addFile(*f)
+		e := c.addFileOrShareFolder(f)
 		switch {
 		case len(f.Source) == 0 && f.Asset == "":
-		case f.Type == string(rootfs.Directory):
-			trees = append(trees, &tree{declared: f, root: e})
-		default:
+		case f.Type != string(rootfs.Directory):
 			var err error
 			fileOf(e).Digest, err = c.fetchFile(ctx, f)
 			c.failSource(f, err)
+		case c.byID[e.ID] == e:
+			trees = append(trees, &tree{declared: f, own: unlistedFolder(f), root: e})
 		}
 	}
-	// Trees come last, so that their folders give way to those that are declared.
-	for _, t := range trees {
-		c.addTree(ctx, t)
+	// Trees come last, so that their members give way to what is declared.
+	c.addTrees(ctx, trees)
+}
+
+// addFileOrShareFolder lets several entries name one folder, as trees that merge do.
+func (c *compiler) addFileOrShareFolder(f *spec.File) *entry {
+	first := c.byID[file.ID(f.Path)]
+	if first == nil || f.Type != string(rootfs.Directory) || fileOf(first).Type != rootfs.Directory {
+		return c.addFile(*f)
 	}
+	c.shareFolder(first, unlistedFolder(f))
+	return first
+}
+
+// unlistedFolder returns the entry that addFile would make of a folder, without adding it to the spec's tasks.
+func unlistedFolder(f *spec.File) *entry {
+	scratch := &compiler{byID: map[tasks.ID]*entry{}}
+	return scratch.addFile(*f)
 }
 
 // addFile declares one file, folder or symlink whose content, if any, is inline.

@@ -80,7 +80,7 @@ files:
 - {path: /gone, type: absent}
 - {path: /gone/x}
 - {path: /site, type: directory, source: site}
-- {path: /site/bin/run}
+- {path: /site/bin}
 - {path: /link, type: symlink, target: /real}
 - {path: /link/x}
 - {path: /real/x}
@@ -92,7 +92,7 @@ certificates:
 	for _, problem := range []string{
 		`s.yaml:4:3: /file/deep lies under /file, which is declared a file at s.yaml:3:3`,
 		`s.yaml:6:3: /gone/x lies under /gone, which is declared absent at s.yaml:5:3`,
-		`s.yaml:7:3: file:/site/bin/run is declared here and at s.yaml:8:3`,
+		`s.yaml:7:3: file:/site/bin is declared here and at s.yaml:8:3`,
 		`s.yaml:10:3: a declared symlink makes /link/x the same path as /real/x, declared at s.yaml:11:3`,
 		`s.yaml:15:3: /ca.key is written by cert:ca here and by file:/ca.key at s.yaml:12:3`,
 		`/lost: cannot`,

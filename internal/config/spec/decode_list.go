@@ -65,6 +65,9 @@ func (d *decoder) dropRepeats(list reflect.Value, section string) {
 		if l.id != nil {
 			id = entry.FieldByIndex(l.id.index).String()
 		}
+		if shared, ok := reflect.TypeAssert[interface{ mayShareID() bool }](entry.Addr()); ok && shared.mayShareID() {
+			id = ""
+		}
 		named := id != ""
 		if !named {
 			id = digestOf(entry)

@@ -47,6 +47,9 @@ type File struct {
 // sourceKeys are the keys that mean nothing without a source.
 var sourceKeys = []string{"sha256", "sha512", "headers", "ca", "decompress", "member"}
 
+// mayShareID lets several trees fill one folder.
+func (f *File) mayShareID() bool { return f.Type == "directory" && len(f.Source) > 0 }
+
 func (f *File) Check() error {
 	c := f.begin()
 	c.refuse(f.Path == "/", "path", unmanagedRoot)
