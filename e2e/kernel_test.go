@@ -56,6 +56,30 @@ func TestSysctlThatIsRespeltKeepsItsValue(t *testing.T) {
 	assert.Equal(t, "64", node.Sh("sysctl -n net.ipv4.ip_default_ttl"))
 }
 
+func TestSysctlsConvergeInTheKernelsSpelling(t *testing.T) {
+	t.Parallel()
+	node := rig.NewNode(t)
+	const show = "sysctl -n net.ipv4.ip_local_reserved_ports net.ipv6.icmp.ratemask"
+	const spec = `
+apiVersion: nodectl/v1
+sysctls:
+  net.ipv4.ip_local_reserved_ports: "30000-32767,9100, 7,8,9"
+  net.ipv6.icmp.ratemask: "3,1,0"
+`
+	found := node.Sh(show)
+
+	node.Apply(spec)
+	assert.Equal(t, "7-9,9100,30000-32767\n0-1,3", node.Sh(show))
+	assert.Equal(t, "unchanged", node.Apply(spec).Result)
+
+	node.Sh("sysctl net.ipv4.ip_local_reserved_ports=1")
+	node.Reboot()
+	assert.Equal(t, "unchanged", node.Apply(spec).Result)
+
+	node.Nodectl("rollback", "--to", "0")
+	assert.Equal(t, found, node.Sh(show))
+}
+
 func changedIDs(report rig.Report) []string {
 	seen := map[string]bool{}
 	var ids []string
@@ -118,7 +142,8 @@ func TestBadSysctlLeavesTheNodeAsItWas(t *testing.T) {
 		{"net.ipv4.conf: 1", 1, "group of keys"},
 		{"net.ipv4.route.flush: 1", 1, "can only be written"},
 		{"net.ipv4.ip_default_ttl: 1000", 4, "invalid argument"},
-		{`net.ipv4.ip_local_reserved_ports: "7,8,9"`, 4, `into "7-9"`},
+		{`net.ipv4.ip_local_reserved_ports: "9-7"`, 4, "invalid argument"},
+		{`net.ipv4.ip_default_ttl: "70 71"`, 4, `into "70"`},
 	} {
 		report := node.TryApply("{apiVersion: nodectl/v1, sysctls: {net.ipv4.tcp_fin_timeout: 17, " + bad.sysctl + "}}")
 		assert.Equal(t, bad.code, report.Exit.Code, "%s", report)

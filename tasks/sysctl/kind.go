@@ -55,7 +55,7 @@ func (k *kind) read(key Key) (*state, error) {
 	case err != nil:
 		return &state{}, fmt.Errorf("cannot read it: %w", err)
 	}
-	seen := &state{Value: strings.Join(strings.Fields(string(data)), " ")}
+	seen := &state{Value: strings.Join(strings.Fields(string(data)), " "), syntax: key.syntax()}
 	if rival, ok := key.rival(); ok && seen.Value == "0" {
 		data, err = os.ReadFile(k.path(rival))
 		if value := strings.TrimSpace(string(data)); value != "0" {
@@ -92,8 +92,8 @@ func (k *kind) apply(op tasks.Op) error {
 		if op.Want != nil {
 			return fmt.Errorf("cannot set it to %q: %s; take it out of the spec and reboot first", to.Value, locked)
 		}
-		// Failing would stop an undo that can do all else.
-		k.host.Log.Warn().Msgf("%s: %s", op.ID, locked)
+		// Failing here would stop an undo that can put everything else back.
+		k.host.Diagnostics.Warn(fmt.Sprintf("%s: %s", op.ID, locked))
 		return nil
 	}
 	// The kernel refuses a 0 for some of these keys, and for the others would leave both at 0.
@@ -108,7 +108,7 @@ func (k *kind) apply(op tasks.Op) error {
 	}
 	// A value that does not read back would be reported as drift on every run.
 	if seen, err = k.read(key); err == nil && !seen.Same(to) {
-		return fmt.Errorf("the kernel turned %q into %q; write the value as the kernel shows it", to.Value, seen.Value)
+		return fmt.Errorf("the kernel turned %q into %q, which is another value; write that one if it will do", to.Value, seen.Value)
 	}
 	return err
 }

@@ -3,8 +3,8 @@
 package sysctl
 
 import (
+	"cmp"
 	"errors"
-	"math/big"
 	"slices"
 	"strings"
 
@@ -25,18 +25,21 @@ type Desired struct {
 // state is a key's value, with single spaces between its words.
 type state struct {
 	Value string `json:"value,omitempty"`
-	// Rival is, for a key that is 0 because its rival is in effect, the rival's value.
+	// Rival is the value of the key's rival, if that is in effect and has made this key 0.
 	Rival string `json:"rival,omitempty"`
 	// Absent means that the kernel has no such key, or could not be asked.
 	Absent bool `json:"absent,omitempty"`
 	// Awaited is true of an absent key that will come with its network interface.
 	Awaited bool `json:"awaited,omitempty"`
+
+	// syntax is known only in a state that was observed. It is not stored.
+	syntax syntax
 }
 
 // Content is nothing: a value is short, and is stored as it is.
 func (*Desired) Content() []content.Digest { return nil }
 
-// Diff compares values word by word, and numbers by what they are worth.
+// Diff compares values as the kernel reads them, however they are spelled.
 func (d *Desired) Diff(s tasks.Situation) (tasks.Change, error) {
 	seen := s.Observed.(*state)
 	switch {
@@ -55,7 +58,7 @@ func (d *Desired) Diff(s tasks.Situation) (tasks.Change, error) {
 	}
 	key, err := ParseKey(s.ID.Name())
 	change := tasks.Change{Action: tasks.Update, Reason: "value differs", To: to, Reveals: key.Sweeping()}
-	// A key that was taken on before it existed is given back with the first value it showed.
+	// If the key did not exist when nodectl took it on, release puts back the first value that it showed.
 	if found, ok := s.Past.Found().(*state); ok && found.Absent {
 		change.Found = seen
 		if last, ok := s.Past.Last().(*state); ok && !last.Absent {
@@ -65,9 +68,9 @@ func (d *Desired) Diff(s tasks.Situation) (tasks.Change, error) {
 	return change, err
 }
 
-// over returns what writing the value leaves: the kernel keeps the rest of a list of numbers.
+// over returns the state after the value is written over another: the kernel keeps the rest of a list of numbers.
 func (d *Desired) over(seen *state) *state {
-	words, old := strings.Fields(d.Value), strings.Fields(seen.Value)
+	words, old := strings.Fields(seen.syntax.spell(d.Value)), strings.Fields(seen.Value)
 	if len(words) > 0 && len(words) < len(old) && !slices.ContainsFunc(old, func(word string) bool { return number(word) == nil }) {
 		words = append(words, old[len(words):]...)
 	}
@@ -97,19 +100,7 @@ func skip(reason string) tasks.Change {
 
 func (s *state) Same(other tasks.State) bool {
 	o := other.(*state)
-	return s.Absent == o.Absent && slices.EqualFunc(strings.Fields(s.Value), strings.Fields(o.Value), func(a, b string) bool {
-		if a == b {
-			return true
-		}
-		x, y := number(a), number(b)
-		return x != nil && y != nil && x.Cmp(y) == 0
-	})
-}
-
-// number reads decimal, octal and hexadecimal, as the kernel does. Some values need all of 64 bits.
-func number(word string) *big.Int {
-	n, _ := new(big.Int).SetString(word, 0)
-	return n
+	return s.Absent == o.Absent && cmp.Or(s.syntax, o.syntax).same(s.Value, o.Value)
 }
 
 func (*state) Content() []content.Digest { return nil }

@@ -154,3 +154,22 @@ func TestAKeyThatTheKernelLocksStopsNoReleaseOrUndo(t *testing.T) {
 	require.ErrorContains(t, errs[1], "until the next boot")
 	assert.Equal(t, "1", valueOf(t, k, id).Value)
 }
+
+func TestValuesAreComparedAsTheKernelReadsThem(t *testing.T) {
+	for _, c := range []struct {
+		key            Key
+		written, shown string
+		same           bool
+	}{
+		{"net/ipv4/ip_local_reserved_ports", "30000-32767, 9100", "9100,30000-32767", true},
+		{"net/ipv4/ip_local_reserved_ports", "7,8,9,8-8,0x50", "7-9,80", true},
+		{"net/ipv4/ip_local_reserved_ports", "7,9", "7-9", false},
+		{"net/ipv4/ip_local_reserved_ports", "9-7", "7-9", false},
+		{"net/ipv4/tcp_allowed_congestion_control", "cubic reno", "reno cubic", true},
+		{"net/core/rps_default_mask", "F", "00000000,0000000f", true},
+		{"net/core/rps_default_mask", "1,0", "10", false},
+		{"net/ipv4/tcp_rmem", "1 2", "2 1", false},
+	} {
+		assert.Equal(t, c.same, c.key.syntax().same(c.written, c.shown), "%+v", c)
+	}
+}

@@ -80,7 +80,7 @@ func (c *compiler) sysctls(modules []tasks.ID) []*entry {
 		case strings.ContainsFunc(value, unicode.IsControl):
 			c.fail(declared.At.Errorf("the value of the sysctl %s has a control character", declared.Key))
 		}
-		seen[key] = declared
+		seen[key], value = declared, key.Spell(value)
 		e := c.add(declared.At, tasks.NewID("sysctl", declared.Key), &sysctl.Desired{Value: value})
 		e.After = slices.Clone(modules)
 		// The last file by name wins at boot, and /etc/sysctl.conf is usually read as 99-sysctl.conf.
