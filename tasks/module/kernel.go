@@ -14,11 +14,14 @@ import (
 type kernel struct {
 	root             string
 	builtIn, aliases func() (string, error)
+	// blacklist has, for each blacklisted module, the file that says so.
+	blacklist func() map[string]string
 }
 
 func newKernel(root string) *kernel {
 	k := &kernel{root: root}
 	k.builtIn, k.aliases = k.index("modules.builtin"), k.index("modules.alias")
+	k.blacklist = sync.OnceValue(k.readBlacklist)
 	return k
 }
 
@@ -56,8 +59,8 @@ func (k *kernel) has(name string) (bool, error) {
 	return strings.Contains(builtIn, "/"+name+".ko\n"), nil
 }
 
-// pinned says why a module must not be unloaded, or nothing. The kernel counts
-// no use for a device or a network link: it destroys them with their module.
+// pinned says why a module must not be unloaded, or nothing. The kernel does not count a
+// device or a network link as a use of their module: it destroys them with it.
 func (k *kernel) pinned(name string) string {
 	switch uses, err := k.read("sys/module", name, "refcnt"); {
 	case err != nil:
@@ -70,7 +73,7 @@ func (k *kernel) pinned(name string) string {
 	}
 	aliases, err := k.aliases()
 	if err != nil {
-		return "nothing says what it provides"
+		return "modules.alias cannot be read, so something may rely on it"
 	}
 	for line := range strings.Lines(aliases) {
 		if strings.HasPrefix(line, "alias rtnl_link_") && strings.HasSuffix(line, " "+name+"\n") {

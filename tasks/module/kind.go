@@ -26,7 +26,7 @@ type kind struct {
 // Deprecated: It is internal to nodectl. Use builtin.Node.Kinds.
 func New(h *host.Host) tasks.Kind { return &kind{host: h, load: modprobe, unload: deleteModule} }
 
-// modprobe knows a module's dependencies, options and compression.
+// modprobe leaves loading to the program that knows a module's dependencies, options and compression.
 func modprobe(ctx context.Context, name string) error {
 	program, err := exec.LookPath("modprobe")
 	if err != nil {
@@ -51,6 +51,9 @@ func (k *kind) Observe(_ context.Context, subjects []tasks.Subject) []tasks.Obse
 		}
 		if seen.Loaded && subject.Want == nil {
 			seen.pinned = kernel.pinned(name)
+		}
+		if err == nil && subject.Want != nil {
+			seen.blacklistedIn = kernel.blacklistedIn(name)
 		}
 		observations[i] = tasks.Observation{State: seen, Err: err}
 	}
@@ -88,6 +91,12 @@ func (k *kind) apply(ctx context.Context, kernel *kernel, op tasks.Op) error {
 		return errors.New("modprobe succeeded, yet no module of this name is loaded; " +
 			"if it is an alias, use the name that `modprobe --resolve-alias` prints, else look for an `install` line in /etc/modprobe.d")
 	}
+	// The run itself may have written the blacklist since the plan was made.
+	if file := kernel.blacklistedIn(name); file != "" && op.Want != nil {
+		if planned, _ := op.From.(*state); planned == nil || planned.blacklistedIn == "" {
+			k.host.Diagnostics.Warn(fmt.Sprintf("%s: %s", op.ID, notAtBoot(file)))
+		}
+	}
 	return err
 }
 
@@ -100,6 +109,6 @@ func (k *kind) unloadIfIdle(kernel *kernel, name string) {
 		}
 	}
 	if reason != "" {
-		k.host.Log.Warn().Msgf("module:%s: %s%s", name, staysLoaded, reason)
+		k.host.Diagnostics.Warn(fmt.Sprintf("module:%s: %s%s", name, staysLoaded, reason))
 	}
 }

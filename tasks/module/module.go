@@ -4,13 +4,14 @@ package module
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"nodectl/internal/storage/content"
 	"nodectl/tasks"
 )
 
-// Loaded is the one thing that can be desired of a module. One that is built in counts.
+// Loaded asks for a module to be loaded. One that is built into the kernel counts as loaded.
 type Loaded struct{}
 
 // state says whether the kernel has a module.
@@ -18,6 +19,8 @@ type state struct {
 	Loaded bool `json:"loaded,omitempty"`
 	// pinned says why it must not be unloaded. It is looked up only for a module that has left the spec.
 	pinned string
+	// blacklistedIn names the file that keeps it from loading at boot, if one does.
+	blacklistedIn string
 }
 
 // ParseName returns a module's name as the kernel spells it.
@@ -36,14 +39,25 @@ func (*Loaded) Content() []content.Digest { return nil }
 
 // Diff asks for a module that is not there.
 func (*Loaded) Diff(s tasks.Situation) (tasks.Change, error) {
+	seen := s.Observed.(*state)
+	var change tasks.Change
 	switch {
 	case s.Offline:
-		return tasks.Change{Skipped: []tasks.Skip{{Action: tasks.Create, Reason: "it needs a running kernel"}}}, nil
-	case s.Observed.(*state).Loaded:
-		return tasks.Change{}, nil
+		change.Skipped = []tasks.Skip{{Action: tasks.Create, Reason: "it needs a running kernel"}}
+	case !seen.Loaded:
+		// A module brings sysctls with it, so they must be looked at again.
+		change = tasks.Change{Action: tasks.Create, Reason: "not loaded", To: &state{Loaded: true}, Reveals: true}
 	}
-	// A module brings sysctls with it.
-	return tasks.Change{Action: tasks.Create, Reason: "not loaded", To: &state{Loaded: true}, Reveals: true}, nil
+	// A change to a file that the module comes after may take it off the blacklist.
+	mayBeLifted := slices.ContainsFunc(s.Upstream, func(u tasks.Upstream) bool { return u.ID.Name() == seen.blacklistedIn })
+	if seen.blacklistedIn != "" && !mayBeLifted {
+		change.Warnings = []string{notAtBoot(seen.blacklistedIn)}
+	}
+	return change, nil
+}
+
+func notAtBoot(blacklist string) string {
+	return "it will not be loaded at boot, because it is blacklisted in " + blacklist + "; remove it there"
 }
 
 // Release unloads a module that was not found loaded, unless something has come to rely on it.

@@ -107,3 +107,19 @@ func TestBadNames(t *testing.T) {
 		assert.Error(t, err, "%q", name)
 	}
 }
+
+func TestABlacklistIsReadAsModprobeReadsIt(t *testing.T) {
+	f := newFake(t)
+	f.write("etc/modprobe.d/local.conf", "# blacklist commented\n  blacklist br-netfilter # why\nblacklist binfmt_script")
+	f.write("etc/modprobe.d/notes.txt", "blacklist noted")
+	f.write("etc/modprobe.d/vendor.conf", "")
+	f.write("lib/modprobe.d/vendor.conf", "blacklist hidden")
+	f.write("proc/cmdline", "quiet modprobe.blacklist=a,sctp")
+	for name, file := range map[string]string{
+		"br_netfilter": "/etc/modprobe.d/local.conf", "sctp": "the kernel's command line",
+		"commented": "", "noted": "", "hidden": "", "binfmt_script": "",
+	} {
+		seen := f.Observe(t.Context(), []tasks.Subject{{ID: tasks.NewID("module", name), Want: &Loaded{}}})[0]
+		assert.Equal(t, file, seen.State.(*state).blacklistedIn, name)
+	}
+}

@@ -15,6 +15,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"nodectl/internal/node/host"
+	"nodectl/internal/node/rootfs"
+	"nodectl/internal/node/systemd"
 	"nodectl/internal/storage/crash"
 	"nodectl/tasks"
 )
@@ -26,13 +28,23 @@ type kind struct {
 	tasks.Codec[*Off, *state]
 	host *host.Host
 	// call is swapon(2) or swapoff(2).
-	call func(trap uintptr, path string, flags int) error
+	call           func(trap uintptr, path string, flags int) error
+	fs             *rootfs.FS
+	systemdVersion func(context.Context) (int, error)
 }
 
 // New returns the kind.
 //
 // Deprecated: It is internal to nodectl. Use builtin.Node.Kinds.
-func New(h *host.Host) tasks.Kind { return &kind{host: h, call: systemCall} }
+func New(h *host.Host) tasks.Kind {
+	k := &kind{host: h, call: systemCall, fs: rootfs.New(h)}
+	k.systemdVersion = func(ctx context.Context) (int, error) {
+		manager := systemd.New(h, k.fs)
+		defer manager.Close()
+		return manager.Version(ctx)
+	}
+	return k
+}
 
 func systemCall(trap uintptr, path string, flags int) error {
 	name, err := unix.BytePtrFromString(path)
@@ -53,8 +65,11 @@ func systemCall(trap uintptr, path string, flags int) error {
 
 func (*kind) Name() string { return "swap" }
 
-func (k *kind) Observe(_ context.Context, subjects []tasks.Subject) []tasks.Observation {
+func (k *kind) Observe(ctx context.Context, subjects []tasks.Subject) []tasks.Observation {
 	seen, _, err := k.read()
+	if slices.ContainsFunc(subjects, func(s tasks.Subject) bool { return s.Want != nil }) {
+		seen.returns = k.waysBack(ctx, seen.Areas)
+	}
 	return slices.Repeat([]tasks.Observation{{State: seen, Err: err}}, len(subjects))
 }
 
@@ -96,7 +111,7 @@ func (k *kind) table(name string) ([][]string, error) {
 	return rows, err
 }
 
-// Vet refuses to bring back more than memory can hold, which the kernel would answer by killing processes.
+// Vet refuses to turn off swap that holds more than fits in memory: the kernel would kill processes.
 func (k *kind) Vet(_ context.Context, op tasks.Op) error {
 	_, used, err := k.read()
 	if err != nil || len(op.To.(*state).Areas) > 0 {
@@ -152,7 +167,7 @@ func (k *kind) turnOn(a area) error {
 	err := k.call(unix.SYS_SWAPON, a.Path, flags)
 	// The file may have been deleted since, or the device given another use. Failing would block every later run.
 	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENXIO) || errors.Is(err, unix.EINVAL) || errors.Is(err, unix.EBUSY) {
-		k.host.Log.Warn().Msgf("swap: %s is no longer a free swap area, and stays off: %v", a.Path, err)
+		k.host.Diagnostics.Warn(fmt.Sprintf("swap: %s is no longer a free swap area, and stays off: %v", a.Path, err))
 		return nil
 	}
 	if err != nil {

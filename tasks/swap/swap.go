@@ -11,12 +11,14 @@ import (
 	"nodectl/tasks"
 )
 
-// Off is the one thing that can be desired of swap.
+// Off asks for no swap to be in use.
 type Off struct{}
 
 // state is the swap in use.
 type state struct {
 	Areas []area `json:"areas,omitempty"`
+	// returns has a sentence for each way in which swap may be on again after a boot. It is not stored.
+	returns []string
 }
 
 // area is a device or a file.
@@ -31,13 +33,15 @@ func (*Off) Content() []content.Digest { return nil }
 
 // Diff asks for a change while any swap is in use.
 func (*Off) Diff(s tasks.Situation) (tasks.Change, error) {
+	seen := s.Observed.(*state)
+	var change tasks.Change
 	if s.Offline {
-		return skipped(), nil
+		change = skipped()
+	} else if len(seen.Areas) > 0 {
+		change = tasks.Change{Action: tasks.Update, Reason: "swap is on", To: &state{}}
 	}
-	if seen := s.Observed.(*state); len(seen.Areas) > 0 {
-		return tasks.Change{Action: tasks.Update, Reason: "swap is on", To: &state{}}, nil
-	}
-	return tasks.Change{}, nil
+	change.Warnings = seen.returns
+	return change, nil
 }
 
 // Release turns on again what was found on, and leaves on whatever has been turned on since.

@@ -1,6 +1,7 @@
 package swap
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"os"
@@ -26,7 +27,7 @@ type fake struct {
 
 func newFake(t *testing.T) *fake {
 	t.Helper()
-	f := &fake{&kind{host: tasktest.NewHost(t)}, t, map[string]int{"/dev/zram0": 100, `/a \file`: -2, "/dev/a": -3}}
+	f := &fake{New(tasktest.NewHost(t)).(*kind), t, map[string]int{"/dev/zram0": 100, `/a \file`: -2, "/dev/a": -3}}
 	f.host.Offline, f.call = false, f.swapCall
 	require.NoError(t, os.Mkdir(filepath.Join(f.host.Root, "proc"), 0o755))
 	f.write("meminfo", "MemTotal: 9999999 kB\nMemAvailable: 4194304 kB\n")
@@ -96,4 +97,32 @@ func TestResumingUnderRootTouchesNoSwap(t *testing.T) {
 	f.host.Offline = true
 	require.NoError(t, f.Apply(t.Context(), []tasks.Op{{To: &state{Areas: []area{{"/old", 0}}}}})[0])
 	assert.NotContains(t, f.priorities, "/old")
+}
+
+func TestSwapThatTheMaskDoesNotKeepOffIsReported(t *testing.T) {
+	f := newFake(t)
+	f.priorities = map[string]int{"/dev/sda2": -2, "/dev/zram0": 100}
+	f.publish()
+	add := func(path, text string) {
+		require.NoError(t, os.MkdirAll(filepath.Dir(f.host.Root+path), 0o755))
+		require.NoError(t, os.WriteFile(f.host.Root+path, []byte(text), 0o644))
+	}
+	add("/run/systemd/generator/dev-sda2.swap", "[Swap]\nWhat=/dev/sda2\n")
+	add("/run/systemd/generator/swap.target.requires/dev-sda2.swap", "")
+	add("/run/systemd/generator/dev-noauto.swap", "[Swap]\nWhat=/dev/noauto\n")
+	add("/etc/systemd/system/file.swap", "[Swap]\nWhat=/file\n")
+	add("/etc/systemd/system/multi-user.target.wants/file.swap", "")
+	warnings := func(version int) string {
+		f.systemdVersion = func(context.Context) (int, error) { return version, nil }
+		seen := f.Observe(t.Context(), []tasks.Subject{{Want: &Off{}}})[0]
+		change, err := (&Off{}).Diff(tasks.Situation{Observed: seen.State})
+		require.NoError(t, err)
+		return strings.Join(change.Warnings, "\n")
+	}
+
+	assert.Regexp(t, `^multi-user.target turns the swap on /file on.*\nthe swap on /dev/zram0 comes from neither.*$`, warnings(244))
+	assert.Regexp(t, `^systemd 243 turns the swap on /dev/sda2 on again at boot; add \{name: 'dev-sda2.swap', masked: true}.*\nmulti-user`, warnings(243))
+
+	require.NoError(t, os.Symlink("/dev/null", f.host.Root+"/etc/systemd/system/dev-sda2.swap"))
+	assert.NotContains(t, warnings(243), "systemd 243")
 }
