@@ -15,15 +15,16 @@ const SpecPath = "/etc/nodectl/spec.yaml"
 // types, so that the tests notice when a promised key changes.
 type Report struct {
 	// Run is 0 where the run has no number.
-	Run     int       `json:"run"`
-	Command string    `json:"command"`
-	Result  string    `json:"result"`
-	Started time.Time `json:"started"`
-	User    string    `json:"user"`
-	Message string    `json:"message"`
-	Changes []Change  `json:"changes"`
-	Skipped []Change  `json:"skipped"`
-	Error   struct {
+	Run      int       `json:"run"`
+	Command  string    `json:"command"`
+	Result   string    `json:"result"`
+	Started  time.Time `json:"started"`
+	User     string    `json:"user"`
+	Message  string    `json:"message"`
+	Changes  []Change  `json:"changes"`
+	Skipped  []Change  `json:"skipped"`
+	Warnings []string  `json:"warnings"`
+	Error    struct {
 		Message string `json:"message"`
 		Task    string `json:"task"`
 	} `json:"error"`

@@ -7,40 +7,84 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"nodectl/internal/node/fstab"
 )
 
 const (
-	bpf = "bpf"
+	bpf     = "bpf"
+	overlay = "overlay"
+	autofs  = "autofs"
 	// bind stands for the type of a bind mount that is asked for: the kernel shows its source's.
 	bind = "bind"
 )
 
-// filesystem is what is mounted at a path, or is to be. The zero value is nothing.
+// filesystem is what is mounted at a path, or is asked for. The zero value is nothing.
 type filesystem struct {
 	Type   string `json:"type,omitempty"`
 	Source string `json:"source,omitempty"`
 	// Options are as the kernel shows them, which is without passwords. They are empty in what is only asked for.
 	Options string `json:"options,omitempty"`
-	// Flags are the options asked for that the kernel shows in the same words.
+
+	// The other fields are set only in what is asked for.
+
+	// Flags are the options that the kernel's list can confirm for any type of filesystem, such as ro and exec.
 	Flags []string `json:"flags,omitempty"`
+	// Selectors are the options that say what is mounted, such as an overlay's lowerdir. No remount changes them.
+	Selectors []string `json:"selectors,omitempty"`
+	// Opaque means that a mount helper may mount it under any type and source: efs shows as nfs4 from 127.0.0.1.
+	Opaque bool `json:"opaque,omitempty"`
+}
+
+// hasNoSource reports whether the source of a type is only a label.
+func hasNoSource(fsType string) bool {
+	return slices.Contains([]string{
+		"tmpfs", "ramfs", overlay, bpf, "cgroup", "cgroup2", "proc", "sysfs", "devtmpfs", "devpts", "mqueue", "hugetlbfs",
+		"debugfs", "tracefs", "configfs", "securityfs", "selinuxfs", "efivarfs", "pstore", "fusectl", "binfmt_misc", "auto", "none",
+	}, fsType)
+}
+
+// isShownAsAsked reports whether the kernel is known to list a type in words that can be compared with the spec's.
+func isShownAsAsked(fsType string) bool {
+	return hasNoSource(fsType) || slices.Contains([]string{
+		"ext2", "ext3", "ext4", "xfs", "btrfs", "f2fs", "vfat", "squashfs", "erofs", "iso9660", "nfs", "nfs4", "cifs", "smb3",
+	}, fsType)
+}
+
+// isNetwork has the types that systemd mounts only once the network is up.
+func isNetwork(fsType string) bool {
+	return slices.Contains([]string{
+		"nfs", "nfs4", "cifs", "smb3", "smbfs", "sshfs", "glusterfs", "ceph", "davfs", "gfs", "gfs2", "ocfs2", "lustre", "afs", "ncp", "ncpfs", "pvfs2",
+	}, strings.TrimPrefix(fsType, "fuse."))
 }
 
 func (f filesystem) mounted() bool { return f.Type != "" }
 
-func (f filesystem) String() string { return f.Type + " from " + f.Source }
+func (f filesystem) isObserved() bool { return f.Options != "" }
+
+func (f filesystem) String() string {
+	text := f.Type + " from " + f.Source
+	if selectors := f.selectors(); len(selectors) > 0 {
+		text += " (" + strings.Join(selectors, ",") + ")"
+	}
+	return text
+}
 
 // agrees compares without looking at the node, and so leaves out a source that is only asked for.
 func (f filesystem) agrees(other filesystem) bool {
 	switch {
 	case !f.mounted() || !other.mounted():
 		return f.mounted() == other.mounted()
-	case f.Options != "" && other.Options == "":
-		return f.hasType(other.Type) && f.hasFlags(other.Flags)
-	case f.Options == "" && other.Options != "":
+	case f.isObserved() && !other.isObserved():
+		return f.mayBe(other) && f.hasFlags(other.Flags)
+	case !f.isObserved() && other.isObserved():
 		return other.agrees(f)
 	}
-	return f.Type == other.Type && f.Source == other.Source && f.Options == other.Options && slices.Equal(f.Flags, other.Flags)
+	return f.String() == other.String() && f.Options == other.Options && slices.Equal(f.Flags, other.Flags)
 }
+
+// mayBe reports whether the type of what is mounted fits the other filesystem.
+func (f filesystem) mayBe(other filesystem) bool { return other.Opaque || f.hasType(other.Type) }
 
 func (f filesystem) hasType(asked string) bool {
 	switch asked {
@@ -56,58 +100,99 @@ func (f filesystem) hasType(asked string) bool {
 		asked == "fuse" && strings.HasPrefix(f.Type, "fuse.")
 }
 
+// restrictions returns the flags that forbid something, sorted.
+func (f filesystem) restrictions() []string {
+	all := slices.Concat(f.Flags, splitOptions(f.Options))
+	slices.Sort(all)
+	return slices.DeleteFunc(all, func(option string) bool { return !isRestriction(option) })
+}
+
 func (f filesystem) hasFlags(flags []string) bool {
-	has := flagsIn(f.Options)
-	return !slices.ContainsFunc(flags, func(flag string) bool { return !slices.Contains(has, flag) })
+	restrictions := f.restrictions()
+	for _, flag := range flags {
+		if isRestriction(flag) && !slices.Contains(restrictions, flag) || slices.Contains(restrictions, lifts[flag]) {
+			return false
+		}
+	}
+	return true
 }
 
-// flagsIn picks the flags out of options that the kernel shows.
-func flagsIn(options string) []string {
-	return slices.DeleteFunc(strings.Split(options, ","), func(option string) bool {
-		_, isFlag := mountFlag(option)
-		return !isFlag
-	})
-}
-
-func mountFlag(option string) (uintptr, bool) {
-	flag, ok := map[string]uintptr{
-		"rw": 0, "ro": unix.MS_RDONLY, "nosuid": unix.MS_NOSUID, "nodev": unix.MS_NODEV, "noexec": unix.MS_NOEXEC,
-		"noatime": unix.MS_NOATIME, "nodiratime": unix.MS_NODIRATIME,
-	}[option]
-	return flag, ok
-}
-
-// is reports whether what is mounted at a path is the other filesystem, options aside.
+// is reports whether f, which is mounted at a path, is the other filesystem. Only selectors count among the options.
 func (f filesystem) is(other filesystem, at string) bool {
 	switch {
-	case !f.mounted() || !other.mounted() || !f.hasType(other.Type):
+	case !f.mounted() || !other.mounted():
 		return false
+	case other.Opaque:
+		return true
 	case other.Type == bind:
 		return sameFile(other.Source, at)
-	case f.Source == other.Source:
-		return true
-	case other.Options != "":
-		return false
 	}
-	if device := devicePath(other.Source); device != "" {
+	return f.hasType(other.Type) && f.hasSource(other, at) && f.hasSelectors(other)
+}
+
+func (f filesystem) hasSource(other filesystem, at string) bool {
+	if f.Source == other.Source || other.isObserved() {
+		return f.Source == other.Source
+	}
+	if device := fstab.SourcePath(other.Source); device != "" {
 		// A subvolume is shown after its device.
 		source, _, _ := strings.Cut(f.Source, "[")
 		return sameFile(device, source) || onDevice(at, device)
 	}
-	// The source of a filesystem such as tmpfs is only a label.
-	return !strings.ContainsAny(other.Source, ":/") || path.Clean(f.Source) == path.Clean(other.Source)
+	if hasNoSource(other.Type) && !strings.ContainsAny(other.Source, ":/") {
+		return true
+	}
+	clean := func(source string) string { return path.Clean(strings.ReplaceAll(source, `\`, "/")) }
+	return clean(f.Source) == clean(other.Source)
 }
 
-// devicePath returns the path of a source that is a device or an image, and nothing for any other.
-func devicePath(source string) string {
-	tag, value, _ := strings.Cut(source, "=")
-	switch {
-	case slices.Contains([]string{"UUID", "LABEL", "PARTUUID", "PARTLABEL"}, tag):
-		return "/dev/disk/by-" + strings.ToLower(tag) + "/" + strings.NewReplacer(`"`, "", " ", `\x20`, "/", `\x2f`).Replace(value)
-	case strings.HasPrefix(source, "/") && !strings.HasPrefix(source, "//"):
-		return source
+func isSelector(option string) bool {
+	return slices.Contains([]string{"lowerdir", "lowerdir+", "datadir+", "upperdir", "workdir", "subvol", "subvolid"}, nameOf(option))
+}
+
+func selectorsIn(options []string) (selectors []string) {
+	// The spec's list is split at an escaped comma too.
+	for _, option := range splitOptions(strings.Join(options, ",")) {
+		if isSelector(option) {
+			selectors = append(selectors, option)
+		}
 	}
-	return ""
+	return selectors
+}
+
+func (f filesystem) selectors() []string {
+	return slices.Concat(f.Selectors, selectorsIn([]string{f.Options}))
+}
+
+// selected returns the values of some selectors as clean paths.
+func (f filesystem) selected(names ...string) (paths []string) {
+	for _, option := range f.selectors() {
+		if name, value, _ := strings.Cut(option, "="); slices.Contains(names, name) {
+			for part := range strings.FieldsFuncSeq(unescape(value), func(r rune) bool { return r == ':' }) {
+				paths = append(paths, path.Join("/", part))
+			}
+		}
+	}
+	return paths
+}
+
+func (f filesystem) hasSelectors(other filesystem) bool {
+	if len(other.selectors()) == 0 {
+		return true
+	}
+	for _, name := range []string{"subvol", "subvolid"} {
+		if asked := other.selected(name); len(asked) > 0 && !slices.Equal(f.selected(name), asked) {
+			return false
+		}
+	}
+	// Some kernels show a layer with its symlinks resolved.
+	sameLayer := func(shown, asked string) bool { return shown == asked || sameFile(shown, asked) }
+	for _, names := range [][]string{{"lowerdir", "lowerdir+", "datadir+"}, {"upperdir"}, {"workdir"}} {
+		if !slices.EqualFunc(f.selected(names...), other.selected(names...), sameLayer) {
+			return false
+		}
+	}
+	return true
 }
 
 func sameFile(a, b string) bool {
@@ -116,7 +201,7 @@ func sameFile(a, b string) bool {
 	return errFirst == nil && errSecond == nil && os.SameFile(first, second)
 }
 
-// onDevice serves where the kernel shows a name that /dev does not have, such as /dev/root.
+// onDevice compares device numbers, for where the kernel shows a name that /dev does not have, such as /dev/root.
 func onDevice(at, device string) bool {
 	var mounted, node unix.Stat_t
 	return unix.Stat(device, &node) == nil && node.Mode&unix.S_IFMT == unix.S_IFBLK && unix.Stat(at, &mounted) == nil && mounted.Dev == node.Rdev

@@ -24,16 +24,21 @@ func readTable(paths ...string) (table, error) {
 	return mounts, nil
 }
 
-func look(path string) (filesystem, error) {
+func mountedAt(path string) (filesystem, error) {
 	mounts, err := readTable(path)
 	return mounts.at(path), err
 }
 
-// at returns the topmost filesystem at a path.
+// isArmed reports whether an automount point is at a path, with or without a filesystem above it.
+func (t table) isArmed(path string) bool {
+	return slices.ContainsFunc(t, func(info *mountinfo.Info) bool { return info.Mountpoint == path && info.FSType == autofs })
+}
+
+// at returns the topmost filesystem at a path. An automount point is not one.
 func (t table) at(path string) filesystem {
 	var f filesystem
 	for _, info := range t {
-		if info.Mountpoint == path {
+		if info.Mountpoint == path && info.FSType != autofs {
 			f = filesystem{Type: info.FSType, Source: sourceOf(info), Options: optionsOf(info)}
 		}
 	}
@@ -88,56 +93,11 @@ func holdsPins(path string) bool {
 func privateNamespace() error {
 	ours, errOurs := os.Readlink("/proc/self/ns/mnt")
 	theirs, errTheirs := os.Readlink("/proc/1/ns/mnt")
-	// Who may not look may not mount either, and is only planning.
+	// A user who may not read these may not mount either, and is only planning.
 	if errOurs != nil || errTheirs != nil || ours == theirs {
 		return nil
 	}
 	return errors.New("cannot change mounts from a private mount namespace; run nodectl without PrivateTmp, ProtectSystem and the like, or under `nsenter -t 1 -m`")
-}
-
-// splitOptions sorts options into those that mount(2) takes as flags and as data.
-func splitOptions(options []string) (flags uintptr, data string) {
-	var rest []string
-	for _, option := range options {
-		flag, isFlag := mountFlag(option)
-		switch {
-		case isFlag:
-			flags |= flag
-		case option == "relatime":
-			flags |= unix.MS_RELATIME
-		case !forUserSpace(option):
-			rest = append(rest, option)
-		}
-	}
-	return flags, strings.Join(rest, ",")
-}
-
-// forUserSpace reports whether an option is for mount(8) or systemd, or is a default, so that the kernel never shows it.
-func forUserSpace(option string) bool {
-	return strings.HasPrefix(strings.ToLower(option), "x-") ||
-		slices.Contains([]string{"defaults", "auto", "noauto", "nofail", "_netdev", "loop", "bind", "rbind", "suid", "dev", "exec", "async"}, option)
-}
-
-// remount changes options without a unit. The filesystem itself is left alone
-// unless it must change, since a bind mount shares it.
-func remount(path string, live filesystem, options []string) error {
-	flags, data := splitOptions(options)
-	_, liveData := splitOptions(strings.Split(live.Options, ","))
-	mounts, err := readTable(path)
-	if err != nil || len(mounts) == 0 {
-		return err
-	}
-	top := mounts[len(mounts)-1]
-	frozen := strings.HasPrefix(top.VFSOptions+",", "ro,")
-	if top.Root == "/" && (data != liveData || frozen && flags&unix.MS_RDONLY == 0) {
-		err = unix.Mount("", path, "", unix.MS_REMOUNT|flags, data)
-	} else {
-		err = unix.Mount("", path, "", unix.MS_REMOUNT|unix.MS_BIND|flags, "")
-	}
-	if err != nil {
-		return fmt.Errorf("cannot change its options: %w", err)
-	}
-	return nil
 }
 
 var errBusy = errors.New("cannot unmount it: it is in use; stop what uses it, or leave it mounted with `nodectl forget`")

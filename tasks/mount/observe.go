@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"nodectl/internal/node/fstab"
 	"nodectl/internal/node/rootfs"
 	"nodectl/internal/node/systemd"
 	"nodectl/tasks"
@@ -25,62 +26,93 @@ func (k *kind) Observe(ctx context.Context, subjects []tasks.Subject) []tasks.Ob
 	}
 	observed := make([]tasks.Observation, len(subjects))
 	for i, subject := range subjects {
-		if observed[i].Err = err; err != nil {
-			continue
-		}
-		s := &state{filesystem: mounts.at(subject.ID.Name())}
-		if observed[i].Err = k.observe(ctx, s, catalog, subject); observed[i].Err == nil {
+		if err != nil {
+			observed[i].Err = err
+		} else if s, err := k.observe(ctx, mounts, catalog, subject); err != nil {
+			observed[i].Err = err
+		} else {
 			observed[i].State = s
 		}
 	}
 	return observed
 }
 
-func (k *kind) observe(ctx context.Context, s *state, catalog *systemd.Catalog, subject tasks.Subject) (err error) {
+func (k *kind) observe(ctx context.Context, mounts table, catalog *systemd.Catalog, subject tasks.Subject) (*state, error) {
 	path := subject.ID.Name()
-	if s.Unit, err = k.unitFor(ctx, catalog, path); err != nil {
-		return err
+	s := &state{filesystem: mounts.at(path), Armed: mounts.isArmed(path)}
+	want, declared := subject.Want.(*Desired)
+	ownsAutomount := declared && want.settings().Automount
+	if subject.Past != nil {
+		if last := stateOf(subject.Past.Last()); last != nil {
+			s.OnDemand, ownsAutomount = last.OnDemand, ownsAutomount || last.Automount.Exists()
+		}
 	}
-	if s.File, err = k.fs.Observe(unitFile(s.Unit)); err != nil {
-		return err
+	if err := k.observeUnits(ctx, s, catalog, path, ownsAutomount); err != nil {
+		return nil, err
 	}
-	unit, err := catalog.Unit(s.Unit, nil)
-	if err != nil {
-		return err
-	}
-	enablement, err := catalog.Enablement(unit, nil)
-	if err != nil {
-		return err
-	}
-	s.Links, s.seen.mask = enablement.Present, unit.Mask
 	if !k.host.Offline {
 		s.seen.private, s.seen.pinned = privateNamespace(), s.Type == bpf && holdsPins(path)
 	}
-	want, declared := subject.Want.(*Desired)
 	if !declared {
 		former, _ := subject.Former.(*Desired)
-		return k.findUsers(ctx, s, former)
+		return s, k.findUsers(ctx, s, former)
 	}
-	if !s.mounted() && !k.host.Offline {
+	k.draftUnits(s, want, path)
+	if k.host.Offline {
+		return s, nil
+	}
+	if !s.mounted() && !s.Armed {
 		// The kernel would list it under another name, and it would be mounted again on every run.
 		if place, err := k.fs.Follow(path); err == nil && place != path {
-			return fmt.Errorf("its path leads through a symlink, which systemd refuses; write %s", place)
+			return nil, fmt.Errorf("its path leads through a symlink, which systemd refuses; write %s", place)
 		}
 	}
-	if k.compare(s, want, path); s.seen.fits {
-		return nil
+	if err := k.askSystemd(ctx, s, want); err != nil {
+		return nil, err
 	}
-	s.seen.nearState = k.isNearState(path)
-	return k.findUsers(ctx, s, want)
+	if s.mounted() {
+		k.compare(s, catalog, want, path)
+	}
+	if !s.seen.matches {
+		s.seen.nearState = k.isNearState(path)
+	}
+	if s.seen.matches && !want.settings().OnDemand() {
+		return s, nil
+	}
+	return s, k.findUsers(ctx, s, want)
 }
 
-// isNearState reports whether a path is the state folder, or lies above or under it.
-func (k *kind) isNearState(path string) bool {
-	folder, err := filepath.EvalSymlinks(k.host.StateDir())
-	if err != nil {
-		folder = k.host.StateDir()
+// observeUnits reads the files and links of a path's mount unit, and of its automount unit if that belongs to the task.
+func (k *kind) observeUnits(ctx context.Context, s *state, catalog *systemd.Catalog, path string, ownsAutomount bool) (err error) {
+	if s.Unit, err = k.unitFor(ctx, catalog, path); err != nil {
+		return err
 	}
-	return k.host.CacheDir != "" && (strings.HasPrefix(folder+"/", path+"/") || strings.HasPrefix(path, folder+"/"))
+	if s.File, err = k.observeUnit(s, catalog, s.Unit); err != nil || !systemd.ValidName(s.automountUnit()) {
+		return err
+	}
+	if ownsAutomount {
+		s.Automount, err = k.observeUnit(s, catalog, s.automountUnit())
+		return err
+	}
+	file, err := catalog.FileOf(s.automountUnit())
+	s.seen.othersAutomount = file != ""
+	return err
+}
+
+func (k *kind) observeUnit(s *state, catalog *systemd.Catalog, name string) (rootfs.Entry, error) {
+	unit, err := catalog.Unit(name, nil)
+	if err != nil {
+		return rootfs.Entry{}, err
+	}
+	enablement, err := catalog.Enablement(unit, nil)
+	if err != nil {
+		return rootfs.Entry{}, err
+	}
+	s.Links = s.Links.With(enablement.Present...)
+	if s.seen.mask == "" {
+		s.seen.mask, s.seen.maskedUnit = unit.Mask, name
+	}
+	return k.fs.Observe(unitFile(name))
 }
 
 // unitFor names the unit that is to mount a path at boot.
@@ -89,7 +121,7 @@ func (k *kind) unitFor(ctx context.Context, catalog *systemd.Catalog, path strin
 	if path != bpfPath {
 		return unit, nil
 	}
-	// The service works with any version, so it serves where the version is not known.
+	// The service works with any version, so it is also used where the version is not known.
 	if file, err := catalog.FileOf(bpfService); err != nil || file != "" || k.host.Offline {
 		return bpfService, err
 	}
@@ -104,43 +136,122 @@ func bpfUnit(version int) string {
 	return bpfService
 }
 
-// compare notes what the Desired calls for, and how what is there measures up.
-func (k *kind) compare(s *state, want *Desired, path string) {
-	file := s.File
+// draftUnits notes the files and links that the Desired calls for.
+func (k *kind) draftUnits(s *state, want *Desired, path string) {
+	s.seen.file = k.withText(s.File, want.text(s.Unit, path))
+	if want.holdsSecret() {
+		s.seen.file.Mode &^= 0o077
+	}
+	s.seen.links = want.links(s.Unit)
+	settings := want.settings()
+	if settings.Automount {
+		s.seen.automount, s.seen.links = k.withText(s.Automount, want.automountText(path)), want.links(s.automountUnit())
+	}
+	s.seen.autostarts = len(settings.StartedBy()) == 0 && (!settings.NoAuto || settings.Automount)
+	s.seen.provided = mountedBySystemd(path) || !k.host.Offline && k.isProvided(s.Unit, want)
+}
+
+// withText keeps the mode and owner of a file that exists.
+func (k *kind) withText(file rootfs.Entry, text string) rootfs.Entry {
 	if file.Type != rootfs.File {
 		file = rootfs.Entry{Type: rootfs.File, Mode: 0o644}
 		file.UID, file.GID = rootfs.Self()
 	}
-	if file.Digest = k.host.Content.Add([]byte(want.text(s.Unit, path))); want.holdsSecret() {
-		file.Mode &^= 0o077
-	}
-	s.seen.file = file
-	s.seen.links = systemd.Links{{Path: filepath.Join(systemd.ConfigDir, want.target()+".wants", s.Unit), Target: unitFile(s.Unit)}}
-	s.seen.provided = isSystemds(path) || !k.host.Offline && k.isProvided(s.Unit, want)
-	s.seen.fits = s.is(want.filesystem(), path)
-	s.seen.stale = !s.hasFlags(want.filesystem().Flags) || !s.File.Same(file) && k.optionsChanged(s, want)
+	file.Digest = k.host.Content.Add([]byte(text))
+	return file
+}
+
+func (k *kind) exists(path string) bool {
+	there, err := k.fs.TypeBehind(path)
+	return err == nil && there != rootfs.Absent
 }
 
 func (k *kind) isProvided(unit string, want *Desired) bool {
-	exists := func(path string) bool {
-		there, err := k.fs.TypeBehind(path)
-		return err == nil && there != rootfs.Absent
-	}
 	if unit == bpfService {
-		return !exists("/run/systemd/container")
+		return !k.exists("/run/systemd/container")
 	}
 	// An entry in fstab cannot be known to have the options or the order that are asked for.
 	return len(want.Options)+len(want.Before) == 0 && slices.ContainsFunc([]string{".requires/", ".wants/"}, func(folder string) bool {
-		return exists("/run/systemd/generator/" + want.target() + folder + unit)
+		return k.exists("/run/systemd/generator/" + want.target() + folder + unit)
 	})
 }
 
-// optionsChanged compares with the unit that is there, or else with the kernel's words.
-func (k *kind) optionsChanged(s *state, want *Desired) bool {
-	if text, err := k.fs.ReadFile(unitFile(s.Unit)); err == nil && s.Unit != bpfService {
-		return systemd.Parse(string(text)).Value("Mount", "Options") != want.options()
+// askSystemd finds out whether the units that start the mount are up, and whether systemd knows all its settings.
+func (k *kind) askSystemd(ctx context.Context, s *state, want *Desired) error {
+	settings := want.settings()
+	starters, err := k.systemd.Statuses(ctx, settings.StartedBy())
+	if err != nil {
+		return err
 	}
-	shown := strings.Split(s.Options, ",")
-	return s.Unit != bpfService && !s.seen.provided &&
-		slices.ContainsFunc(want.Options, func(option string) bool { return !forUserSpace(option) && !slices.Contains(shown, option) })
+	s.seen.autostarts = s.seen.autostarts || slices.ContainsFunc(starters, systemd.Status.Up)
+	for _, option := range want.Options {
+		name := strings.SplitAfter(option, "=")[0]
+		since, isNewer := optionSince[name]
+		if !isNewer {
+			continue
+		}
+		version, err := k.systemd.Version(ctx)
+		if err != nil {
+			return err
+		}
+		if version < since {
+			s.seen.warnings = append(s.seen.warnings, fmt.Sprintf("systemd %d ignores the option %s, which needs systemd %d", version, name, since))
+		}
+	}
+	return nil
+}
+
+// compare notes how the mounted filesystem differs from the wanted one.
+func (k *kind) compare(s *state, catalog *systemd.Catalog, want *Desired, path string) {
+	asked := want.filesystem()
+	viaHelper := asked.Opaque
+	asked.Opaque = false
+	s.seen.matches = s.is(asked, path) || viaHelper && k.cameFromHelper(s, catalog, want)
+	switch text, err := k.fs.ReadFile(unitFile(s.Unit)); {
+	case s.Unit == bpfService || s.File.Same(s.seen.file):
+	case err == nil:
+		old := strings.ReplaceAll(systemd.Parse(string(text)).Value("Mount", "Options"), "%%", "%")
+		s.seen.changed = changedOptions(splitOptions(old), splitOptions(strings.Join(want.options(), ",")))
+	case !s.seen.provided:
+		s.seen.changed = missingOptions(splitOptions(s.Options), want.Options)
+	}
+}
+
+// cameFromHelper reports whether a filesystem that the kernel lists in other words is the wanted one.
+// nodectl unmounts before it rewrites a unit, so the unit on disk says what was mounted.
+func (k *kind) cameFromHelper(s *state, catalog *systemd.Catalog, want *Desired) bool {
+	hasHelper := k.hasHelper(want.Type)
+	// Without a helper the kernel keeps the type and the device, but may respell a server's name.
+	if !hasHelper && (!s.hasType(want.Type) || fstab.DeviceUnit(want.source()) != "") {
+		return false
+	}
+	if file, err := catalog.FileOf(s.Unit); err == nil && file != "" {
+		text, err := k.fs.ReadFile(file)
+		unit := systemd.Parse(string(text))
+		return err == nil && unit.Value("Mount", "Type") == want.Type && unit.Value("Mount", "What") == want.what()
+	}
+	// With no unit, it was mounted by hand.
+	helpersMakeSuch := isNetwork(s.Type) || strings.HasPrefix(s.Type, "fuse") || s.Source == want.source()
+	likely := s.hasType(want.Type) || helpersMakeSuch && hasHelper
+	if likely && s.Source != want.source() {
+		s.seen.warnings = append(s.seen.warnings, fmt.Sprintf("%s is mounted there, and is taken to be %s; if it is not, unmount it", s, want.filesystem()))
+	}
+	return likely
+}
+
+// hasHelper reports whether mount(8) hands a type to another program. The one for fuse also takes fuse.sshfs.
+func (k *kind) hasHelper(fsType string) bool {
+	family, _, _ := strings.Cut(fsType, ".")
+	return slices.ContainsFunc([]string{"/sbin", "/sbin/fs.d", "/sbin/fs", "/usr/sbin"}, func(folder string) bool {
+		return k.exists(folder+"/mount."+fsType) || k.exists(folder+"/mount."+family)
+	})
+}
+
+// isNearState reports whether a path is the state folder, or lies above or under it.
+func (k *kind) isNearState(path string) bool {
+	folder, err := filepath.EvalSymlinks(k.host.StateDir())
+	if err != nil {
+		folder = k.host.StateDir()
+	}
+	return k.host.CacheDir != "" && (strings.HasPrefix(folder+"/", path+"/") || strings.HasPrefix(path, folder+"/"))
 }

@@ -1,10 +1,13 @@
 package mount
 
 import (
+	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"nodectl/internal/node/fstab"
 	"nodectl/internal/node/systemd"
 )
 
@@ -16,8 +19,14 @@ const (
 	bpfService = "nodectl-mount-bpf.service"
 )
 
-// isSystemds reports whether systemd mounts a path itself, and refuses a unit for it.
-func isSystemds(path string) bool {
+// optionSince has the version of systemd that each of the newer options needs. Older ones ignore it.
+var optionSince = map[string]int{
+	"x-systemd.device-bound": 233, "x-systemd.device-timeout=": 234, "x-systemd.rw-only": 246,
+	"x-systemd.device-bound=": 255, "x-systemd.wants-mounts-for=": 256, "x-systemd.graceful-option=": 258,
+}
+
+// mountedBySystemd reports whether systemd mounts a path itself, and refuses a unit for it.
+func mountedBySystemd(path string) bool {
 	return strings.HasPrefix(path+"/", "/sys/fs/cgroup/") || slices.Contains([]string{
 		"/proc", "/proc/sys", "/sys", "/dev", "/dev/shm", "/dev/pts", "/run", "/run/lock",
 		"/sys/kernel/security", "/sys/fs/pstore", "/sys/fs/selinux", "/sys/fs/smackfs", "/sys/firmware/efi/efivars",
@@ -29,17 +38,8 @@ func unitFile(unit string) string { return systemd.ConfigDir + "/" + unit }
 // literal keeps systemd from taking % for a specifier.
 func literal(text string) string { return strings.ReplaceAll(text, "%", "%%") }
 
-// isKernels reports whether it needs no device and no network, and so can be mounted first of all.
-func (d *Desired) isKernels() bool { return d.Type == bpf || d.Type == "cgroup2" }
-
-// options returns the value of the unit's Options.
-func (d *Desired) options() string {
-	options := d.Options
-	if d.Type == bind && !slices.Contains(options, "bind") && !slices.Contains(options, "rbind") {
-		options = slices.Concat([]string{"bind"}, options)
-	}
-	return literal(strings.Join(options, ","))
-}
+// mountsEarly reports whether it needs no device and no network, and so can be mounted first of all.
+func (d *Desired) mountsEarly() bool { return d.Type == bpf || d.Type == "cgroup2" }
 
 // holdsSecret guesses from the options' names, such as password= and secret=.
 func (d *Desired) holdsSecret() bool {
@@ -49,51 +49,133 @@ func (d *Desired) holdsSecret() bool {
 	})
 }
 
-// target returns what pulls the unit in at boot. It is only wanted, so that a missing disk does not stop the boot.
+// target returns the unit that starts the mount at boot, unless its options say otherwise.
 func (d *Desired) target() string {
-	network := []string{"nfs", "nfs4", "cifs", "smb3", "sshfs", "glusterfs", "ceph", "davfs", "gfs2", "ocfs2", "lustre", "afs"}
 	switch {
-	case d.isKernels():
+	case d.mountsEarly():
 		return "multi-user.target"
-	case slices.Contains(network, strings.TrimPrefix(d.Type, "fuse.")) || slices.Contains(d.Options, "_netdev"):
+	case isNetwork(d.Type) || slices.Contains(d.Options, "_netdev"):
 		return "remote-fs.target"
 	}
 	return "local-fs.target"
 }
 
+// install returns the units that want the mount, and those that require it.
+// The target only wants it, so that a missing disk does not stop the boot.
+func (d *Desired) install() (wantedBy, requiredBy []string) {
+	switch settings := d.settings(); {
+	case len(settings.StartedBy()) > 0:
+		return settings.WantedBy, settings.RequiredBy
+	case settings.NoAuto && !settings.Automount:
+		return nil, nil
+	}
+	return []string{d.target()}, nil
+}
+
+// links returns those that enable the mount. unit is its automount unit, if it has one.
+func (d *Desired) links(unit string) (links systemd.Links) {
+	add := func(starters []string, suffix string) {
+		for _, starter := range starters {
+			links = links.With(systemd.Link{Path: filepath.Join(systemd.ConfigDir, starter+suffix, unit), Target: unitFile(unit)})
+		}
+	}
+	wantedBy, requiredBy := d.install()
+	add(wantedBy, ".wants")
+	add(requiredBy, ".requires")
+	return links
+}
+
+// what returns the source for the unit. Older versions of systemd know no UUID= there, and would not wait for the device.
+func (d *Desired) what() string { return literal(cmp.Or(fstab.SourcePath(d.source()), d.source())) }
+
+// unitText builds a unit file.
+type unitText struct{ strings.Builder }
+
+func newUnitText(description string) *unitText {
+	text := &unitText{}
+	text.WriteString("# Written by nodectl.\n[Unit]\n")
+	text.set("Description", literal(description))
+	return text
+}
+
+func (t *unitText) section(name string) { fmt.Fprintf(t, "\n[%s]\n", name) }
+
+// set leaves out a setting that has no value.
+func (t *unitText) set(key string, values ...string) {
+	if value := strings.Join(values, " "); value != "" {
+		fmt.Fprintf(t, "%s=%s\n", key, value)
+	}
+}
+
+func (t *unitText) setPaths(key string, paths []string) {
+	var quoted []string
+	for _, path := range paths {
+		quoted = append(quoted, `"`+strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(literal(path))+`"`)
+	}
+	t.set(key, quoted...)
+}
+
+func (t *unitText) setInstall(wantedBy, requiredBy []string) {
+	if len(wantedBy)+len(requiredBy) > 0 {
+		t.section("Install")
+		t.set("WantedBy", wantedBy...)
+		t.set("RequiredBy", requiredBy...)
+	}
+}
+
 // text returns the unit, which is a mount unit or bpfService.
 func (d *Desired) text(unit, path string) string {
-	var text strings.Builder
-	fmt.Fprintf(&text, "# Written by nodectl.\n[Unit]\nDescription=%s at %s\n", d.Type, literal(path))
-	before := d.Before
-	if d.isKernels() {
-		text.WriteString("DefaultDependencies=no\n")
+	settings, text := d.settings(), newUnitText(d.Type+" at "+path)
+	before := slices.Concat(d.Before, settings.Before)
+	if d.mountsEarly() {
+		text.set("DefaultDependencies", "no")
 		before = slices.Concat([]string{"local-fs.target", "umount.target"}, before)
 	}
-	if len(before) > 0 {
-		fmt.Fprintf(&text, "Before=%s\n", strings.Join(before, " "))
-	}
+	text.set("Before", before...)
+	text.set("After", slices.Concat(settings.After, settings.Requires, settings.Wants)...)
+	text.set("Requires", settings.Requires...)
+	text.set("Wants", settings.Wants...)
+	text.setPaths("RequiresMountsFor", slices.Concat(d.Uses, settings.RequiresMountsFor))
+	text.setPaths("WantsMountsFor", settings.WantsMountsFor)
+
+	options := literal(strings.Join(d.options(), ","))
 	if unit == bpfService {
-		fmt.Fprintf(&text, "ConditionPathIsMountPoint=!%s\n\n[Service]\nType=oneshot\nExecStart=/bin/mount -t bpf", path)
-		if len(d.Options) > 0 {
-			fmt.Fprintf(&text, " -o %q", strings.ReplaceAll(d.options(), "$", "$$"))
+		text.set("ConditionPathIsMountPoint", "!"+path)
+		text.section("Service")
+		text.set("Type", "oneshot")
+		command := "/bin/mount -t bpf"
+		if options != "" {
+			command += fmt.Sprintf(" -o %q", strings.ReplaceAll(options, "$", "$$"))
 		}
-		fmt.Fprintf(&text, " bpf %s\n", path)
+		text.set("ExecStart", command, bpf, path)
 	} else {
-		kind := d.Type
-		if kind == bind {
-			kind = "none"
+		fsType := d.Type
+		if fsType == bind {
+			fsType = "none"
 		}
-		what := d.source()
-		if device := devicePath(what); device != "" {
-			// Older versions of systemd know no UUID= here, and would not wait for the device.
-			what = device
-		}
-		fmt.Fprintf(&text, "\n[Mount]\nWhat=%s\nWhere=%s\nType=%s\n", literal(what), literal(path), kind)
-		if options := d.options(); options != "" {
-			fmt.Fprintf(&text, "Options=%s\n", options)
+		text.section("Mount")
+		text.set("What", d.what())
+		text.set("Where", literal(path))
+		text.set("Type", fsType)
+		text.set("Options", options)
+		if settings.ReadWriteOnly {
+			text.set("ReadWriteOnly", "yes")
 		}
 	}
-	fmt.Fprintf(&text, "\n[Install]\nWantedBy=%s\n", d.target())
+	text.set("TimeoutSec", settings.MountTimeout)
+	if !settings.Automount {
+		text.setInstall(d.install())
+	}
+	return text.String()
+}
+
+// automountText returns the unit that starts the mount unit on the first access to the path.
+func (d *Desired) automountText(path string) string {
+	text := newUnitText("Automount of " + d.Type + " at " + path)
+	text.set("Before", d.Before...)
+	text.section("Automount")
+	text.set("Where", literal(path))
+	text.set("TimeoutIdleSec", d.settings().IdleTimeout)
+	text.setInstall(d.install())
 	return text.String()
 }

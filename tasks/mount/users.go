@@ -9,7 +9,7 @@ import (
 )
 
 // allowEviction lets an undo or a rollback stop the units that wait for the filesystem. They
-// would otherwise hold it until their restart, which comes only once all else is back.
+// would otherwise keep it busy until their restart, which comes only after everything else is back.
 func (d *Desired) allowEviction(s tasks.Situation, now, to *state, change *tasks.Change) {
 	from := *now
 	from.Evicts, change.From = d.Before, &from
@@ -21,7 +21,7 @@ func (d *Desired) allowEviction(s tasks.Situation, now, to *state, change *tasks
 	}
 }
 
-// findUsers notes what must be up again after an eviction.
+// findUsers notes the units that must be started again if they are stopped for an unmount.
 func (k *kind) findUsers(ctx context.Context, s *state, d *Desired) (err error) {
 	if d != nil && !k.host.Offline {
 		s.seen.users, err = k.upWith(ctx, d.Before)
@@ -49,7 +49,8 @@ func (k *kind) upWith(ctx context.Context, units []string) ([]string, error) {
 	return up, nil
 }
 
-// evictAndUnmount stops the units that To allows. Their start is owed, unless the filesystem stays.
+// evictAndUnmount stops the units that To allows, and unmounts. If that works, the run starts them again later.
+// If it fails, they are started at once.
 func (k *kind) evictAndUnmount(ctx context.Context, j job) error {
 	users, err := k.upWith(ctx, j.to.Evicts)
 	if err != nil {

@@ -47,6 +47,7 @@ func Tasks(ctx context.Context, h *host.Host, fs *rootfs.FS, fetcher *fetch.Fetc
 		kind.compile(c, ctx)
 	}
 	c.linkPaths()
+	c.markNeededMounts()
 	c.orderUnits()
 	if err := errors.Join(append(c.problems, ctx.Err())...); err != nil {
 		return nil, err

@@ -8,7 +8,7 @@ type Mount struct {
 	Type   string `yaml:"type" spec:"required,expand" alias:"fstype,fsType" doc:"The filesystem's type, such as bpf, tmpfs or ext4."`
 	Source string `yaml:"source" spec:"expand,line" alias:"what,device,src" doc:"The device, or what else is mounted. Default the type."`
 	// Options has one option an item.
-	Options []string `yaml:"options" spec:"expand,line,notEmpty" alias:"opts" doc:"Mount options, as a list or with commas."`
+	Options []string `yaml:"options" spec:"expand,line,notEmpty" alias:"opts" doc:"Mount options as in /etc/fstab, as a list or with commas."`
 
 	Triggers `yaml:",inline"`
 	Entry    `yaml:",inline"`
@@ -18,6 +18,8 @@ func (m *Mount) Check() error {
 	c := m.begin()
 	c.refuse(m.Path == "/", "path", unmanagedRoot)
 	c.refuse(m.Type != "" && !madeOf(m.Type, "._-+"), "type", "type: expected a filesystem type such as tmpfs or ext4")
+	c.refuse(m.Type == "swap", "type", "type: swap is not mounted; declare a .swap unit under services")
+	c.refuse(m.Type == "autofs", "type", "type: give the filesystem's own type, and the option x-systemd.automount")
 	var options []string
 	for _, list := range m.Options {
 		c.refuse(strings.Count(list, `"`)%2 != 0, "options", "options: a double quote is not closed")
