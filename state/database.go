@@ -110,9 +110,16 @@ func (d database) compact() (before, after int64, err error) {
 	return before, size(), err
 }
 
-// with opens the database for the length of use. Damage makes bbolt panic or
-// fault, which becomes an error here.
-func (d database) with(readOnly bool, use func(*bolt.DB, *os.File) error) (err error) {
+// with opens the database for the length of use.
+func (d database) with(readOnly bool, use func(*bolt.DB, *os.File) error) error {
+	if readOnly {
+		return d.open(true, openTimeout, use)
+	}
+	return d.withWriter(use)
+}
+
+// open waits for bbolt's lock for at most wait. Damage makes bbolt panic or fault, which becomes an error here.
+func (d database) open(readOnly bool, wait time.Duration, use func(*bolt.DB, *os.File) error) (err error) {
 	var file *os.File
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
@@ -127,7 +134,7 @@ func (d database) with(readOnly bool, use func(*bolt.DB, *os.File) error) (err e
 	}()
 	db, err := bolt.Open(d.path(), 0o600, &bolt.Options{
 		ReadOnly: readOnly,
-		Timeout:  openTimeout,
+		Timeout:  wait,
 		OpenFile: func(name string, flag int, mode os.FileMode) (f *os.File, err error) {
 			file, err = os.OpenFile(name, flag&^os.O_CREATE, mode)
 			return file, err
