@@ -27,9 +27,9 @@ const (
 
 const exitCodes = `Exit codes:
   0  done, nothing to do, paused, or waiting for its turn
-  1  an error before any change: usage, bad spec, failed download, lock not had
+  1  an error before any change: usage, bad spec, failed download, lock is busy
   3  plan --exit-code found work
-  4  the run failed and was undone: the node is as it was
+  4  the run failed and was undone; the output names anything that was not taken back
   5  the run failed and the node matches neither spec, or a repair failed
   6  reconcile only: the spec is held
   7  the node's part is done, and cluster work failed`

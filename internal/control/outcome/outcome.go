@@ -77,6 +77,12 @@ func (o *Outcome) WarnOf(problems ...error) {
 	}
 }
 
+// AddLasting adds what an undo or a rollback does not take back, or a warning if that is not known.
+func (o *Outcome) AddLasting(lasting []report.Lasting, err error) {
+	o.details.NotTakenBack = append(o.details.NotTakenBack, lasting...)
+	o.WarnOf(err)
+}
+
 // Report returns the outcome as it is printed.
 func (o *Outcome) Report() *report.Report {
 	r := o.details

@@ -71,7 +71,11 @@ func Run(ctx context.Context, e *env.Env, number int, options HistoryOptions) (*
 	if options.Diffs {
 		detail = report.WithDiffs
 	}
-	return e.Builder(detail).OfRun(ctx, run, e.Reader.Holder() != "", options.Task), nil
+	r := e.Builder(detail).OfRun(ctx, run, e.Reader.Holder() != "", options.Task)
+	if options.Task == "" {
+		r.NotTakenBack, err = rollback.LeftByUndo(e.Reader, run)
+	}
+	return r, err
 }
 
 // Diff compares the node as two runs left it.

@@ -59,7 +59,9 @@ func PlanRollback(ctx context.Context, e *env.Env, options rollback.Options) *ou
 	if err != nil {
 		return e.Refused(err)
 	}
-	return preview(ctx, e, fold, request)
+	o := preview(ctx, e, fold, request)
+	o.AddLasting(rollback.LeftByRollback(e.Reader, &request.Began, fold.Seq))
+	return o
 }
 
 func preview(ctx context.Context, e *env.Env, fold *state.Fold, request executor.Request) *outcome.Outcome {

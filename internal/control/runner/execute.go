@@ -12,6 +12,7 @@ import (
 	"nodectl/internal/control/fleet"
 	"nodectl/internal/control/loader"
 	"nodectl/internal/control/outcome"
+	"nodectl/internal/control/rollback"
 	"nodectl/internal/output/report"
 	"nodectl/state"
 )
@@ -26,8 +27,13 @@ func (s *session) start(ctx context.Context, decision admission.Decision, reques
 
 // execute hands a request to the executor.
 func (s *session) execute(ctx context.Context, request executor.Request) *outcome.Outcome {
+	before := s.fold.Seq
 	result, err := s.apply(ctx, request)
-	return s.outcomeOf(ctx, result, err)
+	o := s.outcomeOf(ctx, result, err)
+	if o.Result.Succeeded() || o.Run != nil && o.Run.Committed {
+		o.AddLasting(rollback.LeftByRollback(s.env.Reader, &request.Began, before))
+	}
+	return o
 }
 
 func (s *session) apply(ctx context.Context, request executor.Request) (*executor.Report, error) {
@@ -85,6 +91,9 @@ func (s *session) outcomeOf(ctx context.Context, result *executor.Report, err er
 		if failures := &s.fold.Failing[i]; slices.Contains(result.Waiting, failures.Of) {
 			o.Fail(report.Error{Task: failures.Of, Message: backoffText(failures)})
 		}
+	}
+	if run := result.Run; run != nil {
+		o.AddLasting(rollback.LeftByUndo(e.Reader, run))
 	}
 	o.Note = nextStep(o, &s.fold.Head, admission.ActivePause(&s.fold.Head, e.Now()) != nil)
 	return o

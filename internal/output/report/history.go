@@ -55,6 +55,7 @@ func (p *Printer) Run(r *Report) {
 	for _, skipped := range r.Skipped {
 		p.line(faint, fmt.Sprintf("  skipped: %s %s (%s)", skipped.Action, skipped.ID, skipped.Reason))
 	}
+	p.notTakenBack(r)
 	p.Problems(r)
 }
 

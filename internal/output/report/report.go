@@ -43,6 +43,9 @@ type Report struct {
 	Changed int      `json:"changed"`
 	Skipped []Change `json:"skipped,omitempty"`
 
+	// NotTakenBack is what an undo or a rollback has left on the node.
+	NotTakenBack []Lasting `json:"notTakenBack,omitempty"`
+
 	// Error is the first of Failures, or what kept the run from beginning.
 	Error    *Error   `json:"error,omitempty"`
 	Failures []Error  `json:"failures,omitempty"`
@@ -95,6 +98,12 @@ type Change struct {
 
 	Fields []Field `json:"fields,omitempty"`
 	Diffs  []Diff  `json:"diffs,omitempty"`
+}
+
+// Lasting is a task with an effect that going back does not remove.
+type Lasting struct {
+	ID     string `json:"id"`
+	Reason string `json:"reason"`
 }
 
 // ChangeResult is what became of a change.

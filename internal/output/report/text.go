@@ -25,8 +25,15 @@ func (p *Printer) Conclusion(r *Report) {
 	if summary := r.summary(); summary != "" {
 		p.line(bold, summary)
 	}
+	p.notTakenBack(r)
 	if r.Note != "" {
 		p.block(plain, "", r.Note)
+	}
+}
+
+func (p *Printer) notTakenBack(r *Report) {
+	for _, lasting := range r.NotTakenBack {
+		p.line(yellow, fmt.Sprintf("Not taken back: %s (%s).", lasting.ID, lasting.Reason))
 	}
 }
 
@@ -135,6 +142,8 @@ func (r *Report) summary() string {
 		return "Nothing to do."
 	case r.Run == nil:
 		return ""
+	case r.Result == RolledBack && len(r.NotTakenBack) > 0:
+		return fmt.Sprintf("Run %d failed and was undone, except for what follows.", *r.Run)
 	case r.Result == RolledBack:
 		return fmt.Sprintf("Run %d failed and was undone: the node is as it was.", *r.Run)
 	case r.Result == Interrupted:
