@@ -47,6 +47,7 @@ cut off, and keeps a history that can be audited and rolled back.
 		PersistentPreRunE: func(*cobra.Command, []string) error { return a.checkFlags() },
 	}
 	a.addGlobalFlags(root)
+	root.SetFlagErrorFunc(suggestForFlag)
 	for _, group := range []struct {
 		title    string
 		commands []*cobra.Command
