@@ -103,9 +103,11 @@ func (q Question) obstacle() Obstacle {
 	// A fleet keeps its own record of a failure, so that `fleet retry` reaches this node's timer too.
 	fleetDecides := q.Command == Reconcile && q.InFleet && hold != nil && hold.Undone
 	obeysHolds := !requested && !fleetDecides
+	// A pause is often there to keep an edit of the usual sources back, and a rotation must not let it in.
+	obeysPause := !requested || q.Command == Rotate && slices.Equal(q.Spec.Sources, q.Head.InForce.Sources)
 	failures := q.Head.Refused
 	switch {
-	case paused && !requested:
+	case paused && obeysPause:
 		return Paused
 	case hold != nil && obeysHolds:
 		return Held

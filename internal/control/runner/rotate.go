@@ -30,7 +30,7 @@ func (r *Runner) Rotate(ctx context.Context, ids []string) *outcome.Outcome {
 			return o
 		case s.fold.InForce.Identity == "":
 			return r.env.Refused(obstacle)
-		case len(r.env.Sources) > 0:
+		case s.namesOtherSpec():
 			s.warnings = append(s.warnings, "nothing was rotated: leave out -f to rotate under the spec in force")
 			return r.env.Refused(obstacle)
 		}
@@ -38,6 +38,11 @@ func (r *Runner) Rotate(ctx context.Context, ids []string) *outcome.Outcome {
 		s.warnings = append(s.warnings, fmt.Sprintf("rotating under the spec in force, not today's: %v", obstacle))
 		return s.rotateUnderSpecInForce(ctx, ids)
 	})
+}
+
+// namesOtherSpec is true if -f was given, unless it could be read and names the sources of the spec in force.
+func (s *session) namesOtherSpec() bool {
+	return len(s.env.Sources) > 0 && (s.loaded == nil || !slices.Equal(s.loaded.Spec.Sources, s.fold.InForce.Sources))
 }
 
 // rotateUnderTodaysSpec returns either an outcome, or the reason why today's spec did not start.
@@ -58,7 +63,7 @@ func (s *session) rotateUnderTodaysSpec(ctx context.Context, ids []string) (_ *o
 	switch {
 	case refusal != nil:
 		return nil, refusal
-	case isNew && o.Harmless && s.fold.InForce.Identity != "" && len(s.env.Sources) == 0 && !s.stopping(ctx):
+	case isNew && o.Harmless && s.fold.InForce.Identity != "" && !s.stopping(ctx):
 		if o.Run != nil {
 			s.earlier = append(s.earlier, o)
 		}
