@@ -46,7 +46,11 @@ func (r *Runner) Apply(ctx context.Context, options ApplyOptions) *outcome.Outco
 			}
 		}
 		s.loaded = loaded
-		return s.applyLoaded(ctx, options)
+		o := s.applyLoaded(ctx, options)
+		if options.Try > 0 {
+			o.Warn(s.whyNoTrial(o)...)
+		}
+		return o
 	})
 }
 

@@ -3,10 +3,12 @@ package runner
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"nodectl/internal/control/outcome"
 	"nodectl/internal/control/trial"
+	"nodectl/internal/output/report"
 )
 
 // AwaitTrial is what the reverter runs. It sleeps until the deadline, or not at all after a boot,
@@ -56,4 +58,22 @@ func (s *session) revertTrial(ctx context.Context) *outcome.Outcome {
 	o := s.execute(ctx, request)
 	s.earlier = append(s.earlier, o)
 	return o
+}
+
+// whyNoTrial warns an operator who gave --try if the spec is in force and this command has begun no trial.
+func (s *session) whyNoTrial(o *outcome.Outcome) []string {
+	inForce, current := s.fold.InForce, s.fold.Trial
+	switch {
+	case isOnTrial(o, &s.fold.Head) || !inForce.Same(s.loaded.Spec):
+		return nil
+	case current != nil:
+		return []string{fmt.Sprintf("--try began no new trial: run %d is on trial already, and is still reverted at %s", current.Run, report.Stamp(current.Deadline))}
+	}
+	const start = "--try began no trial, and nothing will revert: "
+	run, err := s.env.Reader.Run(inForce.Run)
+	if err != nil || o.Run != nil && o.Run.Number == run.Number && len(run.Resumes) == 0 {
+		return []string{start + "this spec needed no change on the node other than repairs, and cluster work is never reverted"}
+	}
+	return []string{fmt.Sprintf(start+"run %d by %s had already applied this spec at %s. `nodectl rollback` takes it back; "+
+		"to keep the timer from applying an edit first, run `nodectl pause` before you edit", run.Number, run.User, report.Stamp(run.Started))}
 }
