@@ -12,7 +12,7 @@ import (
 // caller names who is behind this run: the person who used sudo, or one of nodectl's own units.
 func caller() string {
 	uid := os.Geteuid()
-	// Only root's environment is believed: anyone else could name whom they like.
+	// Only root's environment is trusted, since any other user could put any name there.
 	for _, variable := range []string{"SUDO_USER", "DOAS_USER", ownunits.CallerVariable} {
 		if name := os.Getenv(variable); name != "" && uid == 0 {
 			return name

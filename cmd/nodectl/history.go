@@ -83,7 +83,7 @@ func taskID(text string) string {
 	return text
 }
 
-// checkTask keeps a misspelt ID from passing for a task that never changed.
+// checkTask warns of an unknown ID. Otherwise a misspelt one would look like a task that never changed.
 func (a *app) checkTask(e *env.Env, id string) error {
 	if id == "" {
 		return errors.New("--task is empty: give an ID, such as file:/etc/hosts")

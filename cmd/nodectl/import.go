@@ -28,7 +28,8 @@ Every entry has onRemove: keep, so taking it out of the spec leaves the node alo
 				output, _ = file.Stat()
 			}
 			s, err := importer.Import(cmd.Context(), e.Parts, args, output)
-			if a.warn(e.Diagnostics.TakeWarnings()); err != nil {
+			a.warn(e.Diagnostics.TakeWarnings())
+			if err != nil {
 				return err
 			}
 			// The importer has left the secrets out, and a masked value could not be applied.

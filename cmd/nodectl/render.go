@@ -26,7 +26,8 @@ output gives the same plan as the input.`,
 				return errors.New("--manifests prints YAML: leave out -o json")
 			}
 			s, warnings, err := loader.New(e).Expanded(cmd.Context())
-			if a.warn(warnings); err != nil {
+			a.warn(warnings)
+			if err != nil {
 				return err
 			}
 			if !manifests {

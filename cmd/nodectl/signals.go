@@ -16,8 +16,8 @@ const changesNode = "changes-node"
 
 func runAnnotations() map[string]string { return map[string]string{changesNode: "yes"} }
 
-// catchSignals makes SIGINT undo the run and SIGTERM suspend it. A hang-up or a
-// closed pipe stops nothing; they are caught, since children would inherit ignoring them.
+// catchSignals makes SIGINT undo the run and SIGTERM suspend it. A hang-up or a closed
+// pipe must not stop the run. Those signals are caught and not ignored, since children would inherit the ignoring.
 func (a *app) catchSignals(cmd *cobra.Command) {
 	ctx, suspend := context.WithCancelCause(cmd.Context())
 	abort, signals, log := make(chan struct{}), make(chan os.Signal, 8), a.options.Log

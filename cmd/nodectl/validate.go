@@ -21,7 +21,8 @@ It uses no network and does not look at the node; plan does both.`,
 		PreRun:  func(*cobra.Command, []string) { a.options.NoNetwork = true },
 		RunE: a.with(func(cmd *cobra.Command, e *env.Env, _ []string) error {
 			count, warnings, err := loader.New(e).Validate(cmd.Context())
-			if a.warn(warnings); err != nil {
+			a.warn(warnings)
+			if err != nil {
 				return err
 			}
 			result := struct {

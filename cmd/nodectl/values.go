@@ -57,7 +57,8 @@ func (m moment) Set(text string) error {
 	}
 	for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04", "2006-01-02T15:04", time.DateOnly} {
 		if at, err := time.ParseInLocation(layout, text, time.Local); err == nil {
-			if *m.at = at; m.wholeDay && layout == time.DateOnly {
+			*m.at = at
+			if m.wholeDay && layout == time.DateOnly {
 				*m.at = at.AddDate(0, 0, 1).Add(-1)
 			}
 			return nil

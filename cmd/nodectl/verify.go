@@ -55,7 +55,8 @@ its own, it will neither delete nor put back.`,
 			if err != nil {
 				return err
 			}
-			if result.Sound = !result.Damaged(); !result.Sound {
+			result.Sound = !result.Damaged()
+			if !result.Sound {
 				a.exit = exitRefused
 			}
 			return show(a, result, result.print)

@@ -99,7 +99,7 @@ func (im *importer) isOutput(place string) bool {
 	return err == nil && os.SameFile(info, im.output)
 }
 
-// addContent puts plain text in the entry, and has all else refer to the file itself.
+// addContent puts plain text in the entry, and makes anything else refer to the file itself.
 func (im *importer) addContent(ctx context.Context, f *spec.File, place string) error {
 	digest, size, err := im.FS.HashLocal(place)
 	if err != nil {

@@ -34,7 +34,7 @@ type importer struct {
 }
 
 // Import returns a spec for paths and units. An argument with a slash is a path.
-// The spec holds no secret. What is passed over is among the host's warnings.
+// The spec holds no secret. What is skipped is among the run's warnings.
 // Output, if not nil, is the file that the spec will be written to.
 func Import(ctx context.Context, parts *wiring.Parts, args []string, output fs.FileInfo) (*spec.Merged, error) {
 	im := &importer{Parts: parts, owners: parts.FS.Owners(), output: output, files: map[string]spec.File{}, services: map[string]spec.Service{}}
