@@ -23,7 +23,7 @@ type app struct {
 	now            func() time.Time
 
 	options        env.Options
-	set            []string
+	set, secrets   []string
 	output         string
 	quiet, verbose bool
 
@@ -37,7 +37,8 @@ func (a *app) addGlobalFlags(root *cobra.Command) {
 	flags, o := root.PersistentFlags(), &a.options
 	flags.StringArrayVarP(&o.Sources, "file", "f", nil,
 		"the spec: a `path` to a file or folder, -, or an https://, s3:// or k8s:// URL; may repeat (default: what was last applied, else /etc/nodectl)")
-	flags.StringArrayVar(&a.set, "set", nil, "set a variable, as `NAME=VALUE`; may repeat")
+	flags.StringArrayVar(&a.set, "set", nil, "set a variable, as `NAME=VALUE`; may repeat; for a password use --secret")
+	flags.StringArrayVar(&a.secrets, "secret", nil, "set a variable that is never shown, as `NAME=FILE` with its value in FILE; may repeat")
 	flags.StringVar(&o.Root, "root", "", "manage `DIR` as if it were /, with no running system and as any user")
 	flags.StringVar(&o.StateDir, "state-dir", "", "keep the journal in `DIR` (default: "+ownunits.DefaultStateDir+" under the root)")
 	o.LockTimeout = time.Minute
@@ -62,7 +63,7 @@ func (a *app) checkFlags() (err error) {
 		}
 		a.options.Set[name] = value
 	}
-	return nil
+	return a.readSecrets()
 }
 
 // open returns the environment for a command.
@@ -77,7 +78,7 @@ func (a *app) open(cmd *cobra.Command) (*env.Env, error) {
 			return nil, err
 		}
 	case len(o.Sources) > 0 && cmd.Parent() == cmd.Root() && cmd.Name() != "install":
-		// Else `status -f new.yaml` and `verify -f new.yaml` would seem to approve of that spec.
+		// Otherwise `status -f new.yaml` and `verify -f new.yaml` would seem to approve of that spec.
 		a.warn([]string{"-f has no effect: " + cmd.Name() + " reads no spec"})
 	}
 	o.Actor.Command, o.Actor.User, o.Actor.Version, o.Actor.BootID = cmd.Name(), caller(), versionString(), bootID()
@@ -93,7 +94,7 @@ func (a *app) resolvePaths(cmd *cobra.Command) (err error) {
 	o := &a.options
 	for flag, path := range map[string]*string{"root": &o.Root, "state-dir": &o.StateDir, "kubeconfig": &o.Kubeconfig} {
 		if *path == "" && cmd.Flags().Changed(flag) {
-			// An unset shell variable must not turn a trial under --root into a run on this machine.
+			// An unset shell variable must not turn an experiment under --root into a run on this machine.
 			return fmt.Errorf("--%s is empty: give a path, or leave the flag out", flag)
 		}
 		if *path != "" {

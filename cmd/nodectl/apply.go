@@ -29,6 +29,9 @@ finishes it. From now on the timer reads the same sources.
 			case trying && a.options.Root != "":
 				return errors.New("--try needs a running system to revert on: leave out --root, or use `nodectl rollback`")
 			}
+			if a.canAsk() {
+				options.Ask = a.ask
+			}
 			return a.finish(runner.New(e).Apply(cmd.Context(), options))
 		}),
 	}
@@ -42,6 +45,6 @@ finishes it. From now on the timer reads the same sources.
 
 // addRunFlags adds what plan, apply and reconcile share.
 func (a *app) addRunFlags(cmd *cobra.Command, allowRelease *bool) {
-	cmd.Flags().BoolVar(allowRelease, "allow-release", false, "go on even if more than half of the tasks would be released")
+	cmd.Flags().BoolVar(allowRelease, "allow-release", false, "go on without asking, even if more than half of the tasks would be released")
 	cmd.Flags().BoolVar(&a.options.Rehash, "rehash", false, "read every file again instead of trusting its fingerprint")
 }

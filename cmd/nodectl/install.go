@@ -23,7 +23,7 @@ boot. The timer reads the sources that were last applied, or else /etc/nodectl.`
 		RunE: a.with(func(cmd *cobra.Command, e *env.Env, _ []string) error {
 			switch o := &a.options; {
 			case len(o.Sources)+len(o.Set) > 0 || o.Kubeconfig+o.NodeName != "":
-				return errors.New("the timer follows the last apply: give -f, --set, --kubeconfig and --node-name to `nodectl apply`, not to install")
+				return errors.New("the timer follows the last apply: give -f, --set, --secret, --kubeconfig and --node-name to `nodectl apply`, not to install")
 			case interval == 0 || interval%duration(time.Second) != 0:
 				return errors.New("--interval is a whole number of seconds, at least 1s")
 			}

@@ -11,7 +11,7 @@ import (
 )
 
 func main() {
-	os.Exit(run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	os.Exit(run(context.Background(), hideArguments(os.Args[1:]), os.Stdin, os.Stdout, os.Stderr))
 }
 
 // run is main with its surroundings passed in. It returns the exit code.

@@ -32,6 +32,8 @@ type Options struct {
 	// Stdin is the text of the source "-".
 	Stdin []byte
 	Set   map[string]string
+	// SecretNames are the variables in Set whose values must never be shown.
+	SecretNames []string
 
 	LockTimeout time.Duration
 	Rehash      bool

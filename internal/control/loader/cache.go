@@ -37,7 +37,7 @@ func cacheKey(e *env.Env, in *Inputs, documents []spec.Input) string {
 	}
 	hash := sha256.New()
 	fmt.Fprintf(hash, "%q %d %d %q\n", e.Actor.Version, program.Size(), program.ModTime().UnixNano(), e.Root)
-	fmt.Fprintf(hash, "%q %q %q %q\n", in.Sources, in.Set, in.Kubeconfig, in.NodeName)
+	fmt.Fprintf(hash, "%q %q %q %q %q\n", in.Sources, in.Set, in.SecretNames, in.Kubeconfig, in.NodeName)
 	for _, document := range documents {
 		fmt.Fprintf(hash, "%q %q %d\n", document.Name, document.Base, len(document.Data))
 		hash.Write(document.Data)
@@ -67,7 +67,7 @@ func (l *Loader) fromCache(ctx context.Context, key string, in *Inputs, inForce 
 		return nil
 	}
 	in.Settings = entry.Settings
-	return &Loaded{Spec: entry.Spec, Inputs: in, Warnings: entry.Warnings}
+	return &Loaded{Spec: entry.Spec, Inputs: in, Warnings: entry.Warnings, locals: entry.Locals}
 }
 
 // SaveCaches keeps what will speed the next load up. The caller holds the run lock.

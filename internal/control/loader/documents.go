@@ -47,7 +47,7 @@ func (l *Loader) readFleet(ctx context.Context, in *Inputs) (shared *fleet.Spec,
 }
 
 func (l *Loader) readSource(ctx context.Context, in *Inputs, shared *fleet.Spec, source string) ([]spec.Input, error) {
-	name := WithoutCredentials(source)
+	name := withoutCredentials(source)
 	switch {
 	case source == stdinSource:
 		return []spec.Input{{Name: "<stdin>", Base: in.StdinBase, Data: in.Stdin}}, nil

@@ -26,12 +26,13 @@ const stdinSource = "-"
 // Inputs are all that is needed to read a spec again. They may hold secrets, so they
 // are stored as content and never in an event.
 type Inputs struct {
-	Sources    []string          `json:"sources"`
-	Set        map[string]string `json:"set,omitempty"`
-	Stdin      []byte            `json:"stdin,omitempty"`
-	StdinBase  string            `json:"stdinBase,omitempty"`
-	Kubeconfig string            `json:"kubeconfig,omitempty"`
-	NodeName   string            `json:"nodeName,omitempty"`
+	Sources     []string          `json:"sources"`
+	Set         map[string]string `json:"set,omitempty"`
+	SecretNames []string          `json:"secretNames,omitempty"`
+	Stdin       []byte            `json:"stdin,omitempty"`
+	StdinBase   string            `json:"stdinBase,omitempty"`
+	Kubeconfig  string            `json:"kubeconfig,omitempty"`
+	NodeName    string            `json:"nodeName,omitempty"`
 
 	// Revision and Settings come from the sources. They are kept for the times when those cannot be read.
 	Revision string   `json:"revision,omitempty"`
@@ -94,6 +95,7 @@ func (l *Loader) chooseInputs(ctx context.Context, fold *state.Fold) (*Inputs, e
 		in.Set = map[string]string{}
 	}
 	maps.Copy(in.Set, e.Set)
+	in.SecretNames = slices.Compact(slices.Sorted(slices.Values(slices.Concat(in.SecretNames, e.SecretNames))))
 	in.Kubeconfig, in.NodeName = cmp.Or(e.Kubeconfig, in.Kubeconfig), cmp.Or(e.NodeName, in.NodeName)
 	in.Revision, in.Settings = "", Settings{}
 	e.UseCluster(in.Kubeconfig, in.NodeName)
@@ -130,8 +132,8 @@ func defaultSources(root string) ([]string, error) {
 
 func isURL(source string) bool { return strings.Contains(source, "://") }
 
-// WithoutCredentials drops the parts of a URL that may hold credentials. It leaves a path as it is.
-func WithoutCredentials(source string) string {
+// withoutCredentials drops the parts of a URL that may hold credentials. It leaves a path as it is.
+func withoutCredentials(source string) string {
 	if !isURL(source) {
 		return source
 	}
@@ -145,7 +147,7 @@ func WithoutCredentials(source string) string {
 func (in *Inputs) sourcesForDisplay() []string {
 	names := make([]string, len(in.Sources))
 	for i, source := range in.Sources {
-		names[i] = WithoutCredentials(source)
+		names[i] = withoutCredentials(source)
 	}
 	return names
 }

@@ -7,5 +7,5 @@ import (
 )
 
 func TestCredentialsInASourceAreNotRecorded(t *testing.T) {
-	assert.Equal(t, "https://example.com/a.yaml", WithoutCredentials("https://user:pw@example.com/a.yaml?token=x#y"))
+	assert.Equal(t, "https://example.com/a.yaml", withoutCredentials("https://user:pw@example.com/a.yaml?token=x#y"))
 }

@@ -22,7 +22,7 @@ func (l *Loader) Validate(ctx context.Context) (count int, warnings []string, er
 			count++
 		}
 	}
-	return count, loaded.Warnings, nil
+	return count, append(loaded.Warnings, permissionWarnings(in.Sources, documents, loaded.locals)...), nil
 }
 
 // Expanded returns the spec with its models expanded.

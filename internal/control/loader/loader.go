@@ -8,15 +8,17 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"slices"
 
-	"nodectl/internal/config/compile"
 	"nodectl/internal/config/spec"
 	"nodectl/internal/control/admission"
 	"nodectl/internal/control/env"
 	"nodectl/internal/control/fleet"
 	"nodectl/internal/node/facts"
+	"nodectl/internal/output/metrics"
+	"nodectl/internal/remote/fetch"
 	"nodectl/state"
 	"nodectl/tasks"
 )
@@ -42,6 +44,8 @@ type Loaded struct {
 	Goal     tasks.Set
 	Warnings []string
 
+	// locals are the local files and folders that the documents name as sources.
+	locals []fetch.Local
 	// cacheEntry spares the next run the parsing. It is nil for a volatile spec.
 	cacheEntry *cacheEntry
 }
@@ -63,9 +67,19 @@ func (l *Loader) Load(ctx context.Context, fold *state.Fold) (*Loaded, error) {
 	key := cacheKey(e, in, documents)
 	loaded := l.fromCache(ctx, key, in, fold.InForce.Spec)
 	if loaded == nil {
-		loaded, err = l.compile(ctx, key, in, documents)
+		if loaded, err = l.compile(ctx, key, in, documents); err != nil {
+			return nil, err
+		}
 	}
-	return loaded, err
+	if !fold.InForce.Same(loaded.Spec) && in.Settings.MetricsFile != "" {
+		if _, err := metrics.Locate(e.Parts.Host.Root, in.Settings.MetricsFile); err != nil && !errors.Is(err, fs.ErrPermission) {
+			return nil, err
+		}
+	}
+	// These warnings depend on more than the documents, so they are never cached.
+	loaded.Warnings = slices.Concat(loaded.Warnings,
+		permissionWarnings(in.Sources, documents, loaded.locals), omittedVariables(fold.InForce.Spec, loaded.Spec))
+	return loaded, nil
 }
 
 // Admit asks whether a command may start the loaded spec.
@@ -98,13 +112,13 @@ func (l *Loader) compile(ctx context.Context, cacheKey string, in *Inputs, docum
 		return nil, err
 	}
 	store := e.Reader.Content()
-	loaded := &Loaded{Inputs: in, Goal: goal, Warnings: e.Diagnostics.TakeWarnings(), Spec: state.Spec{
+	loaded := &Loaded{Inputs: in, Goal: goal, locals: e.Parts.Fetch.Locals(), Warnings: e.Diagnostics.TakeWarnings(), Spec: state.Spec{
 		Identity: l.identity(parsed.digest, in), Tasks: store.AddDocument(encodedGoal), Inputs: store.AddDocument(encodedInputs),
 		Sources: in.sourcesForDisplay(), Variables: slices.Sorted(maps.Keys(in.Set)),
 	}}
 	if !e.Diagnostics.TakeVolatile() {
 		loaded.cacheEntry = &cacheEntry{
-			Key: cacheKey, Facts: parsed.facts, Locals: e.Parts.Fetch.Locals(),
+			Key: cacheKey, Facts: parsed.facts, Locals: loaded.locals,
 			Spec: loaded.Spec, Settings: in.Settings, Warnings: slices.Clone(loaded.Warnings),
 		}
 	}
@@ -133,13 +147,13 @@ type parsed struct {
 
 func (l *Loader) parse(ctx context.Context, in *Inputs, documents []spec.Input) (*parsed, error) {
 	e, used := l.env, map[string]string{}
-	s, warnings, err := compile.Format().Read(documents, spec.Options{Set: in.Set, Fact: func(name string) (string, error) {
+	s, warnings, err := readDocuments(documents, spec.Options{Set: in.Set, Fact: func(name string) (string, error) {
 		value, err := l.fact(name)
 		if err == nil {
 			used[name] = value
 		}
 		return value, err
-	}})
+	}}, in.SecretNames)
 	if err != nil {
 		return nil, err
 	}

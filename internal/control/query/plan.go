@@ -34,6 +34,9 @@ func Plan(ctx context.Context, e *env.Env, allowRelease bool) *outcome.Outcome {
 	decision := l.Admit(admission.Apply, loaded, &fold.Head, allowRelease)
 	o := preview(ctx, e, fold, decision.Request(loaded.Spec, loaded.Goal))
 	o.Warn(loaded.Warnings...)
+	if omission := l.OmittedSources(ctx, loaded, fold.InForce.Spec); omission != "" {
+		o.Warn(omission)
+	}
 
 	// A hold outlasts a pause, so ask what the timer will do once it runs again.
 	unpaused := fold.Head

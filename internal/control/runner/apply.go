@@ -22,6 +22,8 @@ type ApplyOptions struct {
 	AllowRelease bool
 	// OutOfTurn ignores the fleet's Leases, and a failure of the spec on another node.
 	OutOfTurn bool
+	// Ask shows a warning to the operator, and reports whether to go on. It is nil if nobody is there to ask.
+	Ask func(ctx context.Context, warning string) bool
 }
 
 // Apply makes the node match the spec, all or nothing.
@@ -35,6 +37,15 @@ func (r *Runner) Apply(ctx context.Context, options ApplyOptions) *outcome.Outco
 	loaded, err := r.loader.Load(ctx, before)
 	if err != nil {
 		return e.Refused(err)
+	}
+	// The question comes before the lock too, so that it holds no other run up.
+	if options.Ask != nil && !options.AllowRelease && !loaded.Inputs.Settings.AllowRelease {
+		if omission := r.loader.OmittedSources(ctx, loaded, before.InForce.Spec); omission != "" {
+			if !options.Ask(ctx, omission) {
+				return e.Refused(errors.New("nothing was changed: name every source with -f, or leave -f out to use the last ones"))
+			}
+			options.AllowRelease = true
+		}
 	}
 	return r.run(ctx, func(s *session) *outcome.Outcome {
 		if s.fold.Seq != before.Seq {

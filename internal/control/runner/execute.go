@@ -19,6 +19,9 @@ import (
 
 // start runs a spec that admission has let in. It returns either an outcome or the fleet's refusal.
 func (s *session) start(ctx context.Context, decision admission.Decision, request executor.Request, outOfTurn bool) (*outcome.Outcome, *fleet.RefusalError) {
+	if omission := s.loader.OmittedSources(ctx, s.loaded, s.fold.InForce.Spec); omission != "" {
+		s.warnings = append(s.warnings, omission)
+	}
 	if decision.NeedsTurn {
 		return s.executeInTurn(ctx, request, outOfTurn)
 	}
