@@ -14,7 +14,7 @@ import (
 func (r *run) finish(ctx context.Context, stopped error) (*Report, error) {
 	result, err := r.conclude(ctx, stopped)
 	if err == nil {
-		err = r.end(result)
+		err = r.end(ctx, result)
 	}
 	switch {
 	case err == nil:
@@ -105,8 +105,9 @@ func (r *run) putInForce() {
 	}
 }
 
-func (r *run) end(result state.Result) error {
+func (r *run) end(ctx context.Context, result state.Result) error {
 	r.report.Result = result
+	r.dropDisplaced(ctx, true)
 	if r.record == nil && len(r.report.Failures) == 0 && !r.worthRecording() {
 		return nil
 	}
@@ -144,7 +145,7 @@ func (r *run) untried() []string {
 // worthRecording reports whether a run that changed nothing on the node changes the fold.
 func (r *run) worthRecording() bool {
 	spec, fold := r.request.Spec, r.fold
-	return len(r.next.Adopted)+len(r.next.Released)+len(r.next.Paid) > 0 ||
+	return len(r.next.Adopted)+len(r.next.Released)+len(r.next.Paid)+len(r.next.Concealed) > 0 ||
 		r.request.Mode != state.Repair || fold.Stray != nil && len(r.report.Waiting) == 0 ||
 		r.request.FromSources && fold.Applied.Inputs != spec.Inputs ||
 		!fold.InForce.Same(spec) || fold.InForce.Inputs != spec.Inputs ||

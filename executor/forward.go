@@ -1,7 +1,9 @@
 package executor
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"nodectl/planner"
@@ -14,14 +16,21 @@ func (r *run) changeNode(ctx context.Context, plan *planner.Plan) error {
 	if err != nil {
 		return err
 	}
-	if released {
-		// What a release took away may have been in a declared task's way, or under it.
+	restored, err := r.beginRestoring(ctx, plan)
+	if err != nil {
+		return err
+	}
+	if released || restored || len(plan.Restores)+len(r.places) > 0 {
+		// What has gone or come back may have been in a declared task's way, or under it.
 		r.revise(ctx, plan, plan.Steps, false)
 	}
 	if err := r.converge(ctx, plan); err != nil {
 		return err
 	}
 	if err := r.releaseRetained(ctx, plan); err != nil {
+		return err
+	}
+	if err := r.restoreTheRest(ctx); err != nil {
 		return err
 	}
 	if err := r.payTheRest(ctx); err != nil {
@@ -47,7 +56,12 @@ func (r *run) releaseAll(ctx context.Context, plan *planner.Plan) (changed bool,
 			r.revise(ctx, plan, wave, true)
 		}
 		changed = changed || slices.ContainsFunc(wave, changes)
-		if err := r.wave(ctx, wave); err != nil {
+		if slices.ContainsFunc(wave, r.movesPaths) {
+			if _, err := r.restoreBeforeUnmount(ctx); err != nil {
+				return changed, err
+			}
+		}
+		if err := r.waveAfresh(ctx, plan, wave); err != nil {
 			return changed, err
 		}
 		// A task that could not be released still needs what it came after.
@@ -71,7 +85,7 @@ func (r *run) releaseRetained(ctx context.Context, plan *planner.Plan) error {
 			continue
 		}
 		r.revise(ctx, plan, retained, true)
-		if err := r.wave(ctx, retained); err != nil {
+		if err := r.waveAfresh(ctx, plan, retained); err != nil {
 			return err
 		}
 	}
@@ -82,7 +96,7 @@ func (r *run) releaseRetained(ctx context.Context, plan *planner.Plan) error {
 // ready is made before any payment, so that a unit restarts once.
 func (r *run) converge(ctx context.Context, plan *planner.Plan) error {
 	if len(r.fold.Debts) == 0 && !slices.ContainsFunc(plan.Steps, changes) {
-		return r.wave(ctx, plan.Steps)
+		return r.waveAfresh(ctx, plan, plan.Steps)
 	}
 	if err := r.adoptOwners(ctx, plan); err != nil {
 		return err
@@ -106,14 +120,35 @@ func (r *run) adoptOwners(ctx context.Context, plan *planner.Plan) error {
 			owner.Adopt = false
 		}
 	}
-	return r.wave(ctx, owners)
+	return r.waveAfresh(ctx, plan, owners)
+}
+
+// waveAfresh is wave, and plans again the steps that the node has overtaken.
+func (r *run) waveAfresh(ctx context.Context, plan *planner.Plan, steps []*planner.Step) error {
+	const tries = 3
+	for range tries {
+		stale, err := r.wave(ctx, steps)
+		if err != nil || len(stale) == 0 {
+			return err
+		}
+		if err := r.commit(); err != nil {
+			return err
+		}
+		steps = stale
+		r.revise(ctx, plan, steps, true)
+	}
+	var fatal error
+	for _, step := range steps {
+		fatal = cmp.Or(fatal, r.fail(step.Task.ID, errors.New("it keeps changing while nodectl works on it"), step.Repair))
+	}
+	return fatal
 }
 
 // revise looks at steps again, where earlier work may have changed what they see.
 func (r *run) revise(ctx context.Context, plan *planner.Plan, steps []*planner.Step, final bool) {
 	ids := make([]tasks.ID, 0, len(steps))
 	for _, step := range steps {
-		if !step.Release || !r.in.Kept(step.Task) {
+		if !step.Release || r.in.NeedsLook(step.Task) {
 			ids = append(ids, step.Task.ID)
 		}
 	}

@@ -102,7 +102,7 @@ func (r *run) storeAhead(ctx context.Context, plan *planner.Plan) error {
 	err := r.store(ctx, needed)
 	if fetch, ok := errors.AsType[*content.FetchError](err); ok {
 		for _, step := range plan.All() {
-			if slices.Contains(contentOf(step), fetch.Digest) || !step.Release && slices.Contains(step.Task.Want.Content(), fetch.Digest) {
+			if slices.Contains(contentOf(step), fetch.Digest) || !step.Release && !step.Restores && slices.Contains(step.Task.Want.Content(), fetch.Digest) {
 				return &TaskError{Task: step.Task.ID, Origin: step.Task.Origin, Err: fetch}
 			}
 		}
@@ -126,7 +126,7 @@ func contentOf(step *planner.Step) []content.Digest {
 
 func opOf(step *planner.Step) tasks.Op {
 	op := tasks.Op{ID: step.Task.ID, From: step.Before(), To: step.To}
-	if !step.Release {
+	if !step.Release && !step.Restores {
 		op.Want = step.Task.Want
 	}
 	return op

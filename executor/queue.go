@@ -107,7 +107,10 @@ func (q *queue) change(ctx context.Context, steps []*planner.Step, final bool) e
 		}
 		return later
 	})
-	err := q.wave(ctx, steps)
+	err := q.waveAfresh(ctx, q.plan, steps)
+	if err == nil && slices.ContainsFunc(steps, q.movesPaths) {
+		_, err = q.restoreWithinReach(ctx)
+	}
 	for _, step := range steps {
 		id := step.Task.ID
 		q.moved[id] = q.moved[id] || final || step.Reveals

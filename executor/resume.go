@@ -43,10 +43,11 @@ func (x *Executor) Resume(ctx context.Context, journal *state.Journal, actor sta
 		return nil, &SuspendedError{Run: open.Number, Cause: err}
 	}
 	x.Log.Info().Msgf("resuming run %d, which was interrupted", open.Number)
+	r.clearStaged(ctx)
 	if len(open.Resumes) > totalAttempts {
 		_ = r.fail("", fmt.Errorf("it was given up after %d interruptions", len(open.Resumes)), true)
 		r.next.Committed = open.Mode == state.Repair && !open.Committed
-		return &r.report, r.end(state.Failed)
+		return &r.report, r.end(ctx, state.Failed)
 	}
 	forward, stop := x.UntilAborted(ctx)
 	defer stop()
@@ -101,11 +102,14 @@ func (r *run) finishPending(ctx context.Context) error {
 		if j.err != nil {
 			return r.fail(j.ID, j.err, false)
 		}
-		jobs, ids = append(jobs, j), append(ids, j.ID)
+		// The undo log has what the restorer's own steps overwrite.
+		if jobs = append(jobs, j); !r.isRestorers(j.ID) {
+			ids = append(ids, j.ID)
+		}
 	}
 	observed := r.observe(ctx, ids)
 	for _, j := range jobs {
-		if seen := observed[j.ID]; seen.Err == nil && !seen.State.Same(j.From) && !seen.State.Same(j.To) {
+		if seen := observed[j.ID]; seen.Err == nil && seen.State != nil && !seen.State.Same(j.From) && !seen.State.Same(j.To) {
 			r.keepEvidence(ctx, j.ID, seen.State)
 		}
 	}

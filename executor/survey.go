@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"nodectl/internal/storage/content"
+	"nodectl/internal/storage/effect"
 	"nodectl/planner"
 	"nodectl/state"
 	"nodectl/tasks"
@@ -21,6 +22,9 @@ const stepDeadline = time.Hour
 type survey struct {
 	*Executor
 	in *planner.Input
+	// places are those that a rollback has yet to bring back, and forgotten the tasks that were given up since its target.
+	places    []effect.Target
+	forgotten map[string]bool
 }
 
 func (x *Executor) newSurvey(ctx context.Context, reader *state.Reader, fold *state.Fold, request *Request) (*survey, error) {
@@ -54,7 +58,8 @@ func (x *Executor) newSurvey(ctx context.Context, reader *state.Reader, fold *st
 			return nil, err
 		}
 	}
-	return &survey{Executor: x, in: in}, nil
+	s := &survey{Executor: x, in: in}
+	return s, s.readPlaces(ctx, reader)
 }
 
 // Stored reads a resolved spec from the store.
@@ -81,11 +86,15 @@ func (s *survey) plan(ctx context.Context, part planner.Part) *planner.Plan {
 		ids = append(ids, task.ID)
 	}
 	for _, task := range slices.Concat(leaving...) {
-		if !s.in.Kept(task) {
+		if s.in.NeedsLook(task) {
 			ids = append(ids, task.ID)
 		}
 	}
-	return s.in.Plan(declared, leaving, s.observe(ctx, ids))
+	plan := s.in.Plan(declared, leaving, s.observe(ctx, ids))
+	if part == planner.Node {
+		s.previewRestores(ctx, plan)
+	}
+	return plan
 }
 
 func (s *survey) observe(ctx context.Context, ids []tasks.ID) planner.Observed {

@@ -1,11 +1,15 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
+	"nodectl/internal/storage/bytename"
+	"nodectl/internal/storage/crash"
+	"nodectl/internal/storage/effect"
 	"nodectl/planner"
 	"nodectl/state"
 	"nodectl/tasks"
@@ -72,7 +76,7 @@ func (r *run) restore(ctx context.Context, start, end int) error {
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
-	var jobs, ready []*job
+	var jobs, byKinds, byPlaces []*job
 	for i := start; i < end; i++ {
 		step := &r.record.Steps[i]
 		if step.Repair || !step.Stands() {
@@ -83,8 +87,13 @@ func (r *run) restore(ctx context.Context, start, end int) error {
 		if r.neededByUnrestored(j.ID) {
 			j.err = errors.New("what came after it could not be put back")
 		}
-		if jobs = append(jobs, j); j.err == nil {
-			ready = append(ready, j)
+		jobs = append(jobs, j)
+		// Other kinds have more to take back than files. The undo log then finds what they have missed.
+		if j.err == nil && (step.Unlogged || !r.isRestorers(j.ID)) {
+			byKinds = append(byKinds, j)
+		}
+		if j.err == nil && !step.Unlogged {
+			byPlaces = append(byPlaces, j)
 		}
 	}
 	if len(jobs) == 0 {
@@ -92,7 +101,8 @@ func (r *run) restore(ctx context.Context, start, end int) error {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stepDeadline)
 	defer cancel()
-	r.apply(ctx, ready)
+	r.apply(ctx, byKinds)
+	r.undoPlaces(ctx, byPlaces)
 	for _, j := range jobs {
 		r.next.Restored = append(r.next.Restored, j.result())
 		if j.err != nil {
@@ -101,6 +111,42 @@ func (r *run) restore(ctx context.Context, start, end int) error {
 		}
 	}
 	return r.commit()
+}
+
+// undoPlaces brings back the places that some jobs wrote. It leaves out the jobs that have failed.
+func (r *run) undoPlaces(ctx context.Context, jobs []*job) {
+	byStep, byTask := map[int]*job{}, map[string]*job{}
+	for _, j := range jobs {
+		if j.err == nil {
+			byStep[j.step], byTask[string(j.ID)] = j, j
+		}
+	}
+	effects := slices.DeleteFunc(r.record.Effects(), func(e effect.Effect) bool { return byStep[e.Step] == nil })
+	var targets effect.Targets
+	for _, e := range effects {
+		if !e.Undo {
+			targets.Add(&e, r.record.WriterOf(e.Step))
+		}
+	}
+	for _, e := range strayWrites(effects, targets.List()) {
+		targets.Add(&e, r.record.WriterOf(e.Step))
+	}
+	restorer, places := r.Kinds.Restorer(), make([]tasks.Restoration, len(targets.List()))
+	if restorer == nil || len(places) == 0 {
+		return
+	}
+	for i, target := range targets.List() {
+		places[i].Target = target
+	}
+	restorer.Undo(r.withUndoLog(ctx, ctx, jobs), places)
+	crash.Point("applied")
+	for i := range places {
+		target := &places[i].Target
+		j := byTask[target.Task]
+		if j.err = cmp.Or(j.err, places[i].Err); places[i].Obstacle != "" {
+			r.warn(j.ID, bytename.Display(target.Path)+" is left in place: "+places[i].Obstacle)
+		}
+	}
 }
 
 func (r *run) neededByUnrestored(id tasks.ID) bool {
@@ -115,11 +161,11 @@ func (r *run) neededByUnrestored(id tasks.ID) bool {
 // jobFor rebuilds a recorded step's operation.
 func (r *run) jobFor(i int) *job {
 	step := &r.record.Steps[i]
-	j := &job{Op: tasks.Op{ID: tasks.ID(step.Task)}, step: i, repair: step.Repair}
+	j := &job{Op: tasks.Op{ID: tasks.ID(step.Task)}, step: i, repair: step.Repair, reveals: step.Reveals}
 	if j.From, j.err = r.in.Decode(j.ID, step.Before); j.err == nil {
 		j.To, j.err = r.in.Decode(j.ID, step.After)
 	}
-	if task := r.in.Goal.Task(j.ID); task != nil && !step.Release {
+	if task := r.in.Goal.Task(j.ID); task != nil && !step.Release && !step.Restores {
 		j.Want = task.Want
 	}
 	return j

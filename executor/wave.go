@@ -9,18 +9,17 @@ import (
 	"slices"
 
 	"nodectl/internal/storage/content"
-	"nodectl/internal/storage/crash"
 	"nodectl/planner"
 	"nodectl/state"
 	"nodectl/tasks"
 )
 
-// wave records and makes independent changes: one commit holds their intents
-// and debts, and the outcomes of the wave before.
-func (r *run) wave(ctx context.Context, steps []*planner.Step) error {
-	steps, err := r.admit(ctx, steps)
+// wave records and makes independent changes: one commit holds their intents and debts, and
+// the outcomes of the wave before. It returns the steps that turned out to be stale.
+func (r *run) wave(ctx context.Context, steps []*planner.Step) (stale []*planner.Step, err error) {
+	steps, err = r.admit(ctx, steps)
 	if err = cmp.Or(context.Cause(ctx), err); err != nil {
-		return err
+		return nil, err
 	}
 	// The wave joins the next event only whole: an intent must not be recorded and then dropped.
 	var event state.Event
@@ -30,26 +29,47 @@ func (r *run) wave(ctx context.Context, steps []*planner.Step) error {
 	var jobs []*job
 	for _, step := range steps {
 		if err := r.describe(&event, step); err != nil {
-			return r.fail(step.Task.ID, err, false)
+			return nil, r.fail(step.Task.ID, err, false)
 		}
 		if changes(step) {
-			jobs = append(jobs, &job{Op: opOf(step), step: r.stepCount() + len(jobs), repair: step.Repair})
+			jobs = append(jobs, &job{Op: opOf(step), planned: step, step: r.stepCount() + len(jobs), repair: step.Repair, reveals: step.Reveals})
 		}
+	}
+	if err := r.reserveFor(event.Intents); err != nil {
+		return nil, r.fail(jobs[0].ID, err, false)
 	}
 	r.next.Adopted, r.next.Released = append(r.next.Adopted, event.Adopted...), append(r.next.Released, event.Released...)
 	if len(jobs) == 0 {
-		return nil
+		return nil, nil
 	}
 	r.next.Intents, r.next.Owed = event.Intents, event.Owed
 	if err := r.commit(); err != nil {
-		return err
+		return nil, err
 	}
 	if len(jobs) == 1 {
 		r.Log.Debug().Msgf("changing %s", jobs[0].ID)
 	} else {
 		r.Log.Debug().Msgf("changing %s and %d more", jobs[0].ID, len(jobs)-1)
 	}
-	return r.perform(ctx, jobs, true)
+	err = r.perform(ctx, jobs, true)
+	for _, j := range jobs {
+		if j.outcome.Stale {
+			stale = append(stale, j.planned)
+		}
+	}
+	return stale, err
+}
+
+// reserveFor makes sure that a full disk cannot keep intents from being recorded, or from being undone.
+func (r *run) reserveFor(intents []state.Intent) error {
+	size := 0
+	for i := range intents {
+		size += effectSize + len(intents[i].Before.Data) + len(intents[i].After.Data)
+	}
+	if size == 0 {
+		return nil
+	}
+	return r.journal.Reserve(size)
 }
 
 func (r *run) stepCount() int {
@@ -109,6 +129,9 @@ func (r *run) heldUp(step *planner.Step) error {
 func (r *run) note(step *planner.Step) {
 	id := cmp.Or(step.Task.PartOf, step.Task.ID)
 	r.warn(id, step.Warnings...)
+	if step.Conceals && !slices.Contains(r.fold.Concealed, string(step.Task.ID)) {
+		r.next.Concealed = append(r.next.Concealed, string(step.Task.ID))
+	}
 	for _, skip := range step.Skipped {
 		r.skip(id, skip.Action, skip.Reason)
 	}
@@ -134,7 +157,7 @@ func (r *run) describe(event *state.Event, step *planner.Step) (err error) {
 	intent := state.Intent{
 		Task: task, PartOf: string(step.Task.PartOf), Implicit: step.Task.Implicit,
 		Action: string(step.Action), Reason: step.Reason, Drift: step.Drift, Repair: step.Repair, Release: step.Release, Reveals: step.Reveals,
-		Before: encode(step.Before()), After: encode(step.To),
+		Restores: step.Restores, Before: encode(step.Before()), After: encode(step.To),
 	}
 	if step.Found != nil {
 		intent.Found = new(encode(step.Found))
@@ -152,77 +175,4 @@ func payloadOf(s tasks.State) (state.Payload, error) {
 	}
 	data, err := json.Marshal(s)
 	return state.Payload{Data: data, Content: s.Content()}, err
-}
-
-// job is an operation for a recorded step, and how it went.
-type job struct {
-	tasks.Op
-	step   int
-	repair bool
-
-	outcome state.Outcome
-	err     error
-}
-
-// perform vets and applies jobs, and gathers their outcomes. Fresh jobs are
-// known not to have been begun.
-func (r *run) perform(ctx context.Context, jobs []*job, fresh bool) (fatal error) {
-	// A step that has begun runs to its end, whatever signal arrives.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stepDeadline)
-	defer cancel()
-	var accepted []*job
-	for _, j := range jobs {
-		kind, _ := r.Kinds.Of(j.ID)
-		if vetter, ok := kind.(tasks.Vetter); ok {
-			j.err = vetter.Vet(ctx, j.Op)
-		}
-		if j.err == nil {
-			accepted = append(accepted, j)
-		}
-		j.outcome.Untouched = fresh
-	}
-	if !slices.ContainsFunc(jobs, func(j *job) bool { return j.err != nil && !j.repair }) {
-		r.apply(ctx, accepted)
-	} else if !fresh {
-		// The others may be half done. With no outcome, they are restored too.
-		jobs = slices.DeleteFunc(jobs, func(j *job) bool { return j.err == nil })
-	}
-	r.next.Outcomes = slices.Grow(r.next.Outcomes, len(jobs))
-	for _, j := range jobs {
-		r.next.Outcomes = append(r.next.Outcomes, j.result())
-		if j.err != nil {
-			fatal = cmp.Or(fatal, r.fail(j.ID, j.err, j.repair))
-		}
-	}
-	return fatal
-}
-
-// apply hands each kind its jobs as one batch, which it syncs as a group.
-func (r *run) apply(ctx context.Context, jobs []*job) {
-	for _, batch := range byKind(jobs, func(j *job) tasks.ID { return j.ID }) {
-		ops := make([]tasks.Op, len(batch))
-		for i, j := range batch {
-			ops[i] = j.Op
-		}
-		var errs []error
-		started := r.Now()
-		if kind, err := r.Kinds.Of(ops[0].ID); err != nil {
-			errs = slices.Repeat([]error{err}, len(ops))
-		} else {
-			errs = kind.Apply(ctx, ops)
-		}
-		crash.Point("applied")
-		took := r.Now().Sub(started)
-		for i, j := range batch {
-			j.err, j.outcome = errs[i], state.Outcome{Took: took}
-		}
-	}
-}
-
-func (j *job) result() state.Outcome {
-	j.outcome.Step = j.step
-	if j.err != nil {
-		j.outcome.Error = j.err.Error()
-	}
-	return j.outcome
 }

@@ -18,6 +18,8 @@ type Plan struct {
 	// Releases come first, wave by wave. Steps are in the goal's order.
 	Releases [][]*Step
 	Steps    []*Step
+	// Restores are a rollback's changes to places, as far as they can be known beforehand.
+	Restores []*Step
 
 	in   *Input
 	byID map[tasks.ID]*Step
@@ -50,8 +52,8 @@ func (in *Input) Plan(declared []*tasks.Task, leaving [][]*tasks.Task, observed 
 // Step returns the verdict on a task, or nil.
 func (p *Plan) Step(id tasks.ID) *Step { return p.byID[id] }
 
-// All returns the releases and then the other steps.
-func (p *Plan) All() []*Step { return append(slices.Concat(p.Releases...), p.Steps...) }
+// All returns the steps in the order that they are taken in.
+func (p *Plan) All() []*Step { return slices.Concat(slices.Concat(p.Releases...), p.Restores, p.Steps) }
 
 // Upstream returns the changes to the tasks that a declared one comes after.
 func (p *Plan) Upstream(task *tasks.Task) []*Step {

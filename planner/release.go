@@ -51,14 +51,14 @@ func (in *Input) former(id tasks.ID) *tasks.Task {
 	if record, err := in.Fold.Record(string(id)); err == nil && in.Others[record.DeclaredIn].Task(id) != nil {
 		return in.Others[record.DeclaredIn].Task(id)
 	}
-	// A release in this run may have dropped the record already.
-	var newest content.Digest
-	for digest, catalog := range in.Others {
-		if catalog.Task(id) != nil {
-			newest = max(newest, digest)
-		}
+	// A release in this run may have dropped the record already. The stored record still names the newest spec.
+	if record, err := in.Fold.Stored(string(id)); err == nil && in.Others[record.DeclaredIn].Task(id) != nil {
+		return in.Others[record.DeclaredIn].Task(id)
 	}
-	return in.Others[newest].Task(id)
+	if stray := in.Fold.Stray; stray != nil {
+		return in.Others[stray.Spec.Tasks].Task(id)
+	}
+	return nil
 }
 
 // Leaving returns the tasks of one part that are to be released, in waves: each
@@ -92,14 +92,19 @@ func (in *Input) Dropped() (dropped []tasks.ID, total int) {
 	return dropped, total
 }
 
-// Kept reports whether a release leaves the node as it is, so that there is nothing to observe.
+// NeedsLook reports whether a task that is leaving has to be observed.
+func (in *Input) NeedsLook(task *tasks.Task) bool {
+	return !in.Kept(task) && !in.restoresKindOf(task.ID)
+}
+
+// Kept reports whether a release leaves the node as it is.
 func (in *Input) Kept(task *tasks.Task) bool {
 	return task.Keep && !in.rollback() || slices.Contains(in.Goal.succeeded, task.ID)
 }
 
 func (in *Input) release(task *tasks.Task, seen tasks.Observation, upstream []*Step, final bool) *Step {
 	step := &Step{Task: task, Release: true, Repair: in.failsAlone(task.ID), notify: task.Notify}
-	if in.Kept(task) {
+	if !in.NeedsLook(task) {
 		return step
 	}
 	kind, err := in.Kinds.Of(task.ID)

@@ -24,8 +24,14 @@ type Step struct {
 	Release bool
 	// Adopt means that Observed is to be recorded as the task's state.
 	Adopt bool
+	// Restores means that the step brings one place back, and that Task is made up to name it.
+	Restores bool
+	// Conceals means that the task has become secret, and with it all that it held before.
+	Conceals bool
 
 	notify []tasks.Notice
+	// writers are the first and the last task that wrote the place which the step restores.
+	writers []tasks.ID
 	// uncovered means that the run itself has put another subject in the task's place.
 	uncovered bool
 }
@@ -37,6 +43,11 @@ func (s *Step) Before() tasks.State {
 	}
 	return s.Observed
 }
+
+// Writer is the task that first wrote the place which a step restores.
+//
+// Deprecated: It is internal to nodectl.
+func (s *Step) Writer() tasks.ID { return s.writers[0] }
 
 // Debts are what making the change owes.
 func (s *Step) Debts() []state.Debt { return s.debts(s.Owes) }
@@ -58,7 +69,7 @@ func (s *Step) debts(own []tasks.Notice) []state.Debt {
 	return debts
 }
 
-// diff judges a declared task.
+// diff plans a declared task.
 func (in *Input) diff(task *tasks.Task, seen tasks.Observation, upstream []*Step, final bool) *Step {
 	past, previous := in.past(task.ID), in.InForce.Task(task.ID)
 	step := &Step{Task: task, Observed: seen.State, Err: seen.Err, notify: task.Notify}
@@ -76,6 +87,7 @@ func (in *Input) diff(task *tasks.Task, seen tasks.Observation, upstream []*Step
 		// Without this, a task that was changed by hand to what the spec now
 		// asks would count as drifted for ever.
 		step.Adopt = step.Action == "" && (!owned || differs)
+		step.Conceals = owned && in.becomesSecret(step, past.Last())
 	}
 	step.Err = cmp.Or(step.Err, past.err)
 	step.Repair = in.failsAlone(task.ID) || unchanged && !situation.Force && in.onlyRepairs(step, upstream)
@@ -84,6 +96,17 @@ func (in *Input) diff(task *tasks.Task, seen tasks.Observation, upstream []*Step
 		step.notify = slices.Concat(task.Notify, previous.Notify)
 	}
 	return step
+}
+
+func (in *Input) becomesSecret(step *Step, last tasks.State) bool {
+	has := func(s tasks.State, secret bool) bool {
+		return s != nil && slices.ContainsFunc(s.View().Texts, func(t tasks.Text) bool { return (t.Secrecy == tasks.Secret) == secret })
+	}
+	next := step.To
+	if step.Action == "" {
+		next = step.Observed
+	}
+	return has(last, false) && has(next, true) && !has(next, false) && !slices.Contains(in.Fold.Concealed, string(step.Task.ID))
 }
 
 // onlyRepairs reports whether the spec in force would ask for a step too, given

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"nodectl/internal/storage/content"
+	"nodectl/internal/storage/effect"
 )
 
 // Event is one commit. Its parts are folded in the order they stand here.
@@ -20,13 +21,21 @@ type Event struct {
 	Began    *Began     `json:"began,omitempty"`
 	Resumed  *Resumed   `json:"resumed,omitempty"`
 	Evidence []Evidence `json:"evidence,omitempty"`
-	Outcomes []Outcome  `json:"outcomes,omitempty"`
-	Restored []Outcome  `json:"restored,omitempty"`
-	Paid     []Receipt  `json:"paid,omitempty"`
-	Undoing  *Failure   `json:"undoing,omitempty"`
-	Adopted  []Adoption `json:"adopted,omitempty"`
-	Released []Release  `json:"released,omitempty"`
-	Left     *Left      `json:"left,omitempty"`
+	// Effects are writes that are about to be made. Cancelled are the numbers, counted from the
+	// run's first, of those that were not made after all.
+	Effects   []effect.Effect `json:"effects,omitempty"`
+	Cancelled []int           `json:"cancelled,omitempty"`
+	Outcomes  []Outcome       `json:"outcomes,omitempty"`
+	Restored  []Outcome       `json:"restored,omitempty"`
+	Paid      []Receipt       `json:"paid,omitempty"`
+	Undoing   *Failure        `json:"undoing,omitempty"`
+	// Reinstated are the records that a rollback brings back, by task. An empty one means that there was none.
+	Reinstated map[string]Record `json:"reinstated,omitempty"`
+	// Concealed are tasks that have become secret, so that their earlier content must not be shown either.
+	Concealed []string   `json:"concealed,omitempty"`
+	Adopted   []Adoption `json:"adopted,omitempty"`
+	Released  []Release  `json:"released,omitempty"`
+	Left      *Left      `json:"left,omitempty"`
 	// Committed ends the node's part of a run, and puts its spec in force.
 	Committed bool     `json:"committed,omitempty"`
 	Intents   []Intent `json:"intents,omitempty"`
@@ -153,6 +162,8 @@ type Intent struct {
 	Release bool `json:"release,omitempty"`
 	// Reveals marks a change, such as a mount, to what the tasks after it see.
 	Reveals bool `json:"reveals,omitempty"`
+	// Restores marks a rollback's change to one place. It has no bearing on the task's record.
+	Restores bool `json:"restores,omitempty"`
 
 	Before Payload `json:"before"`
 	After  Payload `json:"after"`
@@ -171,6 +182,8 @@ type Outcome struct {
 	Error string        `json:"error,omitempty"`
 	// Untouched means that the step was never begun.
 	Untouched bool `json:"untouched,omitempty"`
+	// Stale means that the node had changed since the step was planned, so the task was planned again.
+	Stale bool `json:"stale,omitempty"`
 }
 
 // Debt is a restart, reload or command that is owed.

@@ -41,7 +41,8 @@ func (f *Fold) add(e *Event, hash string) (*Run, error) {
 	if err := run.add(e); err != nil {
 		return nil, err
 	}
-	f.settle(e.Paid)
+	f.clearPaid(e.Paid)
+	f.Concealed = append(f.Concealed, e.Concealed...)
 	if e.Undoing != nil {
 		f.Debts = slices.DeleteFunc(f.Debts, func(debt Debt) bool { return !debt.Repair })
 	}
@@ -177,6 +178,9 @@ func (f *Fold) repeats(run *Run) bool {
 	last := f.Latest
 	if last == nil || last.Number+1 != run.Number || len(run.Failures) == 0 || run.Result != last.Result ||
 		!run.Spec.Same(last.Spec) || !slices.Equal(run.Failures, last.Failures) || run.Committed && run.Mode != Repair {
+		return false
+	}
+	if run.leftAMark() {
 		return false
 	}
 	if !run.Committed {

@@ -31,6 +31,8 @@ type Head struct {
 	Stray *Stray `json:"stray,omitempty"`
 	// Forgotten are tasks of the spec in force that were given up.
 	Forgotten []string `json:"forgotten,omitempty"`
+	// Concealed are the tasks that became secret after some of their content had been recorded.
+	Concealed []string `json:"concealed,omitempty"`
 
 	// Refused is the last spec that failed to come into force, and Failing are
 	// the tasks whose repair fails. Both pace the timer's retries.
@@ -87,7 +89,7 @@ func (h *Head) owe(debts []Debt) {
 	})
 }
 
-func (h *Head) settle(receipts []Receipt) {
+func (h *Head) clearPaid(receipts []Receipt) {
 	cleared := map[string]bool{}
 	for _, receipt := range receipts {
 		cleared[receipt.Target] = receipt.Error == "" || receipt.Waived

@@ -94,8 +94,9 @@ func (r *Reader) Retained(seq uint64) (bool, error) {
 		if err != nil {
 			return false, err
 		}
-		if record.Owned() {
-			needed = append(needed, record.Last.Content...)
+		needed = append(needed, record.Last.Content...)
+		for _, tenure := range record.Tenures {
+			needed = append(needed, tenure.Found.Content...)
 		}
 	}
 	for _, digest := range needed {

@@ -24,6 +24,8 @@ type Journal struct {
 	broken error
 	// written is set from the first append on.
 	written bool
+	// reserved is how much of the database's file has its disk space set aside.
+	reserved int64
 }
 
 // Lock takes the run lock, waiting for at most wait, and creates or migrates
@@ -78,7 +80,10 @@ func (j *Journal) upgrade() error {
 }
 
 // Close gives the run lock back.
-func (j *Journal) Close() error { return j.lock.Close() }
+func (j *Journal) Close() error {
+	j.freeReserve()
+	return j.lock.Close()
+}
 
 // Now is the fold so far. Append changes it in place.
 func (j *Journal) Now() *Fold { return j.fold }
@@ -124,7 +129,7 @@ func (j *Journal) append(events []Event) error {
 		})
 	})
 	if err == nil {
-		j.db.bearWitness(&j.fold.Head)
+		j.db.writeHighWaterMark(&j.fold.Head)
 	}
 	return err
 }

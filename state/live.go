@@ -14,7 +14,9 @@ import (
 type role int
 
 const (
-	forHistory role = iota + 1
+	// ifStored is kept but not demanded: retention in format 1 may have dropped it.
+	ifStored role = iota + 1
+	forHistory
 	forRollback
 	forPresent
 	asFound
@@ -63,6 +65,14 @@ func (l *liveSet) keepEvent(role role, e *Event) {
 	for _, evidence := range e.Evidence {
 		l.keep(role, evidence.Task, evidence.Seen.Content...)
 	}
+	for i := range e.Effects {
+		path := e.Effects[i].Path()
+		l.keep(role, path, e.Effects[i].Before.Content()...)
+		l.keep(role, path, e.Effects[i].After.Content()...)
+	}
+	for task, record := range e.Reinstated {
+		l.keepRecord(role, role, task, record)
+	}
 	for _, adoption := range e.Adopted {
 		l.keep(role, adoption.Task, adoption.Seen.Content...)
 	}
@@ -85,6 +95,7 @@ type census struct {
 	unkept map[string]bool
 	// originals are the first tenure of every task there has ever been.
 	originals map[string]Tenure
+	places    placeCensus
 }
 
 // live works out what must be in the store after the event last.
@@ -94,15 +105,16 @@ func (r *Reader) live(ctx context.Context, last uint64, h *horizon, needs Needs)
 	}
 	c := &census{
 		liveSet: liveSet{uses: map[content.Digest]use{}, specs: map[content.Digest]role{}},
-		horizon: h, records: map[string]Record{}, unkept: map[string]bool{}, originals: map[string]Tenure{},
+		horizon: h, records: map[string]Record{}, unkept: map[string]bool{}, originals: map[string]Tenure{}, places: newPlaceCensus(),
 	}
-	p, err := r.replay(last, func(p *replay, e *Event, _ *Run) error {
-		return errors.Join(context.Cause(ctx), c.add(p, e))
+	p, err := r.replay(last, func(p *replay, e *Event, run *Run) error {
+		return errors.Join(context.Cause(ctx), c.add(p, e, run))
 	})
 	if err != nil {
 		return nil, err
 	}
 	c.keepPresent(p.Fold)
+	c.places.keepTargets(&c.liveSet)
 	if p.Open != nil {
 		err = r.Events(p.OpenAt, last, func(e *Event, _ string) error { c.keepEvent(forPresent, e); return nil })
 	}
@@ -116,9 +128,18 @@ func (r *Reader) live(ctx context.Context, last uint64, h *horizon, needs Needs)
 	return &c.liveSet, err
 }
 
-func (c *census) add(p *replay, e *Event) error {
+func (c *census) add(p *replay, e *Event, run *Run) error {
+	// Above the floor, this keeps all that any rollback needs.
 	if e.Seq > c.horizon.Floor {
 		c.keepEvent(forHistory, e)
+	}
+	if e.Ended != nil && run != nil {
+		c.places.addRun(run, &c.liveSet)
+	}
+	if e.Note != nil {
+		for _, task := range e.Note.Forget {
+			c.places.forget(task, &c.liveSet)
+		}
 	}
 	if p.blind || p.Open != nil && e.recovery().Head == nil {
 		return nil
@@ -137,24 +158,26 @@ func (c *census) add(p *replay, e *Event) error {
 	if c.horizon.covers(e.Seq) {
 		c.keepSpec(forRollback, p.InForce.Spec)
 		for task := range c.unkept {
-			c.keepRecord(forRollback, forRollback, task)
+			c.keepRecord(forRollback, forRollback, task, c.records[task])
+		}
+		if e.Seq <= c.horizon.Floor {
+			c.places.markPoint()
 		}
 		c.unkept = map[string]bool{}
 	}
 	return nil
 }
 
-func (c *census) keepRecord(last, found role, task string) {
-	record := c.records[task]
-	c.keep(last, task, record.Last.Content...)
+func (l *liveSet) keepRecord(last, found role, task string, record Record) {
+	l.keep(last, task, record.Last.Content...)
 	for _, tenure := range record.Tenures {
-		c.keep(found, task, tenure.Found.Content...)
+		l.keep(found, task, tenure.Found.Content...)
 	}
 }
 
 func (c *census) keepPresent(fold *Fold) {
 	for task, record := range c.records {
-		c.keepRecord(forPresent, asFound, task)
+		c.keepRecord(forPresent, asFound, task, record)
 		c.keep(forRollback, "", record.DeclaredIn)
 	}
 	for task, tenure := range c.originals {

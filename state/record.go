@@ -1,6 +1,7 @@
 package state
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -48,16 +49,40 @@ const (
 
 // Record returns what is known of a task, the open run included.
 func (f *Fold) Record(task string) (Record, error) {
-	var record Record
-	if stored, ok := f.records[task]; ok {
-		if err := json.Unmarshal(stored[1:], &record); err != nil {
-			return record, fmt.Errorf("cannot read the record of %s: %w", task, err)
-		}
-	}
-	if t := f.openTrail(task); t != nil {
+	record, err := f.Stored(task)
+	if t := f.openTrail(task); t != nil && err == nil {
 		record = f.Open.affect(record, t)
 	}
+	return record, err
+}
+
+// Stored is Record without the open run.
+//
+// Deprecated: It is internal to nodectl.
+func (f *Fold) Stored(task string) (Record, error) {
+	record, err := decodeRecord(f.records[task])
+	if err != nil {
+		return record, fmt.Errorf("cannot read the record of %s: %w", task, err)
+	}
 	return record, nil
+}
+
+// Differing lists, in no order, the tasks whose records differ between two folds. It leaves out the open run.
+//
+// Deprecated: It is internal to nodectl.
+func (f *Fold) Differing(other *Fold) []string {
+	var differing []string
+	for task, record := range f.records {
+		if !bytes.Equal(record, other.records[task]) {
+			differing = append(differing, task)
+		}
+	}
+	for task := range other.records {
+		if _, shared := f.records[task]; !shared {
+			differing = append(differing, task)
+		}
+	}
+	return differing
 }
 
 // Owns reports whether nodectl manages a task.
@@ -92,6 +117,11 @@ func (f *Fold) openTrail(task string) *trail {
 
 // affect returns a record as the run leaves it so far.
 func (r *Run) affect(record Record, t *trail) Record {
+	reinstated := t.reinstated != nil && r.Undoing == nil
+	if reinstated {
+		record = *t.reinstated
+		record.Tenures = slices.Clone(record.Tenures)
+	}
 	take := func(found Payload) {
 		if !record.Owned() {
 			record.Tenures = append(record.Tenures, Tenure{Since: r.First, Found: found})
@@ -106,10 +136,10 @@ func (r *Run) affect(record Record, t *trail) Record {
 		take(*t.adopted)
 		record.Last = *t.adopted
 	}
-	settled := true
+	succeeded := true
 	for _, i := range t.steps {
 		step := &r.Steps[i]
-		settled = step.Succeeded()
+		succeeded = step.Succeeded()
 		if !step.Stands() {
 			continue
 		}
@@ -119,14 +149,14 @@ func (r *Run) affect(record Record, t *trail) Record {
 		if step.Found != nil && len(record.Tenures) > 0 {
 			record.Tenures[len(record.Tenures)-1].Found = *step.Found
 		}
-		if settled {
+		if succeeded {
 			record.Last = step.After
 		}
 	}
-	if t.left != nil {
+	if t.left != nil && !reinstated {
 		record.DeclaredIn = t.left.Spec
 	}
-	if t.released != nil && settled && r.Undoing == nil {
+	if t.released != nil && succeeded && r.Undoing == nil && !reinstated {
 		return r.release(record, t.released.Keep)
 	}
 	return record

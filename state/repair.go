@@ -138,7 +138,7 @@ func (x *repair) mendContent(ctx context.Context) error {
 	if err := j.load(); err != nil {
 		return err
 	}
-	x.db.bearWitness(&j.fold.Head)
+	x.db.writeHighWaterMark(&j.fold.Head)
 	inventory, err := x.store.Check(ctx)
 	if err == nil && inventory.Damaged() > 0 {
 		err = errors.Join(durable.MkdirAll(filepath.Dir(x.aside)), x.store.SetAside(inventory, x.aside))

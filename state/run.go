@@ -1,9 +1,12 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
+
+	"nodectl/internal/storage/effect"
 )
 
 // Summary is a run without its steps.
@@ -43,6 +46,8 @@ type Run struct {
 
 	// lastFormat is that of the newest event. A run may begin in one format and end in the next.
 	lastFormat int
+	effects    []effect.Effect
+	cancelled  map[int]bool
 	trails     map[string]*trail
 	reported   map[string]bool
 }
@@ -54,11 +59,13 @@ type Step struct {
 	Wave     uint64
 	Outcome  *Outcome
 	Restored *Outcome
+	// Unlogged means that the step began in a format with no undo log.
+	Unlogged bool
 }
 
 // Succeeded reports whether the change is known to have been made.
 func (s *Step) Succeeded() bool {
-	return s.Outcome != nil && s.Outcome.Error == "" && !s.Outcome.Untouched
+	return s.Outcome != nil && s.Outcome.Error == "" && !s.Outcome.Untouched && !s.Outcome.Stale
 }
 
 // Stands reports whether some of the change may be on the node.
@@ -69,16 +76,17 @@ func (s *Step) Stands() bool {
 
 // trail is what one run did with one task.
 type trail struct {
-	adopted  *Payload
-	steps    []int
-	released *Release
-	left     *Left
+	reinstated *Record
+	adopted    *Payload
+	steps      []int
+	released   *Release
+	left       *Left
 }
 
 func newRun(e *Event) *Run {
 	return &Run{
 		Summary: Summary{Began: *e.Began, First: e.Seq, Started: e.Time},
-		Paying:  map[string]bool{}, trails: map[string]*trail{}, reported: map[string]bool{},
+		Paying:  map[string]bool{}, trails: map[string]*trail{}, reported: map[string]bool{}, cancelled: map[int]bool{},
 	}
 }
 
@@ -118,7 +126,7 @@ func (r *Run) add(e *Event) error {
 		r.Resumes = append(r.Resumes, e.Resumed.Actor)
 	}
 	r.Evidence = append(r.Evidence, e.Evidence...)
-	if err := r.addOutcomes(e); err != nil {
+	if err := cmp.Or(r.addEffects(e), r.addOutcomes(e)); err != nil {
 		return err
 	}
 	for _, receipt := range e.Paid {
@@ -129,6 +137,9 @@ func (r *Run) add(e *Event) error {
 	}
 	if e.Undoing != nil {
 		r.Undoing = e.Undoing
+	}
+	for task, record := range e.Reinstated {
+		r.trail(task).reinstated = &record
 	}
 	for i := range e.Adopted {
 		// Only what was seen ahead of the run's own change counts as found.
@@ -147,7 +158,7 @@ func (r *Run) add(e *Event) error {
 	r.Committed = r.Committed || e.Committed
 	r.Steps = slices.Grow(r.Steps, len(e.Intents))
 	for _, intent := range e.Intents {
-		r.addIntent(intent, e.Seq)
+		r.addStep(Step{Intent: intent, Wave: e.Seq, Unlogged: e.Format < firstLoggedFormat})
 	}
 	for _, target := range e.Paying {
 		r.Paying[target] = true
@@ -160,16 +171,41 @@ func (r *Run) add(e *Event) error {
 	return nil
 }
 
-func (r *Run) addIntent(intent Intent, wave uint64) {
-	t := r.trail(intent.Task)
-	t.steps = append(t.steps, len(r.Steps))
-	r.Steps = append(r.Steps, Step{Intent: intent, Wave: wave})
-	switch {
-	case intent.PartOf != "":
-		r.reported[intent.PartOf] = true
-	case !intent.Implicit:
-		r.reported[intent.Task] = true
+func (r *Run) addStep(step Step) {
+	if !step.Restores {
+		t := r.trail(step.Task)
+		t.steps = append(t.steps, len(r.Steps))
 	}
+	r.Steps = append(r.Steps, step)
+	switch {
+	case step.PartOf != "":
+		r.reported[step.PartOf] = true
+	case !step.Implicit:
+		r.reported[step.Task] = true
+	}
+}
+
+// withdraw makes it as if a step had never been planned.
+func (r *Run) withdraw(step int) {
+	task := r.Steps[step].Task
+	t := r.trail(task)
+	t.steps, t.released = slices.DeleteFunc(t.steps, func(i int) bool { return i == step }), nil
+	if len(t.steps) == 0 {
+		delete(r.reported, task)
+	}
+}
+
+func (r *Run) addEffects(e *Event) error {
+	for i := range e.Effects {
+		if step := e.Effects[i].Step; step < 0 || step >= len(r.Steps) {
+			return fmt.Errorf("event %d has an effect with no intent", e.Seq)
+		}
+	}
+	r.effects = append(r.effects, e.Effects...)
+	for _, number := range e.Cancelled {
+		r.cancelled[number] = true
+	}
+	return nil
 }
 
 func (r *Run) addOutcomes(e *Event) error {
@@ -181,7 +217,11 @@ func (r *Run) addOutcomes(e *Event) error {
 		}
 	}
 	for i := range e.Outcomes {
-		r.Steps[e.Outcomes[i].Step].Outcome = &e.Outcomes[i]
+		outcome := &e.Outcomes[i]
+		r.Steps[outcome.Step].Outcome = outcome
+		if outcome.Stale && outcome.Untouched {
+			r.withdraw(outcome.Step)
+		}
 	}
 	for i := range e.Restored {
 		r.Steps[e.Restored[i].Step].Restored = &e.Restored[i]

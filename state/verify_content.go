@@ -50,8 +50,8 @@ func (r *Reader) verifyContent(ctx context.Context, v *Verdict, sound bool, need
 
 func (l *liveSet) missing(inventory *content.Inventory) []content.Digest {
 	var missing []content.Digest
-	for digest := range l.uses {
-		if !inventory.Sound[digest] {
+	for digest, use := range l.uses {
+		if !inventory.Sound[digest] && use.role != ifStored {
 			missing = append(missing, digest)
 		}
 	}

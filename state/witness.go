@@ -29,8 +29,8 @@ func (d database) witness() witness {
 	return w
 }
 
-// bearWitness overwrites in place, at a fixed width. The commit stands whether or not it works.
-func (d database) bearWitness(head *Head) {
+// writeHighWaterMark overwrites in place, at a fixed width. The commit stands whether or not it works.
+func (d database) writeHighWaterMark(head *Head) {
 	const width = 160
 	stored, _ := sealJSON([]byte(witnessName), &witness{Seq: head.Seq, Hash: head.Hash, LastRun: head.LastRun})
 	if file, err := os.OpenFile(filepath.Join(d.dir, witnessName), os.O_WRONLY|os.O_CREATE, 0o600); err == nil {

@@ -69,6 +69,7 @@ type Change struct {
 	// Retain, in the answer of Release, keeps the task owned for now.
 	Retain bool
 	// Remains, in the answer of Release, means that something is left which only a rollback takes back.
+	// In a rollback, it means that the task's files are to stay as they are.
 	Remains bool
 
 	// Skipped is work that needs a running system or a privilege.

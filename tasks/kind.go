@@ -3,6 +3,7 @@ package tasks
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"nodectl/internal/node/command"
@@ -27,6 +28,10 @@ type Kind interface {
 	// so. The operations are independent. It answers in the order asked.
 	Apply(context.Context, []Op) []error
 }
+
+// ErrStale, in the answer of Apply, means that the node has changed since the plan in a way that makes
+// the operation wrong. The task is then observed and diffed again.
+var ErrStale = errors.New("the plan is out of date")
 
 // Subject is something to observe.
 type Subject struct {

@@ -3,6 +3,7 @@ package tasks
 import (
 	"nodectl/internal/node/host"
 	"nodectl/internal/storage/content"
+	"nodectl/internal/storage/effect"
 )
 
 // These are the public names of the types that the contract, the planner, the
@@ -25,6 +26,16 @@ type (
 	// Offline, its Content store, a Log and a clock. Package builtin makes one for a
 	// program, and package tasktest makes one for a test.
 	Host = host.Host
+)
+
+// These name the types of the undo log, for a Restorer and the journal.
+//
+// Deprecated: They are internal to nodectl.
+type (
+	Effect       = effect.Effect
+	EffectWriter = effect.Writer
+	Place        = effect.Place
+	PlaceTarget  = effect.Target
 )
 
 // Sum returns the digest of data.

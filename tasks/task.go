@@ -9,13 +9,18 @@ package tasks
 import (
 	"bytes"
 	"strings"
+
+	"nodectl/internal/storage/bytename"
 )
 
-// ID names a task as KIND:NAME.
+// ID names a task as KIND:NAME. Bytes of the name that are not UTF-8 are escaped, so that it survives JSON.
 type ID string
 
 // NewID joins a kind and a name.
-func NewID(kind, name string) ID { return ID(kind + ":" + name) }
+func NewID(kind, name string) ID { return ID(kind + ":" + bytename.Escape(name)) }
+
+// String writes the ID for people.
+func (id ID) String() string { return bytename.Display(string(id)) }
 
 // Kind is the part before the first colon.
 func (id ID) Kind() string {
@@ -26,7 +31,7 @@ func (id ID) Kind() string {
 // Name is the part after the first colon.
 func (id ID) Name() string {
 	_, name, _ := strings.Cut(string(id), ":")
-	return name
+	return bytename.Unescape(name)
 }
 
 // Task is one thing that a spec declares.

@@ -8,6 +8,7 @@ import (
 
 	"nodectl/internal/node/rootfs"
 	"nodectl/internal/storage/crash"
+	"nodectl/internal/storage/effect"
 	"nodectl/tasks"
 )
 
@@ -17,7 +18,7 @@ func (k *Kind) Apply(ctx context.Context, ops []tasks.Op) []error {
 	crash.Point("certificates in place")
 	for i, op := range ops {
 		if errs[i] != nil {
-			errs[i] = errors.Join(errs[i], k.rejoin(ctx, asState(op.From), asState(op.To)))
+			errs[i] = errors.Join(errs[i], k.rejoin(effect.ForTask(ctx, string(op.ID)), asState(op.From), asState(op.To)))
 		}
 	}
 	// The old paths go only once the new ones are durable.

@@ -10,7 +10,7 @@ import (
 func (*Kind) Release(s tasks.Situation) (tasks.Change, error) {
 	seen, found := asState(s.Observed), asState(s.Past.Found())
 	if end := found.NotAfter(); found.hasCert() && !end.IsZero() && !s.Now.Before(end) && seen.paired() && s.Now.Before(seen.NotAfter()) {
-		return tasks.Change{Warnings: []string{"left in place: the certificate that it replaced expired at " + stamp(end)}}, nil
+		return tasks.Change{Remains: s.Rollback, Warnings: []string{"left in place: the certificate that it replaced expired at " + stamp(end)}}, nil
 	}
 	to := &state{Cert: found.Cert, Key: found.Key, CertFacts: found.CertFacts, KeyFacts: found.KeyFacts}
 	// In a rollback, the task may have been taken on again since, at other paths.

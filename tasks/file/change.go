@@ -1,7 +1,6 @@
 package file
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -29,8 +28,7 @@ func describe(s tasks.Situation, d *Desired, now, to *state, change *tasks.Chang
 	if from.Secrecy == tasks.Secret && to.Secrecy == tasks.Public && from.Digest != to.Digest {
 		to.Secrecy = ""
 	}
-	to.InPlace = d.InPlace || last.InPlace && s.Rollback
-	keepDisplaced(s, from, to, last, change)
+	to.InPlace, to.Place, to.Private = d.InPlace, now.Place, now.Private || slices.ContainsFunc(s.Upstream, shutsOthersOut)
 
 	change.From, change.To = from, to
 	change.Action, change.Reason = actionOf(from, to), joinReasons(difference(from, to), change.Reason)
@@ -41,31 +39,10 @@ func describe(s tasks.Situation, d *Desired, now, to *state, change *tasks.Chang
 	}
 }
 
-// keepDisplaced hands on what others had put at the path and no state of the
-// task's names, so that a rollback or a release can put it back.
-func keepDisplaced(s tasks.Situation, from, to, last *state, change *tasks.Change) {
-	if to.Type != rootfs.Directory || !s.Rollback {
-		to.Removed = last.Removed
-	}
-	// A folder that keeps coming back by itself is part of no run's result, and would pile up.
-	if len(from.Tree) > 0 && (last.Type == rootfs.Directory || s.Past.Last() == nil) {
-		to.Removed = append(slices.Clip(to.Removed), from.Tree)
-	}
-	to.Displaced = last.Displaced
-	if previous := desiredOf(s.Previous); previous != nil && previous.leavesContent() && from.Digest != "" {
-		to.Displaced = from.Digest
-	} else if to.Type == rootfs.File && to.Digest == "" {
-		to.Displaced = cmp.Or(last.Digest, last.Displaced)
-	}
-	found := stateOf(s.Past.Found())
-	if found == nil || found.Type != from.Type {
-		return
-	}
-	if whole := found.recorded(); found.Digest == "" && from.Digest != "" {
-		whole.Digest, whole.Secrecy, change.Found = from.Digest, from.Secrecy, whole
-	} else if len(found.Tree) == 0 && len(from.Tree) > 0 {
-		whole.Tree, change.Found = from.Tree, whole
-	}
+// shutsOthersOut reports whether a change makes a folder private, or is to one under such a folder.
+func shutsOthersOut(above tasks.Upstream) bool {
+	to := stateOf(above.To)
+	return to != nil && to.Type == rootfs.Directory && (to.Mode&0o001 == 0 || to.Private)
 }
 
 func actionOf(from, to *state) tasks.Action {
@@ -92,7 +69,7 @@ func difference(from, to *state) string {
 		name    string
 		differs bool
 	}{
-		{"content", from.Digest != to.Digest},
+		{"content", from.Digest != to.Digest && !to.LeavesContent()},
 		{"target", from.Target != to.Target},
 		{"mode", from.Mode != to.Mode},
 		{"owner", from.UID != to.UID},

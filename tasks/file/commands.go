@@ -24,7 +24,7 @@ func (k *kind) Vet(ctx context.Context, op tasks.Op) error {
 	if want == nil || k.host.Offline || !want.vets(stateOf(op.From), stateOf(op.To)) {
 		return nil
 	}
-	return k.fs.WithStaged(ctx, writeOf(op), func(staged string) error {
+	return k.fs.WithStaged(ctx, writeOf(op, stateOf(op.To)), func(staged string) error {
 		args := make([]string, len(want.Validate))
 		for i, arg := range want.Validate {
 			args[i] = strings.ReplaceAll(arg, "{}", staged)

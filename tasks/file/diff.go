@@ -1,6 +1,7 @@
 package file
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -16,10 +17,10 @@ func (d *Desired) Diff(s tasks.Situation) (tasks.Change, error) {
 	if isTree(s.ID) {
 		return change, nil
 	}
-	to := d.goesBackTo(s, now)
+	to := d.releaseToParent(s, now)
 	if to == nil {
 		if now.around.excused || d.Parent && now.around.leadsToFolder && !d.succeedsOwn(s, now) {
-			return change, nil
+			return d.asItIs(s, now, change), nil
 		}
 		to = d.goal(s, now)
 		if to.Exists() {
@@ -28,21 +29,30 @@ func (d *Desired) Diff(s tasks.Situation) (tasks.Change, error) {
 			}
 		}
 	}
-	if earlier, last := earlierAndLast(s); last != nil && to.Type == rootfs.Directory {
-		to.Tree, to.Removed = last.removedSince(earlier)
-	}
-	to.Tree = to.Tree.missingFrom(now)
 	if now.Same(to) && len(to.Tree) == 0 && !change.Deferred {
-		return change, nil
+		return d.asItIs(s, now, change), nil
 	}
-	if err := d.mayTakePlace(s, now, to, &change); err != nil {
+	if err := cmp.Or(now.mayChangeTo(to), d.mayTakePlace(s, now, to, &change)); err != nil {
 		return tasks.Change{}, err
 	}
 	if s.Offline && d.vets(now, to) {
 		change.Skipped = append(change.Skipped, tasks.Skip{Action: tasks.Ran, Reason: "validate is not run under --root"})
 	}
 	describe(s, d, now, to, &change)
+	if found := remember(s.Past, stateOf(change.From), to); found != nil {
+		change.Found = found
+	}
 	return change, nil
+}
+
+// asItIs completes a change with no action. A new declaration may make the journal record the observed state.
+func (d *Desired) asItIs(s tasks.Situation, now *state, change tasks.Change) tasks.Change {
+	if desiredOf(s.Previous) != d && s.Past.Last() != nil {
+		seen := now.recorded()
+		remember(s.Past, now.recorded(), seen)
+		change.From = seen
+	}
+	return change
 }
 
 // setOwner gives to the declared owner and group, or notes in change why not, or not yet.
@@ -69,18 +79,10 @@ func (d *Desired) goal(s tasks.Situation, now *state) *state {
 	if now.around.wantsKey {
 		to.Secrecy = tasks.Secret
 	}
-	if earlier := stateOf(s.Past.Earlier()); earlier != nil && d.Type == rootfs.File && d.Digest == "" {
-		if previous := desiredOf(s.Previous); now.Type != rootfs.File || previous != nil && !previous.leavesContent() {
-			to.Digest = withOthersContent(s, earlier).Digest
-		}
-	}
 	return to
 }
 
 func (d *Desired) defaults(s tasks.Situation, now *state) rootfs.Entry {
-	if earlier := stateOf(s.Past.Earlier()); earlier != nil && earlier.Type == d.Type && !d.Parent {
-		return earlier.Entry
-	}
 	if now.Type == d.Type {
 		return now.Entry
 	}
@@ -108,13 +110,7 @@ func (d *Desired) defaults(s tasks.Situation, now *state) rootfs.Entry {
 // succeedsOwn reports whether a parent takes over from a path of nodectl's making that is to be released.
 func (d *Desired) succeedsOwn(s tasks.Situation, now *state) bool {
 	previous := desiredOf(s.Previous)
-	return previous != nil && !previous.Parent && (!previous.Keep || s.Rollback) && isOwn(s, now)
-}
-
-// isOwn reports whether the path has the type that nodectl gave it.
-func isOwn(s tasks.Situation, now *state) bool {
-	found, last := stateOf(s.Past.Found()), stateOf(s.Past.Last())
-	return found != nil && last != nil && last.Type == now.Type && found.Type != now.Type
+	return previous != nil && !previous.Parent && !previous.Keep && !s.Rollback && isOwn(s.Past, now)
 }
 
 // mayTakePlace refuses to destroy what the spec has not given up, or what could not be brought back.
@@ -128,7 +124,7 @@ func (d *Desired) mayTakePlace(s tasks.Situation, now, to *state, change *tasks.
 		return errors.New("it is a mount point, which a rename cannot replace; set `inPlace: true` to write into it")
 	case now.Type == to.Type:
 		return nil
-	case to.Exists() && !d.Replace && !s.Rollback && !isOwn(s, now):
+	case to.Exists() && !d.Replace && !s.Rollback && !isOwn(s.Past, now):
 		if d.Parent {
 			return fmt.Errorf("it is %s, and a folder is needed there; declare it with `type: directory` and `replace: true`, or use another path", nounOf(now))
 		}

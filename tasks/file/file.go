@@ -27,8 +27,9 @@ func isTree(id tasks.ID) bool { return id.Name() != "/" && strings.HasSuffix(str
 type Desired struct {
 	Type   rootfs.Type    `json:"type,omitempty"`
 	Digest content.Digest `json:"content,omitempty"`
-	Target string         `json:"target,omitempty"`
-	Mode   *uint32        `json:"mode,omitempty"`
+	// Target is escaped by package bytename.
+	Target string  `json:"target,omitempty"`
+	Mode   *uint32 `json:"mode,omitempty"`
 	// Owner and Group are names or numbers, looked up when the step runs.
 	Owner   string        `json:"owner,omitempty"`
 	Group   string        `json:"group,omitempty"`

@@ -2,13 +2,14 @@ package file
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"nodectl/internal/node/rootfs"
 	"nodectl/internal/node/sniff"
 	"nodectl/internal/storage/content"
+	"nodectl/internal/storage/effect"
 	"nodectl/tasks"
 	"nodectl/tasks/internal/owner"
 )
@@ -17,32 +18,34 @@ func (k *kind) Observe(ctx context.Context, subjects []tasks.Subject) []tasks.Ob
 	observations, states := make([]tasks.Observation, len(subjects)), make([]state, len(subjects))
 	queries, asked := make([]rootfs.Query, 0, len(subjects)), make([]int, 0, len(subjects))
 	excuses := map[string]bool{}
-	for i, subject := range subjects {
+	for i := range subjects {
+		subject := &subjects[i]
 		observations[i].State = &states[i]
 		if isTree(subject.ID) {
 			continue
 		}
-		query, want := rootfs.Query{Path: subject.ID.Name()}, desiredOf(subject.Want)
+		query, want := rootfs.Query{Path: subject.ID.Name(), Locate: true}, desiredOf(subject.Want)
+		query.Differs = func(place effect.Place, size int64) bool { return k.differsBySize(subject, place, size) }
 		if want != nil && want.leavesContent() {
 			if states[i].around.excused, observations[i].Err = k.exists(ctx, want.Unless, excuses); observations[i].Err != nil {
 				continue
 			}
 			// Such a file may be a log or a database: large, and never still.
-			query.Shallow = (states[i].around.excused || want.Type == rootfs.File && want.Digest == "") && subject.Past.Earlier() == nil
+			query.Shallow = states[i].around.excused || want.Type == rootfs.File && want.Digest == ""
 		}
 		queries, asked = append(queries, query), append(asked, i)
 	}
 	owners, sightings := k.fs.Owners(), k.fs.ObserveAll(ctx, queries)
-	claims := make(map[string]tasks.ID, len(sightings))
-	for n, seen := range sightings {
-		i := asked[n]
+	claims := make(map[effect.Place]tasks.ID, len(sightings))
+	for n := range sightings {
+		i, seen := asked[n], &sightings[n]
 		want, now, err := desiredOf(subjects[i].Want), &states[i], seen.Err
-		now.Entry = seen.Entry
+		now.take(seen, queries[n].Path)
 		if err == nil {
 			err = k.surround(ctx, subjects[i], now)
 		}
-		if err == nil && (want == nil || subjects[i].Past.Earlier() != nil) {
-			err = k.lookBack(ctx, subjects[i], now)
+		if err == nil && want == nil {
+			err = k.observeElsewhere(ctx, subjects[i], now)
 		}
 		if err == nil && want != nil {
 			now.around.owner = owner.LookUp(ctx, owners, want.Owner, want.Group)
@@ -51,6 +54,30 @@ func (k *kind) Observe(ctx context.Context, subjects []tasks.Subject) []tasks.Ob
 		observations[i].Err = err
 	}
 	return observations
+}
+
+// take fills a state in from what was seen through a path.
+func (s *state) take(seen *rootfs.Sighting, path string) {
+	s.Entry, s.Place, s.Private = seen.Entry, shortPlace(seen.Place, path), seen.Private
+	s.around.realPath, s.around.gap, s.around.mountPoint = seen.RealPath, seen.Gap, seen.MountPoint
+	s.around.hardLinked, s.around.tooLarge = seen.HardLinked, seen.TooLarge
+}
+
+// differsBySize reports whether a large file need not be read. That is so if it can be neither what
+// nodectl left nor what it wants, and is not what a release would put back. The undo log still stores it.
+func (k *kind) differsBySize(subject *tasks.Subject, place effect.Place, size int64) bool {
+	last, want := stateOf(subject.Past.Last()), desiredOf(subject.Want)
+	differsFrom := func(digest content.Digest) bool {
+		known, ok := k.host.Content.Size(digest)
+		return digest == "" || ok && known != size
+	}
+	switch {
+	case last == nil || last.Place != "" && fullPlace(last.Place, subject.ID.Name()) != place:
+		return false
+	case want == nil:
+		return differsFrom(last.Digest) && last.Wrote == ""
+	}
+	return last.Digest != "" && differsFrom(last.Digest) && differsFrom(want.Digest)
 }
 
 // exists counts a dangling symlink too. It asks once for all the members of a tree.
@@ -66,25 +93,39 @@ func (k *kind) exists(ctx context.Context, path string, known map[string]bool) (
 	return seen.Exists(), seen.Err
 }
 
-// lookBack adds what only a release or a rollback needs to know.
-func (k *kind) lookBack(ctx context.Context, subject tasks.Subject, now *state) (err error) {
-	if subject.Want == nil && !now.Exists() {
-		above := k.fs.ObserveAbove(ctx, subject.ID.Name())
-		now.around.underFile = slices.ContainsFunc(above, func(dir rootfs.Sighting) bool { return dir.Type == rootfs.File })
+// observeElsewhere looks, for a release, at the places that the path used to lead to.
+func (k *kind) observeElsewhere(ctx context.Context, subject tasks.Subject, now *state) error {
+	path := subject.ID.Name()
+	for _, v := range visitsOf(subject.Past, now) {
+		if v.Place == now.Place {
+			continue
+		}
+		query := rootfs.Query{Path: path, At: fullPlace(v.Place, path), Shallow: v.Found.LeavesContent()}
+		seen, there := k.fs.ObserveAll(ctx, []rootfs.Query{query})[0], &state{}
+		if errors.Is(seen.Err, rootfs.ErrOutOfReach) {
+			continue
+		}
+		if there.take(&seen, path); seen.Err != nil {
+			return seen.Err
+		}
+		if err := k.surround(ctx, subject, there); err != nil {
+			return err
+		}
+		if now.around.elsewhere == nil {
+			now.around.elsewhere = map[effect.Place]*state{}
+		}
+		now.around.elsewhere[v.Place] = there
 	}
-	if now.Type == rootfs.Directory {
-		now.around.present, err = k.observeRemoved(ctx, subject.ID.Name(), subject.Past)
-	}
-	return err
+	return nil
 }
 
 // claim refuses two tasks that a symlink, such as /lib, makes one: each run would undo the last.
-func claim(claims map[string]tasks.ID, place string, id tasks.ID, want *Desired) error {
+func claim(claims map[effect.Place]tasks.ID, place effect.Place, id tasks.ID, want *Desired) error {
 	if want.Parent {
 		return nil
 	}
 	if first, taken := claims[place]; taken && first != id {
-		return fmt.Errorf("a symlink on the node makes it the same path as %s; remove one", first)
+		return fmt.Errorf("a symlink or a mount on the node makes it the same path as %s; remove one", first)
 	}
 	claims[place] = id
 	return nil
@@ -99,7 +140,7 @@ func (k *kind) surround(ctx context.Context, subject tasks.Subject, now *state) 
 	if want.Secrecy == tasks.Secret {
 		now.Secrecy = tasks.Secret
 	}
-	if now.around.excused && subject.Past.Earlier() == nil {
+	if now.around.excused {
 		return nil
 	}
 	rewrite := want.Digest != "" && want.Digest != now.Digest
@@ -109,7 +150,6 @@ func (k *kind) surround(ctx context.Context, subject tasks.Subject, now *state) 
 	if !now.Exists() || now.Type == want.Type && !rewrite {
 		return nil
 	}
-	now.around.mountPoint = !want.Parent && k.fs.IsMountPoint(path)
 	switch {
 	case now.Type == rootfs.File && k.holdsKey(ctx, now.Digest):
 		now.Secrecy = tasks.Secret
@@ -117,23 +157,17 @@ func (k *kind) surround(ctx context.Context, subject tasks.Subject, now *state) 
 		var behind rootfs.Type
 		behind, err = k.fs.TypeBehind(path)
 		now.around.leadsToFolder = behind == rootfs.Directory
-	case now.Type == rootfs.Directory && !now.around.mountPoint && (want.Replace || removedOne(subject)):
-		now.Tree, err = k.recordTree(ctx, path)
+	case now.Type == rootfs.Directory && !now.around.mountPoint && want.Replace:
+		now.Tree, err = k.recordTree(ctx, path, now)
 	case now.Type == rootfs.Directory:
-		now.around.children, err = k.fs.List(path)
+		now.around.children, err = k.fs.Children(now.around.realPath)
 	}
 	return err
 }
 
-// removedOne reports whether the run that a rollback returns to had been allowed to remove a full folder here.
-func removedOne(subject tasks.Subject) bool {
-	earlier := stateOf(subject.Past.Earlier())
-	return subject.Want != nil && earlier != nil && len(earlier.Removed) > 0
-}
-
 // holdsKey is false of content that is not at hand, such as a download yet to be made.
 func (k *kind) holdsKey(ctx context.Context, digest content.Digest) bool {
-	if digest == "" {
+	if digest == "" || digest == effect.Unread {
 		return false
 	}
 	r, err := k.host.Content.Open(ctx, digest)

@@ -3,11 +3,12 @@ package file
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 
 	"nodectl/internal/node/rootfs"
+	"nodectl/internal/storage/bytename"
 	"nodectl/internal/storage/content"
+	"nodectl/internal/storage/effect"
 	"nodectl/tasks"
 	"nodectl/tasks/internal/owner"
 )
@@ -18,25 +19,25 @@ type state struct {
 	// Secrecy is what the spec or the content says. Where they say nothing, the mode decides.
 	Secrecy tasks.Secrecy `json:"secrecy,omitempty"`
 	InPlace bool          `json:"inPlace,omitempty"`
+	// Private means that a folder above shuts other users out.
+	Private bool `json:"private,omitempty"`
+	// Place is where the path leads, as shortPlace gives it. Format 1 has none.
+	Place effect.Place `json:"place,omitempty"`
+	// Exact sends the write to Place, wherever the path leads by then, and makes no folder above it.
+	Exact bool `json:"exact,omitempty"`
 	// Tree is what a folder holds, where that is to be removed or brought back.
 	Tree tree `json:"tree,omitempty"`
-	// Removed are the trees that specs have taken away from this path, oldest first.
-	Removed []tree `json:"removed,omitempty"`
-	// Displaced is what the file held when its content last passed between a spec and others.
-	Displaced content.Digest `json:"displaced,omitempty"`
+	// Wrote is the content that nodectl last wrote, in a state that leaves the content alone. It need not be stored.
+	Wrote content.Digest `json:"wrote,omitempty"`
+	// Visits are the task's places, once its path has led to more than one.
+	Visits visits `json:"visits,omitempty"`
+	// Elsewhere are the further places that a release changes.
+	Elsewhere []*state `json:"elsewhere,omitempty"`
 
 	// around is known of an observed state only.
 	around surroundings
 	// pendingOwner is shown as the owner of a planned state whose user or group does not exist yet.
 	pendingOwner string
-}
-
-// tree is all that is in a folder, in order of depth.
-type tree []member
-
-type member struct {
-	Path string `json:"path"`
-	rootfs.Entry
 }
 
 // surroundings are what a diff needs to know of the node besides the path itself.
@@ -45,12 +46,15 @@ type surroundings struct {
 	excused       bool
 	leadsToFolder bool
 	mountPoint    bool
-	// underFile means that what was a folder above the path is now a file.
-	underFile bool
+	hardLinked    bool
+	tooLarge      bool
+	realPath      string
+	// gap is the topmost folder above the path that is missing, if any is.
+	gap *rootfs.Gap
 	// children are the names in a folder that may have to go.
 	children []string
-	// present has the types now at the paths of the trees that were once removed from a folder.
-	present map[string]rootfs.Type
+	// elsewhere has, in a release, the task's other places that are within reach.
+	elsewhere map[effect.Place]*state
 	// wantsKey means that the wanted content is a private key.
 	wantsKey bool
 	owner    owner.Lookup
@@ -71,25 +75,41 @@ func (s *state) recorded() *state {
 
 func (s *state) Same(other tasks.State) bool {
 	o := stateOf(other)
-	return o != nil && s.Entry.Same(o.Entry)
+	return o != nil && s.Entry.Same(o.Entry) && (s.Place == o.Place || s.Place == "" || o.Place == "")
 }
 
 func (s *state) Content() []content.Digest {
 	digests := s.Entry.Content()
-	if s.Displaced != "" {
-		digests = append(digests, s.Displaced)
-	}
-	for _, m := range slices.Concat(s.Tree, slices.Concat(s.Removed...)) {
+	for _, m := range s.Tree {
 		digests = append(digests, m.Content()...)
+	}
+	for _, v := range s.Visits {
+		digests = append(digests, v.Found.Content()...)
+	}
+	for _, other := range s.Elsewhere {
+		digests = append(digests, other.Content()...)
 	}
 	return digests
 }
 
+func (s *state) withElsewhere() []*state { return append([]*state{s}, s.Elsewhere...) }
+
 func (s *state) secrecy() tasks.Secrecy {
-	if s.Secrecy == "" && s.Type == rootfs.File && s.Mode&0o004 == 0 {
+	if s.Secrecy == "" && s.Type == rootfs.File && (s.Mode&0o004 == 0 || s.Private) {
 		return tasks.Secret
 	}
 	return s.Secrecy
+}
+
+// mayChangeTo refuses to touch an observed file that may be anybody's, or that could not be brought back.
+func (s *state) mayChangeTo(to *state) error {
+	switch {
+	case s.around.hardLinked:
+		return rootfs.ErrHardLinked
+	case s.around.tooLarge && !to.LeavesContent():
+		return rootfs.ErrTooLarge
+	}
+	return nil
 }
 
 func (s *state) View() tasks.View {
@@ -100,7 +120,7 @@ func (s *state) View() tasks.View {
 	field := func(name, value string) { view.Fields = append(view.Fields, tasks.Field{Name: name, Value: value}) }
 	field("type", string(s.Type))
 	if s.Type == rootfs.Symlink {
-		field("target", s.Target)
+		field("target", bytename.Display(s.Target))
 	} else {
 		field("mode", fmt.Sprintf("%04o", s.Mode))
 	}

@@ -6,167 +6,132 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"nodectl/internal/node/rootfs"
+	"nodectl/internal/storage/bytename"
+	"nodectl/internal/storage/effect"
 	"nodectl/tasks"
 )
 
 // treeLimit bounds what one journal event holds.
 const treeLimit = 10_000
 
-// recordTree returns all that is in a folder, or says why it could not be brought back.
-func (k *kind) recordTree(ctx context.Context, root string) (tree, error) {
-	if place, err := k.fs.Follow(root); err != nil || strings.HasPrefix(k.host.CacheDir+"/", strings.TrimSuffix(place, "/")+"/") {
+// tree is all that is in a folder, in order of depth. Its JSON is a stored format.
+type tree []member
+
+type member struct {
+	// Path is relative to the folder, and escaped by package bytename.
+	Path string `json:"path"`
+	rootfs.Entry
+}
+
+func (m member) name() string { return bytename.Unescape(m.Path) }
+
+// recordTree returns all that is in the folder at a path, or says why it could not be brought back.
+func (k *kind) recordTree(ctx context.Context, root string, folder *state) (tree, error) {
+	if hostPath, err := k.fs.Follow(root); err != nil || strings.HasPrefix(k.host.CacheDir+"/", strings.TrimSuffix(hostPath, "/")+"/") {
 		return nil, cmp.Or(err, errors.New("cannot remove the folder: it holds nodectl's own state"))
 	}
 	var members tree
-	// Breadth first, so that members are in order of depth.
-	for folders := []string{""}; len(folders) > 0; folders = folders[1:] {
-		names, err := k.fs.List(path.Join(root, folders[0]))
+	// Level by level, so that members are in order of depth.
+	for folders := []string{""}; len(folders) > 0; {
+		names, err := k.listAll(folder.around.realPath, folders, treeLimit-len(members))
 		if err != nil {
 			return nil, err
 		}
-		if len(members)+len(names) > treeLimit {
-			return nil, fmt.Errorf("cannot record the folder for a rollback: it holds more than %d entries; remove it by hand", treeLimit)
-		}
-		children := make(tree, len(names))
+		queries := make([]rootfs.Query, len(names))
 		for i, name := range names {
-			children[i].Path = path.Join(folders[0], name)
+			queries[i] = rootfs.Query{Path: path.Join(folder.around.realPath, name), Locate: true}
 		}
-		for i, seen := range k.observeTree(ctx, root, children) {
-			child := member{Path: children[i].Path, Entry: seen.Entry}
-			if err := cmp.Or(seen.Err, k.restorable(path.Join(root, child.Path), seen.Type)); err != nil {
+		folders = nil
+		for i, seen := range k.fs.ObserveAll(ctx, queries) {
+			if err := cmp.Or(seen.Err, restorable(path.Join(root, names[i]), &seen)); err != nil {
 				return nil, err
 			}
-			if members = append(members, child); child.Type == rootfs.Directory {
-				folders = append(folders, child.Path)
+			members = append(members, member{Path: bytename.Escape(names[i]), Entry: seen.Entry})
+			if seen.Type == rootfs.Directory {
+				folders = append(folders, names[i])
 			}
 		}
 	}
 	return members, nil
 }
 
-func (k *kind) restorable(name string, of rootfs.Type) error {
+// listAll returns what is in some folders below a real path, relative to that path.
+func (k *kind) listAll(root string, folders []string, limit int) ([]string, error) {
+	var all []string
+	for _, folder := range folders {
+		names, err := k.fs.Children(path.Join(root, folder))
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range names {
+			all = append(all, path.Join(folder, name))
+		}
+		if len(all) > limit {
+			return nil, fmt.Errorf("cannot record the folder for a rollback: it holds more than %d entries; remove it by hand", treeLimit)
+		}
+	}
+	return all, nil
+}
+
+func restorable(name string, seen *rootfs.Sighting) error {
 	var flaw string
 	switch {
-	case of == rootfs.Special:
-		flaw = "is " + of.Noun()
-	case !utf8.ValidString(name):
-		flaw = "has a name that is not UTF-8"
-	case k.fs.IsMountPoint(name):
+	case seen.Type == rootfs.Special:
+		flaw = "is " + seen.Type.Noun()
+	case seen.MountPoint:
 		flaw = "is a mount point"
+	case seen.TooLarge:
+		flaw = "is too large to keep in the state folder"
 	default:
 		return nil
 	}
 	return fmt.Errorf("cannot record the folder for a rollback: %q %s; remove that by hand", name, flaw)
 }
 
-func (k *kind) observeTree(ctx context.Context, root string, members tree) []rootfs.Sighting {
-	queries := make([]rootfs.Query, len(members))
-	for i, m := range members {
-		queries[i].Path = path.Join(root, m.Path)
-	}
-	return k.fs.ObserveAll(ctx, queries)
-}
-
-// emptyFolder removes a recorded tree, unless any of it has changed: that would be lost for good.
-func (k *kind) emptyFolder(ctx context.Context, root string, members tree) error {
-	if len(members) == 0 {
-		return nil
-	}
-	// If the symlink that replaces the folder is there already, the members' paths lead elsewhere.
-	if now, err := k.fs.Observe(root); err != nil || now.Type != rootfs.Directory {
-		return err
-	}
-	for i, seen := range k.observeTree(ctx, root, members) {
-		if seen.Err != nil {
-			return seen.Err
-		}
-		if seen.Exists() && !seen.Same(members[i].Entry) {
-			return fmt.Errorf("cannot remove %s: %w: %q has changed since it was recorded", root, rootfs.ErrNotEmpty, members[i].Path)
-		}
-	}
-	for _, level := range slices.Backward(byDepth(root, members)) {
-		for i := range level {
-			level[i].To = rootfs.Entry{}
-		}
-		if err := cmp.Or(k.fs.Apply(ctx, level)...); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// fillFolder brings back what is missing of a recorded tree. What is there may be newer, and is only synced.
-func (k *kind) fillFolder(ctx context.Context, root string, members tree) error {
-	if len(members) == 0 {
-		return nil
-	}
-	members = slices.Clone(members)
-	for i, seen := range k.observeTree(ctx, root, members) {
-		if seen.Err != nil {
-			return seen.Err
-		}
-		if seen.Exists() {
-			members[i].Entry = seen.Entry
-			members[i].Digest = ""
-		}
-	}
-	for _, level := range byDepth(root, members) {
-		if err := cmp.Or(k.fs.Apply(ctx, level)...); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func byDepth(root string, members tree) [][]rootfs.Write {
-	var levels [][]rootfs.Write
-	for _, m := range members {
-		depth := strings.Count(m.Path, "/")
-		for len(levels) <= depth {
-			levels = append(levels, nil)
-		}
-		levels[depth] = append(levels[depth], rootfs.Write{Path: path.Join(root, m.Path), To: m.Entry})
-	}
-	return levels
-}
-
-// observeRemoved finds out how much of what was once removed from a folder is there again.
-func (k *kind) observeRemoved(ctx context.Context, root string, past tasks.Past) (map[string]rootfs.Type, error) {
-	found, last := cmp.Or(stateOf(past.Found()), &state{}), cmp.Or(stateOf(past.Last()), &state{})
-	members := slices.Concat(found.Tree, slices.Concat(last.Removed...))
-	present := make(map[string]rootfs.Type, len(members))
-	for i, seen := range k.observeTree(ctx, root, members) {
-		if seen.Err != nil {
+// writesIn returns a write for each member of a folder's tree. They go by place, so they follow no symlink.
+func (k *kind) writesIn(ctx context.Context, id tasks.ID, folder *state) ([]rootfs.Write, error) {
+	place := fullPlace(folder.Place, id.Name())
+	if place == "" {
+		seen := k.fs.ObserveAll(ctx, []rootfs.Query{{Path: id.Name(), Shallow: true, Locate: true}})[0]
+		if place = seen.Place; seen.Err != nil {
 			return nil, seen.Err
 		}
-		present[members[i].Path] = seen.Type
 	}
-	return present, nil
+	writes := make([]rootfs.Write, len(folder.Tree))
+	for i, m := range folder.Tree {
+		writes[i] = rootfs.Write{Path: path.Join(id.Name(), m.name()), At: place.Join(m.name()), To: m.Entry, Task: string(id)}
+	}
+	return writes, nil
 }
 
-// missingFrom returns the members whose places are free, so that an undo can take just those away again.
-func (members tree) missingFrom(now *state) tree {
-	return slices.DeleteFunc(slices.Clone(members), func(m member) bool {
-		for dir := path.Dir(m.Path); dir != "."; dir = path.Dir(dir) {
-			if there := now.around.present[dir]; there != rootfs.Absent && there != rootfs.Directory {
-				return true
-			}
-		}
-		return now.around.present[m.Path] != rootfs.Absent
-	})
+// emptyFolder removes a recorded tree. The undo log stores each member as it is by then.
+func (k *kind) emptyFolder(ctx context.Context, id tasks.ID, folder *state) error {
+	if len(folder.Tree) == 0 {
+		return nil
+	}
+	writes, err := k.writesIn(ctx, id, folder)
+	for i := range writes {
+		writes[i].To = effect.Entry{}
+	}
+	return cmp.Or(err, cmp.Or(k.fs.Restore(ctx, writes)...))
 }
 
-// removedSince returns the first tree that was taken away after an earlier state, and those before it.
-func (s *state) removedSince(earlier *state) (first tree, before []tree) {
-	for i, removed := range s.Removed {
-		if i >= len(earlier.Removed) || !slices.Equal(earlier.Removed[i], removed) {
-			return removed, s.Removed[:i]
+// fillFolder brings back what is missing of a recorded tree. What is there may be newer, and stays.
+func (k *kind) fillFolder(ctx context.Context, id tasks.ID, folder *state) error {
+	if len(folder.Tree) == 0 || folder.Type != rootfs.Directory {
+		return nil
+	}
+	writes, err := k.writesIn(ctx, id, folder)
+	for i := range writes {
+		writes[i].Expect.Absent = true
+	}
+	for _, failure := range k.fs.Restore(ctx, writes) {
+		if !errors.Is(failure, rootfs.ErrUnexpected) && !errors.Is(failure, rootfs.ErrNoFolder) {
+			err = cmp.Or(err, failure)
 		}
 	}
-	return nil, s.Removed
+	return err
 }

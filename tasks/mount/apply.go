@@ -10,6 +10,7 @@ import (
 
 	"nodectl/internal/node/rootfs"
 	"nodectl/internal/storage/crash"
+	"nodectl/internal/storage/effect"
 	"nodectl/tasks"
 )
 
@@ -28,7 +29,7 @@ func (k *kind) Apply(ctx context.Context, ops []tasks.Op) []error {
 		for i, op := range ops {
 			if errs[i] == nil {
 				want, _ := op.Want.(*Desired)
-				errs[i] = step(ctx, job{path: op.ID.Name(), from: stateOf(op.From), to: stateOf(op.To), want: want})
+				errs[i] = step(effect.ForTask(ctx, string(op.ID)), job{path: op.ID.Name(), from: stateOf(op.From), to: stateOf(op.To), want: want})
 			}
 		}
 	}

@@ -105,7 +105,7 @@ func (k *kind) relinking(op tasks.Op) (systemd.Relinking, error) {
 	}
 	// A link that is in both states is left alone: the task of a unit that Also names may be changing it.
 	changed := slices.DeleteFunc(slices.Clone(links), func(l systemd.Link) bool { return slices.Contains(old, l) })
-	return systemd.Relinking{From: old.Without(links), To: changed}, nil
+	return systemd.Relinking{From: old.Without(links), To: changed, Task: string(op.ID)}, nil
 }
 
 // checkUnmasked reads an unmasking back.

@@ -143,6 +143,10 @@ func (d *Desired) diffPreset(s *step) {
 	if s.to.Preset == systemd.NoPreset && (!s.Offline || !matters || !changed && !hadOne) {
 		return
 	}
+	if s.to.Preset == systemd.NoPreset && d.Keep && s.now.Exists && sameLinks(s.now.Links, s.to.Links) {
+		s.change.Warnings = append(s.change.Warnings, "it is taken as it is, so an image's first boot follows the presets; drop `onRemove: keep` to add one")
+		return
+	}
 	if s.to.Preset = systemd.PresetDisable; *d.Enabled {
 		s.to.Preset = systemd.PresetEnable
 	}

@@ -47,6 +47,8 @@ type Desired struct {
 	Own bool `json:"own,omitempty"`
 	// Generated means that a generator makes the unit from a file of the spec, as Quadlet does.
 	Generated bool `json:"generated,omitempty"`
+	// Keep repeats the task's. An imported unit has it, and is taken as it is.
+	Keep bool `json:"keep,omitempty"`
 	// Except are related units to which the spec gives the opposite `enabled`. This task leaves their links alone.
 	Except []string `json:"except,omitempty"`
 	// TemplateUnmasked means that the spec also unmasks the template of this instance.

@@ -9,6 +9,7 @@ import (
 
 	"nodectl/internal/config/spec"
 	"nodectl/internal/node/rootfs"
+	"nodectl/internal/storage/bytename"
 	"nodectl/tasks"
 	"nodectl/tasks/file"
 )
@@ -206,7 +207,7 @@ func typeWritten(e *entry) rootfs.Type {
 
 // targetOf returns where a declared symlink leads, as an absolute path.
 func targetOf(link *entry) string {
-	target := fileOf(link).Target
+	target := bytename.Unescape(fileOf(link).Target)
 	if path.IsAbs(target) {
 		return path.Clean(target)
 	}

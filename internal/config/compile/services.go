@@ -129,6 +129,7 @@ func (c *compiler) addService(s spec.Service, files []unitFile) {
 	}
 	e := c.add(s.At, unitID(s.Name), want)
 	e.link(s.Entry, false)
+	want.Keep = e.Keep
 	want.Awaits = slices.DeleteFunc(slices.Clone(e.After), func(id tasks.ID) bool { return id.Kind() == "file" || id.Kind() == "cert" })
 	var settings systemd.Settings
 	for _, file := range files {

@@ -11,6 +11,7 @@ import (
 	"nodectl/internal/config/spec"
 	"nodectl/internal/node/rootfs"
 	"nodectl/internal/remote/fetch"
+	"nodectl/internal/storage/bytename"
 	"nodectl/tasks"
 	"nodectl/tasks/file"
 )
@@ -225,7 +226,7 @@ func (c *compiler) shareFolder(root, other *entry) {
 
 func memberOf(root *file.Desired, member fetch.Entry) *file.Desired {
 	want := &file.Desired{
-		Type: rootfs.Type(member.Type), Digest: member.Digest, Target: member.Target, Parent: member.Type == fetch.Directory,
+		Type: rootfs.Type(member.Type), Digest: member.Digest, Target: bytename.Escape(member.Target), Parent: member.Type == fetch.Directory,
 		Owner: root.Owner, Group: root.Group, Secrecy: root.Secrecy, Unless: root.Unless, Replace: root.Replace, Keep: root.Keep,
 	}
 	if member.Type != fetch.Symlink {

@@ -159,6 +159,7 @@ func binaries(names string) []string {
 func TestEachModeWritesExactlyItsFiles(t *testing.T) {
 	unit := []string{
 		"/etc/systemd/system/" + offload + " 644",
+		"/etc/systemd/system-preset/00-nodectl.preset 644",
 		"/etc/systemd/system/sys-devices-virtual-net-flannel.1.device.wants/" + offload + " 777",
 	}
 	full := binaries(usual + " flannel")

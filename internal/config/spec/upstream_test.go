@@ -147,7 +147,8 @@ func filesUnder(t *testing.T, root string) map[string]string {
 	files := map[string]string{}
 	require.NoError(t, filepath.Walk(root, func(name string, info fs.FileInfo, err error) error {
 		path := strings.TrimPrefix(name, root)
-		if err != nil || info.IsDir() || strings.HasPrefix(path, "/usr/") {
+		// The preset file is nodectl's own way to keep an image's units enabled, and no part of the config.
+		if err != nil || info.IsDir() || strings.HasPrefix(path, "/usr/") || strings.HasSuffix(path, "/00-nodectl.preset") {
 			return err
 		}
 		if target, err := os.Readlink(name); err == nil {

@@ -2,6 +2,7 @@ package importer
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -63,18 +64,19 @@ func (im *importer) addPath(ctx context.Context, name string) error {
 
 func (im *importer) describe(ctx context.Context, name string) (f spec.File, place string, err error) {
 	seen := im.FS.ObserveAll(ctx, []rootfs.Query{{Path: name, Shallow: true}})[0]
-	switch {
-	case seen.Err != nil:
-		return f, "", seen.Err
+	place, err = im.FS.Resolve(name)
+	switch err = cmp.Or(seen.Err, err); {
+	case err != nil:
+		return f, "", err
 	case !seen.Exists():
 		return f, "", unmanageableError("it does not exist")
 	case seen.Type == rootfs.Special:
 		return f, "", unmanageableError("it is " + seen.Type.Noun())
 	case !isOneLine(name + seen.Target):
 		return f, "", unmanageableError("its name or target is not one line of text")
-	case strings.HasPrefix(seen.Place+"/", im.Host.StateDir()+"/"):
+	case strings.HasPrefix(place+"/", im.Host.StateDir()+"/"):
 		return f, "", unmanageableError("it is nodectl's own state")
-	case im.isOutput(seen.Place):
+	case im.isOutput(place):
 		return f, "", unmanageableError("the spec is being written to it")
 	}
 	f = spec.File{Path: name, Target: seen.Target, Entry: spec.Entry{OnRemove: keep}}
@@ -84,10 +86,10 @@ func (im *importer) describe(ctx context.Context, name string) (f spec.File, pla
 	}
 	if seen.Type != rootfs.File {
 		f.Type = string(seen.Type)
-		return f, seen.Place, nil
+		return f, place, nil
 	}
 	f.InPlace = im.FS.IsMountPoint(name)
-	return f, seen.Place, im.addContent(ctx, &f, seen.Place)
+	return f, place, im.addContent(ctx, &f, place, seen.Private)
 }
 
 // isOutput finds the file that the shell has just emptied: applying its entry would empty it again.
@@ -100,12 +102,12 @@ func (im *importer) isOutput(place string) bool {
 }
 
 // addContent puts plain text in the entry, and makes anything else refer to the file itself.
-func (im *importer) addContent(ctx context.Context, f *spec.File, place string) error {
-	digest, size, err := im.FS.HashLocal(place)
+func (im *importer) addContent(ctx context.Context, f *spec.File, place string, inPrivateFolder bool) error {
+	digest, size, err := im.FS.HashLocal(ctx, place)
 	if err != nil {
 		return err
 	}
-	secret := *f.Mode&0o004 == 0 || im.isShielded(ctx, f.Path)
+	secret := *f.Mode&0o004 == 0 || inPrivateFolder
 	if !secret && size <= inlineLimit {
 		data, err := os.ReadFile(place)
 		if err != nil {
@@ -124,16 +126,6 @@ func (im *importer) addContent(ctx context.Context, f *spec.File, place string) 
 		f.SHA256 = string(digest)
 	}
 	return nil
-}
-
-// isShielded reports whether a folder above a path keeps other users out of it.
-func (im *importer) isShielded(ctx context.Context, name string) bool {
-	for _, folder := range im.FS.ObserveAbove(ctx, name) {
-		if folder.Type == rootfs.Directory && folder.Mode&0o001 == 0 {
-			return true
-		}
-	}
-	return false
 }
 
 func isOneLine(text string) bool {

@@ -71,11 +71,26 @@ func Run(ctx context.Context, e *env.Env, number int, options HistoryOptions) (*
 	if options.Diffs {
 		detail = report.WithDiffs
 	}
-	r := e.Builder(detail).OfRun(ctx, run, e.Reader.Holder() != "", options.Task)
+	builder, err := historyBuilder(e, detail)
+	if err != nil {
+		return nil, err
+	}
+	r := builder.OfRun(ctx, run, e.Reader.Holder() != "", options.Task)
 	if options.Task == "" {
 		r.NotTakenBack, err = rollback.LeftByUndo(e.Reader, run)
 	}
 	return r, err
+}
+
+// historyBuilder returns a builder that hides the past of tasks which are secret today.
+func historyBuilder(e *env.Env, detail report.Detail) (report.Builder, error) {
+	builder := e.Builder(detail)
+	if detail < report.WithDiffs {
+		return builder, nil
+	}
+	head, err := e.Reader.Head()
+	builder.Concealed = head.Concealed
+	return builder, err
 }
 
 // Diff compares the node as two runs left it.
@@ -101,7 +116,11 @@ func Diff(ctx context.Context, e *env.Env, from, to int) (*report.Comparison, er
 		}
 	}
 	slices.Sort(names)
-	comparison, builder := &report.Comparison{From: from, To: to, Changes: []report.Change{}}, e.Builder(report.WithDiffs)
+	builder, err := historyBuilder(e, report.WithDiffs)
+	if err != nil {
+		return nil, err
+	}
+	comparison := &report.Comparison{From: from, To: to, Changes: []report.Change{}}
 	for _, task := range slices.Compact(names) {
 		payloads, err := statesAt(folds, task)
 		if err != nil {
@@ -113,6 +132,7 @@ func Diff(ctx context.Context, e *env.Env, from, to int) (*report.Comparison, er
 		}
 		change := report.Change{ID: task, Action: string(actionBetween(before, after))}
 		builder.Compare(ctx, &change, before, after)
+		change.ID = tasks.ID(task).String()
 		comparison.Changes = append(comparison.Changes, change)
 	}
 	return comparison, nil

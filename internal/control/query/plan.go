@@ -74,7 +74,9 @@ func preview(ctx context.Context, e *env.Env, fold *state.Fold, request executor
 	}
 	details := report.New(e.Actor, e.Now())
 	details.Spec = report.SpecOf(request.Spec)
-	e.Builder(report.WithDiffs).AddPlan(ctx, details, plan)
+	builder := e.Builder(report.WithDiffs)
+	builder.Concealed = fold.Concealed
+	builder.AddPlan(ctx, details, plan)
 	o := outcome.New(details)
 	o.Warn(e.Diagnostics.TakeWarnings()...)
 	if hasWork(plan) {

@@ -5,48 +5,94 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
 	"nodectl/internal/storage/crash"
+	"nodectl/internal/storage/effect"
 )
 
 // fewWrites are synced one by one. For more, syncing their filesystem twice is
 // quicker, though that waits for other programs' data too.
 const fewWrites = 16
 
-// The reasons why a path cannot be replaced or removed.
+// rounds is how often a write starts over because somebody else changed its path.
+const rounds = 3
+
+// The reasons why a path is not replaced or removed.
 var (
 	ErrNotEmpty   = errors.New("the folder is not empty")
 	ErrMountPoint = errors.New("it is a mount point")
+	ErrUnexpected = errors.New("it has changed since it was planned")
+	ErrInUse      = errors.New("it keeps changing, so it cannot be stored and is left in place; stop what writes to it")
 )
 
-// Write asks for a path to be made to match an entry.
+// Write asks for a path, or a place, to be made to match an entry.
 type Write struct {
 	Path string
-	To   Entry
+	// At, if set, is the place to restore, and Path only names it. Such a write follows no
+	// symlink, creates no folder above the place, and leaves exactly the attributes of To.
+	At effect.Place
+	To Entry
 	// InPlace writes into an existing file's inode, which is not atomic.
 	InPlace bool
 	// Group, if set, ties writes together: none is renamed into place unless all could be staged.
 	Group string
+	// Task is who the undo log names for the write. The default is the context's.
+	Task   string
+	Expect Expectation
+}
+
+// Expectation is what a write must find, or else fail with ErrUnexpected. The zero value accepts anything.
+type Expectation struct {
+	// Place, if set, is where the path must lead.
+	Place effect.Place
+	// Absent means that nothing must be there but what the write would leave.
+	Absent bool
 }
 
 // job is a write under way.
 type job struct {
 	Write
-	place string
-	// device is that of its folder.
-	device uint64
-	// now is what was there.
-	now  Entry
-	stat unix.Stat_t
+	site
+	place effect.Place
+	// now is what is there.
+	now inspected
+	// effect is its number in the undo log, or noEffect.
+	effect int
+	// begun means that the place itself may have changed.
+	begun bool
 	// label is what SELinux's policy says of a new path.
 	label string
-	// staged means that the temporary name is in use, and stagedAs is a staged file as it was closed.
-	staged   bool
+	// staged is where the new entry waits, and stagedAs how a staged file was when it was closed.
+	staged   *spot
 	stagedAs unix.Stat_t
 	err      error
+}
+
+const noEffect = -1
+
+// batch is one call of Apply or Restore.
+type batch struct {
+	*FS
+	*walker
+	run effect.Run
+	// displaced are the folders that keep what is replaced, by mount.
+	displaced     map[*mount]int
+	displacedLock sync.Mutex
+}
+
+func (f *FS) newBatch(ctx context.Context) *batch {
+	return &batch{FS: f, walker: f.newWalker(), run: effect.RunOf(ctx)}
+}
+
+func (b *batch) close() {
+	b.walker.close()
+	b.displaced = nil
 }
 
 // Apply makes each path match its entry, whatever is there now, and answers in
@@ -54,55 +100,89 @@ type job struct {
 // is durable, even if it was already so. Missing parents are created. A folder is
 // removed or replaced only if it is empty. No path may lie under another of the batch.
 func (f *FS) Apply(ctx context.Context, writes []Write) []error {
-	jobs := f.newJobs(writes)
-	folders := openFolders(jobs)
-	each(jobs, f.inspect)
-	f.findLabels(ctx, jobs)
-	bulk := len(jobs) > fewWrites
-	each(jobs, func(j *job) error { return f.prepare(ctx, j, bulk) })
-	if bulk {
-		folders.sync(true)
-	}
-	crash.Point("files staged")
-	failGroups(jobs)
-	for _, j := range jobs {
-		if j.err == nil {
-			j.err = f.commit(j)
-			crash.Point("file in place")
+	b := f.newBatch(ctx)
+	defer b.close()
+	return b.apply(ctx, writes)
+}
+
+// Restore is Apply for writes to places that may lie under each other. What is to go
+// is removed children first, and then what is to be there is written parents first.
+func (f *FS) Restore(ctx context.Context, writes []Write) []error {
+	b := f.newBatch(ctx)
+	defer b.close()
+	levels := map[int][]int{}
+	for i, write := range writes {
+		_, path := write.At.Split()
+		level := strings.Count(strings.TrimSuffix(path, "/"), "/")
+		if !write.To.Exists() {
+			level = -level
 		}
-		if j.err != nil && j.staged {
-			j.err = cmp.Or(j.err, removeTemp(j.place))
-		}
+		levels[level] = append(levels[level], i)
 	}
-	folders.sync(bulk)
-	folders.close()
-	errs := make([]error, len(jobs))
-	for i, j := range jobs {
-		errs[i] = j.failure()
+	errs := make([]error, len(writes))
+	for _, level := range slices.Sorted(maps.Keys(levels)) {
+		some := make([]Write, len(levels[level]))
+		for n, i := range levels[level] {
+			some[n] = writes[i]
+		}
+		for n, err := range b.apply(ctx, some) {
+			errs[levels[level][n]] = err
+		}
 	}
 	return errs
 }
 
-func (f *FS) newJobs(writes []Write) []*job {
-	jobs, resolve := make([]*job, len(writes)), f.resolver()
-	byPlace := make(map[string]*job, len(writes))
+// apply takes as many writes at a time as there are handles for their folders.
+func (b *batch) apply(ctx context.Context, writes []Write) []error {
+	all, byPlace := make([]job, len(writes)), make(map[effect.Place]*job, len(writes))
+	var jobs []*job
 	for i, write := range writes {
-		j := &job{Write: write}
-		jobs[i] = j
-		j.place, j.err = resolve(write.Path)
-		switch first := byPlace[j.place]; {
-		case j.err != nil:
-		case filepath.Clean(write.Path) == "/" && write.To.Type != Directory:
-			j.err = errors.New("the root must stay a folder")
-		case first == nil:
-			byPlace[j.place] = j
-		case first.To.Same(j.To):
-			j.err = &twin{first}
-		default:
-			j.err = fmt.Errorf("it is the same path as %s", first.Path)
+		if b.full() && (write.Group == "" || i == 0 || write.Group != writes[i-1].Group) {
+			b.write(ctx, jobs)
+			b.close()
+			jobs = nil
 		}
+		j := &all[i]
+		j.Write = write
+		if j.err = b.locate(j); j.err == nil {
+			j.err = claim(byPlace, j)
+		}
+		jobs = append(jobs, j)
 	}
-	return jobs
+	b.write(ctx, jobs)
+	errs := make([]error, len(all))
+	for i := range all {
+		errs[i] = all[i].failure()
+	}
+	return errs
+}
+
+func (b *batch) locate(j *job) (err error) {
+	j.effect, j.Task = noEffect, cmp.Or(j.Task, j.Group, b.run.Task)
+	if j.site, err = b.find(j.Path, j.At); err != nil {
+		return err
+	}
+	if j.name == "." && j.To.Type != Directory {
+		return errors.New("the root must stay a folder")
+	}
+	j.place, _, err = b.placeOf(j.site)
+	if err == nil && j.Expect.Place != "" && j.Expect.Place != j.place {
+		return ErrUnexpected
+	}
+	return err
+}
+
+// claim lets one job write each place.
+func claim(byPlace map[effect.Place]*job, j *job) error {
+	switch first := byPlace[j.place]; {
+	case first == nil:
+		byPlace[j.place] = j
+		return nil
+	case first.To.Same(j.To):
+		return &twin{first}
+	default:
+		return fmt.Errorf("it is the same path as %s", first.Path)
+	}
 }
 
 // twin stands for the result of another job, which does the same to the same place.
@@ -118,6 +198,61 @@ func (j *job) failure() error {
 		return failure("write", j.Path, j.err)
 	}
 	return failure("remove", j.Path, j.err)
+}
+
+// write carries jobs out, and starts over with those whose path somebody else changed meanwhile.
+func (b *batch) write(ctx context.Context, jobs []*job) {
+	folders := b.openFolders(jobs)
+	bulk := len(jobs) > fewWrites && syncfsReportsErrors()
+	for round := 1; len(jobs) > 0; round++ {
+		b.writeOnce(ctx, jobs, folders, bulk)
+		jobs = slices.DeleteFunc(slices.Clone(jobs), func(j *job) bool { return !errors.Is(j.err, errMoved) })
+		for _, j := range jobs {
+			if j.err = nil; round == rounds {
+				j.err = ErrInUse
+			}
+		}
+	}
+	folders.sync(bulk)
+	folders.close()
+}
+
+func (b *batch) writeOnce(ctx context.Context, jobs []*job, folders workFolders, bulk bool) {
+	each(jobs, b.inspect)
+	b.record(jobs)
+	b.findLabels(ctx, jobs)
+	each(jobs, func(j *job) error { return b.prepare(ctx, j, bulk) })
+	if bulk {
+		folders.sync(true)
+	}
+	crash.Point("files staged")
+	failGroups(jobs)
+	for _, j := range jobs {
+		if j.err == nil {
+			j.err = b.commit(j)
+			crash.Point("file in place")
+		}
+		if j.err != nil {
+			b.abandon(j)
+		}
+		if j.folder != nil {
+			b.forget(j.folder, j.name)
+		}
+	}
+}
+
+// abandon clears away what a failed job has staged, and takes its effect out of the log if it changed nothing.
+func (b *batch) abandon(j *job) {
+	if j.staged != nil && j.staged.dir == j.folder.handle {
+		// What stays behind is cleared by the next write, or the undo, of this run.
+		if j.staged.clear() != nil {
+			j.begun = true
+		}
+	}
+	if j.effect != noEffect && !j.begun {
+		b.run.Log.Cancel(j.effect)
+	}
+	j.staged, j.effect = nil, noEffect
 }
 
 // each takes the jobs that have not failed one step further.
@@ -138,82 +273,5 @@ func failGroups(jobs []*job) {
 	}
 	for _, j := range jobs {
 		j.err = cmp.Or(j.err, failed[j.Group])
-	}
-}
-
-// inspect sees what is there, and clears away what a crash left.
-func (f *FS) inspect(j *job) (err error) {
-	if j.now, j.stat, err = f.look(j.place, j.To.Digest == ""); err != nil || filepath.Clean(j.Path) == "/" {
-		return err
-	}
-	return removeTemp(j.place)
-}
-
-// prepare stages what is to be renamed into place, and does what needs no rename.
-func (f *FS) prepare(ctx context.Context, j *job, bulk bool) error {
-	sameType := j.now.Type == j.To.Type
-	switch {
-	case !j.To.Exists(), sameType && (j.To.Type == Symlink || j.To.Type == Special) && j.now.Same(j.To):
-		return nil
-	case j.To.Type == Special:
-		return errors.New("a device, pipe or socket cannot be made or changed")
-	case sameType && j.To.Type != Symlink && (j.InPlace || j.To.Digest == "" || j.To.Digest == j.now.Digest):
-		// It may be a mount of its own, which syncing its folder's filesystem would miss.
-		return f.adjust(ctx, j, !bulk || j.stat.Dev != j.device)
-	}
-	return f.stage(ctx, j, !bulk)
-}
-
-func (f *FS) commit(j *job) error {
-	if j.To.Exists() && !j.staged {
-		return nil
-	}
-	var err error
-	// A rename cannot turn a folder into anything else, nor the other way round.
-	if j.now.Exists() && (!j.To.Exists() || j.now.Type == Directory || j.To.Type == Directory) {
-		err = remove(j.place, j.now.Type)
-		crash.Point("path removed")
-	}
-	if err == nil && j.staged {
-		err = unix.Rename(tempPlace(j.place), j.place)
-	}
-	switch {
-	case err == nil:
-		f.noteWritten(j)
-	case errors.Is(err, unix.ENOTEMPTY), errors.Is(err, unix.EEXIST):
-		return ErrNotEmpty
-	case errors.Is(err, unix.EBUSY) && j.now.Type == File && j.To.Type == File:
-		return fmt.Errorf("%w, which a rename cannot replace; set `inPlace: true` to write into it", ErrMountPoint)
-	case errors.Is(err, unix.EBUSY):
-		return ErrMountPoint
-	}
-	return err
-}
-
-func remove(place string, of Type) error {
-	call := unix.Unlink
-	if of == Directory {
-		call = unix.Rmdir
-	}
-	if err := call(place); !isMissing(err) {
-		return err
-	}
-	return nil
-}
-
-// noteWritten spares the next run reading a file that this one wrote. That is safe
-// if it was written in an earlier tick than it was renamed in: any write since,
-// even one that shares the rename's ctime, has then moved its mtime.
-func (f *FS) noteWritten(j *job) {
-	if j.To.Type != File || j.To.Digest == "" {
-		return
-	}
-	stat, err := lstat(j.place)
-	id, now := fingerprint(&stat)
-	stagedID, staged := fingerprint(&j.stagedAs)
-	if err == nil && id == stagedID && now.size == staged.size && now.mtime == staged.mtime &&
-		staged.settledBy(now.ctime) && f.cache().keepsTime(id.device, j.place) {
-		listed, err := unix.Llistxattr(j.place, nil)
-		f.cache().putWritten(id, fileHash{version: now, digest: j.To.Digest, bare: err == nil && listed == 0})
 	}
 }

@@ -22,7 +22,7 @@ func TestEveryTypeBecomesEveryOtherAndClearsWhatACrashLeft(t *testing.T) {
 				n.make("/d/x", n.entry(from, "old", 0o700))
 				n.make("/d/y", n.entry(leftover, "half", 0o700))
 				if leftover != Absent {
-					require.NoError(t, os.Rename(n.at("/d/y"), tempPlace(n.at("/d/x"))))
+					require.NoError(t, os.Rename(n.at("/d/y"), n.at("/d/"+tempName("x", ""))))
 				}
 				want := n.entry(to, "new", 0o755)
 				n.make("/d/x", want)
@@ -145,7 +145,7 @@ func TestTwoRoutesToOnePlace(t *testing.T) {
 }
 
 func TestTemporaryNames(t *testing.T) {
-	require.Equal(t, "/etc/cni/.10-a.conflist.nodectl-tmp", tempPlace("/etc/cni/10-a.conflist"))
+	require.Equal(t, ".10-a.conflist.run.nodectl-tmp", tempName("10-a.conflist", "run"))
 	n, longest := newNode(t), "/"+strings.Repeat("n", unix.NAME_MAX)
 	n.make(longest, n.entry(File, "x", 0o644))
 	require.Equal(t, "x", n.read(longest))

@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
+	"nodectl/internal/storage/bytename"
 	"nodectl/internal/storage/content"
 )
 
@@ -24,20 +26,24 @@ const (
 // attrs are extended attributes by name. Their JSON is a stored format.
 type attrs map[string][]byte
 
-func readAttrs(place string) (attrs, error) {
-	names, err := readSized(func(buffer []byte) (int, error) { return unix.Llistxattr(place, buffer) })
+func attrNames(list func([]byte) (int, error)) ([]string, error) {
+	names, err := readSized(list)
 	if errors.Is(err, unix.ENOTSUP) {
-		err = nil
+		return nil, nil
 	}
+	return slices.DeleteFunc(strings.Split(string(names), "\x00"), func(name string) bool {
+		// The kernel's integrity attributes hold for one content and inode, and would be false of another.
+		return name == "" || name == "security.ima" || name == "security.evm"
+	}), err
+}
+
+func readAttrs(path string) (attrs, error) {
+	names, err := attrNames(func(buffer []byte) (int, error) { return unix.Llistxattr(path, buffer) })
 	found := attrs{}
-	for name := range strings.SplitSeq(string(names), "\x00") {
-		// The kernel's integrity attributes vouch for one content and inode, and would be false of another.
-		if name == "" || name == "security.ima" || name == "security.evm" {
-			continue
-		}
-		value, err := readSized(func(buffer []byte) (int, error) { return unix.Lgetxattr(place, name, buffer) })
+	for _, name := range names {
+		value, err := readSized(func(buffer []byte) (int, error) { return unix.Lgetxattr(path, name, buffer) })
 		if err == nil {
-			found[name] = value
+			found[bytename.Escape(name)] = value
 		} else if !errors.Is(err, unix.ENODATA) {
 			return nil, fmt.Errorf("attribute %s: %w", name, err)
 		}
@@ -58,8 +64,8 @@ func readSized(read func([]byte) (int, error)) ([]byte, error) {
 	return buffer[:size], nil
 }
 
-func (f *FS) storeAttrs(place string) (content.Digest, error) {
-	found, err := readAttrs(place)
+func (f *FS) storeAttrs(path string) (content.Digest, error) {
+	found, err := readAttrs(path)
 	if err != nil || len(found) == 0 {
 		return "", err
 	}
@@ -96,16 +102,38 @@ func (f *FS) lacksPrivilege(err error) bool {
 func (f *FS) setAttrs(wanted attrs, set func(name string, value []byte) error) error {
 	for name, value := range wanted {
 		// Some filesystems show a label that is the mount's, and take none.
-		if err := set(name, value); err != nil && !errors.Is(err, unix.ENOTSUP) && !f.lacksPrivilege(err) {
+		if err := set(bytename.Unescape(name), value); err != nil && !errors.Is(err, unix.ENOTSUP) && !f.lacksPrivilege(err) {
 			return fmt.Errorf("attribute %s: %w", name, err)
 		}
 	}
 	return nil
 }
 
-// dress gives an open file or folder its owner, attributes and mode, in that
+// wantedAttrs returns what a job's entry is to have. A change carries over those of what it replaces.
+func (f *FS) wantedAttrs(ctx context.Context, j *job) (attrs, error) {
+	if j.At != "" || j.now.Type != j.To.Type {
+		return f.loadAttrs(ctx, j.To.Attrs)
+	}
+	return f.loadAttrs(ctx, j.To.Attrs, j.now.Attrs)
+}
+
+// removeOtherAttrs leaves the label, which SELinux does not let go.
+func (f *FS) removeOtherAttrs(fd int, wanted attrs) error {
+	names, err := attrNames(func(buffer []byte) (int, error) { return unix.Flistxattr(fd, buffer) })
+	for _, name := range names {
+		if _, stays := wanted[bytename.Escape(name)]; stays || name == labelAttr {
+			continue
+		}
+		if err := unix.Fremovexattr(fd, name); err != nil && !errors.Is(err, unix.ENODATA) && !f.lacksPrivilege(err) {
+			return fmt.Errorf("attribute %s: %w", name, err)
+		}
+	}
+	return err
+}
+
+// setMetadata gives an open file or folder its owner, attributes and mode, in that
 // order: chown clears setuid and capabilities, and an ACL sets mode bits.
-func (f *FS) dress(fd int, to Entry, wanted attrs) error {
+func (f *FS) setMetadata(fd int, to Entry, wanted attrs) error {
 	// Some filesystems, such as procfs, refuse even a call that would change nothing.
 	var has unix.Stat_t
 	if err := unix.Fchown(fd, int(to.UID), int(to.GID)); err != nil && !f.lacksPrivilege(err) &&
@@ -121,10 +149,10 @@ func (f *FS) dress(fd int, to Entry, wanted attrs) error {
 	return nil
 }
 
-// dressLink is dress for a symlink, which cannot be opened and has no mode.
-func (f *FS) dressLink(place string, to Entry, wanted attrs) error {
-	if err := unix.Lchown(place, int(to.UID), int(to.GID)); err != nil && !f.lacksPrivilege(err) {
+// setLinkMetadata is setMetadata for the handle of a symlink, which has no mode.
+func (f *FS) setLinkMetadata(handle int, to Entry, wanted attrs) error {
+	if err := unix.Fchownat(handle, "", int(to.UID), int(to.GID), unix.AT_EMPTY_PATH); err != nil && !f.lacksPrivilege(err) {
 		return fmt.Errorf("owner %d:%d: %w", to.UID, to.GID, err)
 	}
-	return f.setAttrs(wanted, func(name string, value []byte) error { return unix.Lsetxattr(place, name, value, 0) })
+	return f.setAttrs(wanted, func(name string, value []byte) error { return unix.Setxattr(handlePath(handle), name, value, 0) })
 }

@@ -28,7 +28,7 @@ type hashCache struct {
 	loading sync.Once
 	mu      sync.Mutex
 	known   map[inode]fileHash
-	// written are the files that Apply made. They count once their ctime has settled.
+	// written are the files that Apply made. They count once the clock has moved past their ctime.
 	written map[inode]fileHash
 	devices map[uint64]bool
 	changed bool
@@ -73,12 +73,12 @@ func (c *hashCache) putWritten(id inode, known fileHash) {
 }
 
 // keepsTime is hasTrueCtime, asked once a device.
-func (c *hashCache) keepsTime(device uint64, place string) bool {
+func (c *hashCache) keepsTime(device uint64, handle int) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	keeps, asked := c.devices[device]
 	if !asked {
-		keeps = hasTrueCtime(place)
+		keeps = hasTrueCtime(handle)
 		c.devices[device] = keeps
 	}
 	return keeps
@@ -90,7 +90,7 @@ func (f *FS) SaveCache() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for id, known := range c.written {
-		if known.settledBy(now) {
+		if known.agedBy(now) {
 			c.known[id], c.changed = known, true
 		}
 	}

@@ -8,20 +8,28 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"nodectl/internal/storage/content"
 )
 
 func newCachingNode(t *testing.T) *node {
 	n := newNode(t)
-	if !hasTrueCtime(n.host.Root) {
+	if !hasTrueCtime(handleOf(t, n.host.Root)) {
 		t.Skip("hashes are not cached on this filesystem")
 	}
 	return n
 }
 
+func handleOf(t *testing.T, path string) int {
+	file, err := os.Open(path)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = file.Close() })
+	return int(file.Fd())
+}
+
 func (n *node) knows(path string) bool {
-	stat, err := lstat(n.at(path))
+	stat, err := spot{dir: unix.AT_FDCWD, name: n.at(path)}.stat()
 	require.NoError(n.t, err)
 	_, known := n.cached(&stat)
 	return known
@@ -60,10 +68,10 @@ func TestAnEditThatKeepsSizeAndMtimeIsFoundHoweverSoon(t *testing.T) {
 
 func TestATimestampMustHaveSettled(t *testing.T) {
 	const second = int64(time.Second)
-	require.False(t, version{ctime: 5*second + 4}.settledBy(5*second+4))
-	require.True(t, version{ctime: 5*second + 4}.settledBy(5*second+5))
-	require.False(t, version{ctime: 5 * second}.settledBy(6*second-1))
-	require.False(t, hasTrueCtime("/proc/version"))
+	require.False(t, version{ctime: 5*second + 4}.agedBy(5*second+4))
+	require.True(t, version{ctime: 5*second + 4}.agedBy(5*second+5))
+	require.False(t, version{ctime: 5 * second}.agedBy(6*second-1))
+	require.False(t, hasTrueCtime(handleOf(t, "/proc/version")))
 }
 
 func TestTheCacheIsUsedUnlessRehashIsAskedFor(t *testing.T) {
@@ -77,7 +85,7 @@ func TestTheCacheIsUsedUnlessRehashIsAskedFor(t *testing.T) {
 	require.NoError(t, n.SaveCache())
 	require.Equal(t, lie, n.again().see("/f").Digest)
 	require.NoError(t, os.Symlink("f", n.at("link")))
-	digest, size, err := n.again().HashLocal(n.at("link"))
+	digest, size, err := n.again().HashLocal(t.Context(), n.at("link"))
 	require.NoError(t, err)
 	require.Equal(t, lie, digest)
 	require.EqualValues(t, 4, size)
@@ -123,10 +131,12 @@ func TestTheCacheDropsWhatIsNoLongerUsed(t *testing.T) {
 
 func TestAFileWrittenATickBeforeItsRenameNeedsNoReading(t *testing.T) {
 	n := newCachingNode(t)
-	jobs := n.newJobs([]Write{{Path: "/f", To: n.entry(File, "text", 0o644)}})
-	require.NoError(t, n.stage(t.Context(), jobs[0], false))
+	b, j := n.newBatch(t.Context()), &job{Write: Write{Path: "/f", To: n.entry(File, "text", 0o644)}}
+	defer b.close()
+	require.NoError(t, b.locate(j))
+	require.NoError(t, b.stage(t.Context(), j, false))
 	tick()
-	require.NoError(t, n.commit(jobs[0]))
+	require.NoError(t, b.commit(j))
 	tick()
 	require.NoError(t, n.SaveCache())
 	require.True(t, n.again().knows("/f"))

@@ -1,13 +1,19 @@
 // Package rootfs reads and writes the files of a node. No path or symlink leads out of its root.
 //
-// Paths are the node's own, such as /etc/hosts. A place is where one is on this machine.
+// A path is the node's own, such as /etc/hosts. A host path is where that is on this machine.
+//
+// Whatever is recorded or written is reached through open folders, one name at a time (walk.go),
+// so that nobody can swap a folder between a check and its use. Inside a run, each write
+// first goes into the undo log (apply.go), and what it replaces is kept until the run ends (displaced.go).
 package rootfs
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -21,84 +27,40 @@ import (
 type FS struct {
 	host   *host.Host
 	hashes hashCache
-	// root returns the place of /.
+	// root returns the host path of /.
 	root func() (string, error)
 	// selinuxMark exists where SELinux is on.
 	selinuxMark string
+	// self is the running user.
+	self uint32
 }
 
 // New does no I/O.
 func New(h *host.Host) *FS {
-	return &FS{host: h, root: sync.OnceValues(func() (string, error) { return findRoot(h.Root) }), selinuxMark: "/sys/fs/selinux/enforce"}
+	f := &FS{host: h, selinuxMark: "/sys/fs/selinux/enforce"}
+	f.root = sync.OnceValues(func() (string, error) { return realPath(cmp.Or(h.Root, "/")) })
+	f.self, _ = Self()
+	return f
 }
 
-// ReadFile reads a small file, following symlinks. A missing one is fs.ErrNotExist.
-func (f *FS) ReadFile(path string) ([]byte, error) {
-	place, err := f.Follow(path)
+// realPath follows the symlinks in a host path that the operator chose. The path need not exist yet.
+func realPath(given string) (string, error) {
+	absolute, err := filepath.Abs(given)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	data, err := os.ReadFile(place)
-	return data, failure("read", path, err)
-}
-
-// List returns the sorted names in a folder, following symlinks. A missing folder has none.
-func (f *FS) List(path string) ([]string, error) {
-	place, err := f.Follow(path)
-	if err != nil {
-		return nil, err
+	if target, err := filepath.EvalSymlinks(absolute); err == nil {
+		return target, nil
 	}
-	children, err := os.ReadDir(place)
-	if isMissing(err) {
-		return nil, nil
-	}
-	names := make([]string, len(children))
-	for i, child := range children {
-		names[i] = child.Name()
-	}
-	return names, failure("list", path, err)
-}
-
-// TypeBehind returns the type of what a path leads to. A dangling symlink leads to Absent.
-func (f *FS) TypeBehind(path string) (Type, error) {
-	place, err := f.Follow(path)
-	if err != nil {
-		return Absent, err
-	}
-	stat, err := lstat(place)
-	return typeOf(&stat), failure("look at", path, err)
-}
-
-// IsMountPoint reports whether something, be it a single file, is mounted on a path.
-// Before Linux 5.8 the answer is always no.
-func (f *FS) IsMountPoint(path string) bool {
-	place, err := f.Resolve(path)
-	var stat unix.Statx_t
-	return err == nil && unix.Statx(unix.AT_FDCWD, place, unix.AT_SYMLINK_NOFOLLOW, 0, &stat) == nil &&
-		stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
-}
-
-// lstat returns the zero value where there is nothing.
-func lstat(place string) (unix.Stat_t, error) {
-	var stat unix.Stat_t
-	if err := unix.Lstat(place, &stat); err != nil && !isMissing(err) {
-		return stat, err
-	}
-	return stat, nil
-}
-
-// open follows no symlink, and does not hang on a pipe that has taken a file's place.
-func open(place string, flags int) (*os.File, error) {
-	fd, err := unix.Open(place, flags|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0o600)
-	if err != nil {
-		return nil, &fs.PathError{Op: "open", Path: place, Err: err}
-	}
-	return os.NewFile(uintptr(fd), place), nil
+	parent, err := realPath(filepath.Dir(absolute))
+	return filepath.Join(parent, filepath.Base(absolute)), err
 }
 
 func isMissing(err error) bool { return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) }
 
-// failure names the node's path in place of a temporary name or a place. It passes nil on.
+func isOutOfSpace(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }
+
+// failure names the node's path in an error, and not a temporary name or a host path. It passes nil on.
 func failure(verb, path string, err error) error {
 	switch cause := err.(type) { //nolint:errorlint // A wrapped error is about another file, and keeps its name.
 	case nil:

@@ -1,6 +1,7 @@
 package rootfs
 
 import (
+	"context"
 	"errors"
 	"path/filepath"
 	"time"
@@ -32,23 +33,23 @@ func fingerprint(stat *unix.Stat_t) (inode, version) {
 
 // HashLocal returns the digest and size of a regular file of this machine, in the
 // root or not, following symlinks. An unchanged file costs one stat.
-func (f *FS) HashLocal(place string) (content.Digest, int64, error) {
+func (f *FS) HashLocal(ctx context.Context, hostPath string) (content.Digest, int64, error) {
 	var stat unix.Stat_t
-	if err := unix.Stat(place, &stat); err != nil {
-		return "", 0, failure("read", place, err)
+	if err := unix.Stat(hostPath, &stat); err != nil {
+		return "", 0, failure("read", hostPath, err)
 	}
 	if found := typeOf(&stat); found != File {
-		return "", 0, failure("read", place, errors.New("it is "+found.Noun()+", not a file"))
+		return "", 0, failure("read", hostPath, errors.New("it is "+found.Noun()+", not a file"))
 	}
 	if known, ok := f.cached(&stat); ok {
 		return known.digest, known.size, nil
 	}
-	target, err := filepath.EvalSymlinks(place)
+	target, err := filepath.EvalSymlinks(hostPath)
 	if err != nil {
-		return "", 0, failure("read", place, err)
+		return "", 0, failure("read", hostPath, err)
 	}
-	known, err := f.hash(target, &stat)
-	return known.digest, known.size, failure("read", place, err)
+	known, err := f.hash(ctx, spot{dir: unix.AT_FDCWD, name: target}, &stat)
+	return known.digest, known.size, failure("read", hostPath, err)
 }
 
 func (f *FS) cached(stat *unix.Stat_t) (fileHash, bool) {
@@ -56,25 +57,23 @@ func (f *FS) cached(stat *unix.Stat_t) (fileHash, bool) {
 	return f.cache().get(id, now)
 }
 
-func (f *FS) hash(place string, stat *unix.Stat_t) (fileHash, error) {
-	if known, ok := f.cached(stat); ok {
-		return known, nil
-	}
+// hash reads the very file that stat is of.
+func (f *FS) hash(ctx context.Context, at spot, stat *unix.Stat_t) (fileHash, error) {
 	began := fileClock()
-	file, err := open(place, unix.O_RDONLY)
+	file, err := at.openSame(unix.O_RDONLY, stat)
 	if err != nil {
 		return fileHash{}, err
 	}
 	defer file.Close()
 	id, before := fingerprint(stat)
 	known, fd := fileHash{version: before}, int(file.Fd())
-	if known.digest, known.size, err = content.SumReader(file); err != nil {
+	if known.digest, known.size, err = content.SumReader(content.Cancellable(ctx, file)); err != nil {
 		return fileHash{}, err
 	}
 	listed, err := unix.Flistxattr(fd, nil)
 	known.bare = err == nil && listed == 0 || errors.Is(err, unix.ENOTSUP)
 	var after unix.Stat_t
-	if unix.Fstat(fd, &after) == nil && before.settledBy(began) && f.cache().keepsTime(id.device, place) {
+	if unix.Fstat(fd, &after) == nil && before.agedBy(began) && f.cache().keepsTime(id.device, fd) {
 		if sameID, same := fingerprint(&after); sameID == id && same == known.version {
 			f.cache().put(id, known)
 		}
@@ -85,14 +84,14 @@ func (f *FS) hash(place string, stat *unix.Stat_t) (fileHash, error) {
 // fileClock is the clock that the kernel stamps files with. It ticks every few milliseconds.
 func fileClock() int64 {
 	var now unix.Timespec
-	// On failure nothing counts as settled.
+	// On failure nothing counts as aged.
 	_ = unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now)
 	return now.Nano()
 }
 
-// settledBy reports whether any change after now must give another ctime. Two
+// agedBy reports whether any change after now must give another ctime. Two
 // changes within one tick share theirs, so a hash taken between them would last.
-func (v version) settledBy(now int64) bool {
+func (v version) agedBy(now int64) bool {
 	if v.ctime%int64(time.Second) == 0 {
 		// The filesystem may keep whole seconds only.
 		return v.ctime+int64(time.Second) <= now
@@ -102,10 +101,10 @@ func (v version) settledBy(now int64) bool {
 
 // hasTrueCtime is false of filesystems whose files change unstamped or by another
 // machine's clock, such as procfs, FAT, FUSE and NFS.
-func hasTrueCtime(place string) bool {
+func hasTrueCtime(handle int) bool {
 	const zfsMagic = 0x2fc12fc1
 	var stat unix.Statfs_t
-	if unix.Statfs(place, &stat) != nil {
+	if unix.Fstatfs(handle, &stat) != nil {
 		return false
 	}
 	switch uint32(stat.Type) {

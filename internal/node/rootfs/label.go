@@ -15,8 +15,8 @@ const labelsAtOnce = 250
 
 // findLabels asks SELinux's policy how new paths are to be labelled. A staged
 // file would otherwise keep the label of its folder, or of its temporary name.
-func (f *FS) findLabels(ctx context.Context, jobs []*job) {
-	if _, err := os.Stat(f.selinuxMark); err != nil || f.host.Offline {
+func (b *batch) findLabels(ctx context.Context, jobs []*job) {
+	if _, err := os.Stat(b.selinuxMark); err != nil || b.host.Offline {
 		return
 	}
 	for of, class := range map[Type]string{File: "file", Directory: "dir", Symlink: "lnk_file"} {
@@ -24,12 +24,12 @@ func (f *FS) findLabels(ctx context.Context, jobs []*job) {
 		for some := range slices.Chunk(fresh, labelsAtOnce) {
 			args := []string{"matchpathcon", "-n", "-m", class}
 			for _, j := range some {
-				args = append(args, j.place)
+				args = append(args, j.path())
 			}
 			answer, err := command.Output(ctx, time.Minute, args)
 			labels := strings.Fields(answer)
 			if err != nil || len(labels) != len(some) {
-				f.host.Log.Warn().Err(err).Str("path", some[0].Path).Msg("cannot look up SELinux labels; new files take their folder's")
+				b.host.Log.Warn().Err(err).Str("path", some[0].Path).Msg("cannot look up SELinux labels; new files take their folder's")
 				continue
 			}
 			for i, j := range some {

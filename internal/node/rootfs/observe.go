@@ -4,28 +4,55 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
-	"path/filepath"
-	"unicode/utf8"
+	"slices"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
+	"nodectl/internal/storage/bytename"
 	"nodectl/internal/storage/content"
+	"nodectl/internal/storage/effect"
 )
 
-// Query asks about a path.
+// Query asks about a path or a place.
 type Query struct {
 	Path string
+	// At, if set, asks about that place, wherever it can be reached now. Path then only names it in errors.
+	At effect.Place
 	// Shallow leaves a file's content unread, and its Digest empty.
 	Shallow bool
+	// Locate asks for the Place and MountPoint of the answer, which costs a read of the mount table.
+	Locate bool
+	// Differs, if set, is asked before a large file is read. If its size alone shows that it
+	// is not the content in question, the answer's Digest is effect.Unread.
+	Differs func(place effect.Place, size int64) bool
 }
 
 // Sighting answers a Query.
 type Sighting struct {
 	Entry
-	// Place is the same for paths that symlinks make one.
-	Place string
-	Err   error
+	Place effect.Place
+	// RealPath is the node's path with no symlinks in it.
+	RealPath   string
+	MountPoint bool
+	// Gap is the topmost folder above the path that does not exist, if there is one.
+	Gap *Gap
+	// Private means that a folder above the path shuts other users out.
+	Private bool
+	// HardLinked means that a change would meet ErrHardLinked.
+	HardLinked bool
+	// TooLarge means that the file is unread because it could not be stored.
+	TooLarge bool
+	Err      error
+}
+
+// Gap is where a folder should be and is not.
+type Gap struct {
+	Path string
+	// Holds is what is there instead.
+	Holds Type
+	// Shared means that another user can write in the folder above.
+	Shared bool
 }
 
 // Observe returns what is at a path, without following a symlink there. It offers
@@ -37,59 +64,169 @@ func (f *FS) Observe(path string) (Entry, error) {
 
 // ObserveAll is Observe for many paths. It answers in the order asked.
 func (f *FS) ObserveAll(ctx context.Context, queries []Query) []Sighting {
-	sightings, resolve := make([]Sighting, len(queries)), f.resolver()
-	for i, query := range queries {
-		sightings[i].Place, sightings[i].Err = resolve(query.Path)
+	sightings, sites, w := make([]Sighting, len(queries)), make([]site, len(queries)), f.newWalker()
+	for start, end := 0, 0; start < len(queries); start = end {
+		for ; end < len(queries) && !w.full(); end++ {
+			sites[end] = w.sight(&queries[end], &sightings[end])
+		}
+		inParallel(end-start, func(n int) {
+			if i := start + n; sightings[i].Err == nil {
+				sightings[i].Err = failure("read", queries[i].Path, f.observe(ctx, w, sites[i], &queries[i], &sightings[i]))
+			}
+		})
+		w.close()
 	}
-	inParallel(len(queries), func(i int) {
-		seen := &sightings[i]
-		if seen.Err != nil {
-			return
-		}
-		err := ctx.Err()
-		if err == nil {
-			seen.Entry, _, err = f.look(seen.Place, queries[i].Shallow)
-		}
-		if seen.Err = failure("read", queries[i].Path, err); err == nil && seen.Digest != "" {
-			f.offer(seen.Digest, queries[i].Path, seen.Place)
-		}
-	})
 	return sightings
 }
 
-// ObserveAbove looks at what should be the folders above a path, nearest first, without the root.
-func (f *FS) ObserveAbove(ctx context.Context, path string) []Sighting {
-	var queries []Query
-	for dir := filepath.Dir(path); len(dir) > 1; dir = filepath.Dir(dir) {
-		queries = append(queries, Query{Path: dir, Shallow: true})
+// sight fills in what the way to a path tells.
+func (w *walker) sight(query *Query, seen *Sighting) site {
+	at, err := w.find(query.Path, query.At)
+	if err == nil && (query.Locate || query.At != "") {
+		seen.Place, seen.MountPoint, err = w.placeOf(at)
 	}
-	return f.ObserveAll(ctx, queries)
+	if err != nil {
+		seen.Err = failure("resolve", query.Path, err)
+		return at
+	}
+	seen.RealPath, seen.Private = at.path(), at.folder.private
+	if missing := at.folder.firstMissing(); missing != nil {
+		seen.Gap = &Gap{Path: missing.path, Holds: missing.obstacle, Shared: missing.parent != nil && w.fs.isShared(missing.parent)}
+	}
+	return at
 }
 
-func (f *FS) offer(digest content.Digest, path, place string) {
-	f.host.Content.Offer(digest, content.Source{Name: path, Open: func(context.Context) (io.ReadCloser, error) {
-		return open(place, unix.O_RDONLY)
+func (f *FS) observe(ctx context.Context, w *walker, at site, query *Query, seen *Sighting) error {
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	found, err := f.look(ctx, at.spot(), w.hostPath(seen.RealPath), func(size int64) reading {
+		switch {
+		case query.Shallow:
+			return skipContent
+		case size <= largeFile:
+			return readContent
+		}
+		seen.TooLarge = f.cannotStore(size)
+		if seen.TooLarge || query.Differs != nil && query.Differs(seen.Place, size) {
+			return readIfCached
+		}
+		return readContent
+	})
+	seen.Entry, seen.HardLinked = found.Entry, f.isHardLinked(at.folder, &found.stat)
+	seen.TooLarge = seen.TooLarge && seen.Digest == effect.Unread
+	if err == nil {
+		f.offer(seen.Entry, seen.RealPath)
+	}
+	return err
+}
+
+// Children returns the sorted names in the folder at a real path. It follows no symlink.
+func (f *FS) Children(realPath string) ([]string, error) {
+	w := f.newWalker()
+	defer w.close()
+	dir, name, err := w.literal(realPath)
+	if err != nil {
+		return nil, failure("list", realPath, err)
+	}
+	names, err := dir.spot(name).names(0)
+	if isMissing(err) {
+		return nil, nil
+	}
+	slices.Sort(names)
+	return names, failure("list", realPath, err)
+}
+
+// offer tells the store where a file's bytes are. The store checks them against the digest.
+func (f *FS) offer(entry Entry, realPath string) {
+	if entry.Type != File || entry.LeavesContent() {
+		return
+	}
+	f.host.Content.Offer(entry.Digest, content.Source{Name: realPath, Open: func(context.Context) (io.ReadCloser, error) {
+		w := f.newWalker()
+		defer w.close()
+		dir, name, err := w.literal(realPath)
+		if err != nil {
+			return nil, failure("read", realPath, err)
+		}
+		file, err := dir.spot(name).open(unix.O_RDONLY)
+		if err != nil {
+			return nil, failure("read", realPath, err)
+		}
+		return file, nil
 	}})
 }
 
-func (f *FS) look(place string, shallow bool) (entry Entry, stat unix.Stat_t, err error) {
-	if stat, err = lstat(place); err != nil || stat.Mode == 0 {
-		return entry, stat, err
-	}
-	entry = Entry{Type: typeOf(&stat), Mode: stat.Mode &^ unix.S_IFMT, UID: stat.Uid, GID: stat.Gid}
-	var known fileHash
-	switch {
-	case entry.Type == Symlink:
-		entry.Mode = 0
-		if entry.Target, err = os.Readlink(place); err == nil && !utf8.ValidString(entry.Target) {
-			err = errors.New("the link's target is not UTF-8, and cannot be recorded")
+// reading says whether a look at a file is to include its content.
+type reading int
+
+const (
+	skipContent reading = iota
+	readIfCached
+	readContent
+)
+
+// inspected is an entry, and the stat that it was made from.
+type inspected struct {
+	Entry
+	stat unix.Stat_t
+}
+
+// look tries again if the path is replaced while it looks.
+func (f *FS) look(ctx context.Context, at spot, hostPath string, decide func(size int64) reading) (found inspected, err error) {
+	const tries = 5
+	for range tries {
+		if found, err = f.lookOnce(ctx, at, hostPath, decide); !errors.Is(err, errMoved) {
+			break
 		}
-	case entry.Type == File && !shallow:
-		known, err = f.hash(place, &stat)
-		entry.Digest = known.digest
+	}
+	return found, err
+}
+
+func (f *FS) lookOnce(ctx context.Context, at spot, hostPath string, decide func(size int64) reading) (found inspected, err error) {
+	stat := &found.stat
+	if *stat, err = at.stat(); err != nil || stat.Mode == 0 {
+		return found, err
+	}
+	found.Entry = Entry{Type: typeOf(stat), Mode: stat.Mode &^ unix.S_IFMT, UID: stat.Uid, GID: stat.Gid}
+	var known fileHash
+	switch found.Type {
+	case Symlink:
+		var target string
+		target, err = at.readlink()
+		found.Mode, found.Target = 0, bytename.Escape(target)
+	case File:
+		known, err = f.digestOf(ctx, at, stat, decide(stat.Size))
+		found.Digest = known.digest
 	}
 	if err == nil && !known.bare {
-		entry.Attrs, err = f.storeAttrs(place)
+		found.Attrs, err = f.storeAttrs(attrsPath(at, hostPath))
 	}
-	return entry, stat, err
+	if isMissing(err) || found.Type == Symlink && errors.Is(err, unix.EINVAL) {
+		err = errMoved
+	}
+	return found, err
+}
+
+func (f *FS) digestOf(ctx context.Context, at spot, stat *unix.Stat_t, how reading) (fileHash, error) {
+	if how == skipContent {
+		return fileHash{}, nil
+	}
+	if known, ok := f.cached(stat); ok {
+		return known, nil
+	}
+	if how == readIfCached {
+		return fileHash{digest: effect.Unread}, nil
+	}
+	return f.hash(ctx, at, stat)
+}
+
+var hasProc = sync.OnceValue(func() bool { return unix.Access("/proc/self/fd", unix.F_OK) == nil })
+
+// attrsPath leads to a spot through its folder's handle. A chroot may lack /proc, and has no other users to fear.
+func attrsPath(at spot, hostPath string) string {
+	if !hasProc() {
+		return hostPath
+	}
+	return handlePath(at.dir) + "/" + at.name
 }

@@ -12,7 +12,11 @@ import (
 )
 
 // Relinking asks to remove the links that only From has, and to make those of To.
-type Relinking struct{ From, To Links }
+type Relinking struct {
+	From, To Links
+	// Task is who the undo log names for the writes. The default is the context's.
+	Task string
+}
 
 // Relink is RelinkAll for one unit.
 func (m *Manager) Relink(ctx context.Context, from, to Links) error {
@@ -33,6 +37,9 @@ func (m *Manager) RelinkAll(ctx context.Context, units []Relinking) []error {
 			}
 			var own []rootfs.Write
 			own, errs[i] = plan(unit)
+			for n := range own {
+				own[n].Task = unit.Task
+			}
 			writes, askedBy = append(writes, own...), append(askedBy, slices.Repeat([]int{i}, len(own))...)
 		}
 		if len(writes) == 0 {

@@ -11,7 +11,9 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"nodectl/internal/node/sniff"
+	"nodectl/internal/storage/bytename"
 	"nodectl/internal/storage/content"
+	"nodectl/internal/storage/effect"
 	"nodectl/tasks"
 )
 
@@ -33,6 +35,8 @@ type Builder struct {
 	Kinds   tasks.Kinds
 	Content *content.Store
 	Detail  Detail
+	// Concealed are the tasks that have become secret. Their earlier content is not shown either.
+	Concealed []string
 }
 
 // Compare adds to a change what differs between two states. Either may be nil.
@@ -54,9 +58,9 @@ func (b Builder) Compare(ctx context.Context, change *Change, before, after task
 			diff := Diff{Name: cmp.Or(pair[0].Name, pair[1].Name)}
 			if diff.Name == "content" {
 				// The task is its content, so the task's name says more.
-				diff.Name = tasks.ID(change.ID).Name()
+				diff.Name = bytename.Display(tasks.ID(change.ID).Name())
 			}
-			diff.Unified, diff.Omitted = b.diff(ctx, diff.Name, pair[0], pair[1])
+			diff.Unified, diff.Omitted = b.diff(ctx, diff.Name, b.conceal(change.ID, pair[0]), b.conceal(change.ID, pair[1]))
 			change.Diffs = append(change.Diffs, diff)
 		}
 	}
@@ -88,6 +92,9 @@ func pairs[T tasks.Field | tasks.Text](before, after []T, name func(T) string) [
 func (b Builder) diff(ctx context.Context, name string, before, after tasks.Text) (unified, omitted string) {
 	if after.Secrecy != tasks.Public && (before.Secrecy == tasks.Secret || after.Secrecy == tasks.Secret) {
 		return "", "secret"
+	}
+	if before.Digest == effect.Unread {
+		return "", "large"
 	}
 	var texts [2]string
 	labels := [2]string{"/dev/null", "/dev/null"}

@@ -73,6 +73,9 @@ func (r *Report) setChanges(changes, folders []Change) {
 	if len(changes) == 0 {
 		r.Changes = append(r.Changes, folders...)
 	}
+	for i := range r.Changes {
+		r.Changes[i].ID = tasks.ID(r.Changes[i].ID).String()
+	}
 	r.Changed = len(r.Changes)
 }
 
@@ -88,7 +91,7 @@ func (r *Report) skip(skipped state.Skipped) {
 func (r *Report) Warn(id tasks.ID, messages ...string) {
 	for _, message := range messages {
 		if id != "" {
-			message = string(id) + ": " + message
+			message = id.String() + ": " + message
 		}
 		if !slices.Contains(r.Warnings, message) {
 			r.Warnings = append(r.Warnings, message)

@@ -39,7 +39,7 @@ func (b Builder) OfRun(ctx context.Context, run *state.Run, running bool, task s
 	var folders []Change
 	for i := range run.Steps {
 		switch step := &run.Steps[i]; {
-		case !wanted(step.Task, step.PartOf):
+		case !wanted(step.Task, step.PartOf), step.Outcome != nil && step.Outcome.Stale:
 		case step.Implicit && task == "":
 			folders = append(folders, b.ofStep(ctx, step))
 		default:
@@ -56,6 +56,7 @@ func (b Builder) OfRun(ctx context.Context, run *state.Run, running bool, task s
 			b.addEvidence(ctx, r, m, evidence, &run.Steps[i])
 		}
 	}
+	b.addOverwritten(ctx, r, m, run)
 	for _, skipped := range run.Skipped {
 		if wanted(skipped.Task) {
 			r.skip(skipped)

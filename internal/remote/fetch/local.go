@@ -141,7 +141,7 @@ func (f *Fetcher) hashLocal(ctx context.Context, path string) (content.Digest, e
 	if err := checkRegular(os.Stat(path)); err != nil {
 		return "", err
 	}
-	digest, _, err := f.fs.HashLocal(path)
+	digest, _, err := f.fs.HashLocal(ctx, path)
 	return digest, withoutPath(err)
 }
 

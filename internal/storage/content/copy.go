@@ -1,6 +1,7 @@
 package content
 
 import (
+	"context"
 	"io"
 	"os"
 	"sync"
@@ -36,4 +37,19 @@ func (w *writeBehind) Write(p []byte) (int, error) {
 		w.handed = w.written
 	}
 	return n, err
+}
+
+// Cancellable returns a reader that fails once ctx is done, so that a long read can be ended.
+func Cancellable(ctx context.Context, r io.Reader) io.Reader { return &cancellable{ctx: ctx, r: r} }
+
+type cancellable struct {
+	ctx context.Context
+	r   io.Reader
+}
+
+func (c *cancellable) Read(p []byte) (int, error) {
+	if err := context.Cause(c.ctx); err != nil {
+		return 0, err
+	}
+	return c.r.Read(p)
 }

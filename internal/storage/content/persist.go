@@ -169,7 +169,7 @@ func (b *batch) fetchFrom(ctx context.Context, digest Digest, source Source) err
 	if err != nil {
 		return err
 	}
-	return b.put(digest, head, r)
+	return b.put(digest, head, Cancellable(ctx, r))
 }
 
 // put stores head followed by rest, which is empty if head is small.

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -113,6 +114,31 @@ func (s *Store) Read(ctx context.Context, digest Digest, limit int64) ([]byte, e
 func (s *Store) Stored(digest Digest) (bool, error) {
 	_, ok, err := s.find(digest)
 	return ok, err
+}
+
+// Size returns the length of content that is added or stored, and false for any other.
+func (s *Store) Size(digest Digest) (int64, bool) {
+	if data, ok := s.inMemory(digest); ok {
+		return int64(len(data)), true
+	}
+	at, ok, _ := s.find(digest)
+	if !ok || at.pack != "" {
+		return at.size, ok
+	}
+	info, err := os.Stat(s.blobPath(digest))
+	if err != nil {
+		return 0, false
+	}
+	return info.Size(), true
+}
+
+// HoldsSize reports whether any large content of that length is stored.
+func (s *Store) HoldsSize(size int64) bool {
+	blobs, _ := listFiles(s.blobDir())
+	return slices.ContainsFunc(blobs, func(blob string) bool {
+		info, err := os.Stat(s.blobPath(Digest(blob)))
+		return err == nil && info.Size() == size
+	})
 }
 
 // Refresh forgets what is known of the disk, which another process may have changed.

@@ -1,0 +1,71 @@
+package report
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"nodectl/internal/storage/bytename"
+	"nodectl/internal/storage/effect"
+	"nodectl/state"
+	"nodectl/tasks"
+)
+
+// ContentOf returns the text of a recorded state that is one file. Any other state gives no digest.
+func (b Builder) ContentOf(task string, payload state.Payload) tasks.Text {
+	texts := viewOf(b.Decode(task, payload)).Texts
+	if len(texts) != 1 || texts[0].Digest == effect.Unread {
+		return tasks.Text{}
+	}
+	return b.conceal(task, texts[0])
+}
+
+// conceal makes a text secret if its task has become so since.
+func (b Builder) conceal(task string, text tasks.Text) tasks.Text {
+	if text.Secrecy == "" && slices.Contains(b.Concealed, task) {
+		text.Secrecy = tasks.Secret
+	}
+	return text
+}
+
+// TextsOf returns what an effect replaced and what it wrote. Each is secret if its mode, its folder or its step says so.
+func (b Builder) TextsOf(step *state.Step, e *effect.Effect) (before, after tasks.Text) {
+	stepTexts := slices.Concat(viewOf(b.Decode(step.Task, step.Before)).Texts, viewOf(b.Decode(step.Task, step.After)).Texts)
+	textOf := func(entry effect.Entry) tasks.Text {
+		text := tasks.Text{Digest: entry.Digest}
+		for _, known := range stepTexts {
+			if known.Secrecy == tasks.Public && known.Digest == entry.Digest {
+				text.Secrecy = tasks.Public
+				return text
+			}
+			if known.Secrecy == tasks.Secret && (len(stepTexts) <= 2 || known.Digest == entry.Digest) {
+				text.Secrecy = tasks.Secret
+			}
+		}
+		if entry.Type == effect.File && (e.Private || entry.Mode&0o004 == 0) {
+			text.Secrecy = tasks.Secret
+		}
+		return b.conceal(step.Task, text)
+	}
+	return textOf(e.Before), textOf(e.After)
+}
+
+// addOverwritten shows what others wrote during a run, and the run or its undo then replaced.
+func (b Builder) addOverwritten(ctx context.Context, r *Report, m *merger, run *state.Run) {
+	for _, e := range run.Surprises() {
+		step := &run.Steps[e.Step]
+		i, listed := m.byOwner[cmp.Or(step.PartOf, step.Task)]
+		if !listed {
+			continue
+		}
+		path := bytename.Display(e.Path())
+		r.Warn(tasks.ID(step.Task), fmt.Sprintf("%s was changed by others during the run; that is stored, and `nodectl show %d %[1]s --before` prints it", path, run.Number))
+		if b.Detail == WithDiffs {
+			before, after := b.TextsOf(step, &e)
+			diff := Diff{Name: path + " (as others had changed it)"}
+			diff.Unified, diff.Omitted = b.diff(ctx, path, before, after)
+			m.changes[i].Diffs = append(m.changes[i].Diffs, diff)
+		}
+	}
+}
