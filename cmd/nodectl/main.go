@@ -59,7 +59,7 @@ cut off, and keeps a history that can be audited and rolled back.
 		{"Run unattended:", []*cobra.Command{
 			a.installCommand(), a.uninstallCommand(), a.reconcileCommand(), a.pauseCommand(), a.unpauseCommand(), a.fleetCommand(),
 		}},
-		{"Look and audit:", []*cobra.Command{a.statusCommand(), a.historyCommand(), a.diffCommand(), a.verifyCommand(), a.gcCommand()}},
+		{"Look and audit:", []*cobra.Command{a.statusCommand(), a.historyCommand(), a.diffCommand(), a.showCommand(), a.verifyCommand(), a.gcCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, cmd := range group.commands {
