@@ -52,24 +52,38 @@ type trail struct {
 
 func (p *player) trailOf(place string, target moment, current snapshot.Entry) trail {
 	t := trail{seen: []snapshot.Entry{target.tree[place], current}}
+	// givenBack is also true where a hand edit in mid-run hides how the run left the place.
+	givenBack := false
 	for _, a := range p.attempts[target.attempts:] {
 		before, after := a.before[place], a.after[place]
 		t.seen = append(t.seen, before, a.edited[place], after)
-		if t.changed || !a.managed[place] {
+		if !a.managed[place] {
 			continue
 		}
-		t.managed, t.found = true, append(t.found, before)
-		if a.isNearEdit(place) {
-			t.found = append(t.found, a.edited[place])
-		} else {
-			t.changed = before != after
+		if !t.changed || givenBack {
+			t.managed, t.found = true, append(t.found, before)
+			if a.isNearEdit(place) {
+				t.found = append(t.found, a.edited[place])
+			} else {
+				t.changed = t.changed || before != after
+			}
+			t.onlyAttributes = t.onlyAttributes || before != after && before.Type == after.Type && before.Data == after.Data
 		}
-		t.onlyAttributes = t.onlyAttributes || before != after && before.Type == after.Type && before.Data == after.Data
+		if before != after || a.isNearEdit(place) {
+			givenBack = t.wasGivenBack(after) || a.isNearEdit(place)
+		}
 	}
-	if !t.changed {
+	if !t.changed || givenBack {
 		t.found = append(t.found, current)
 	}
 	return t
+}
+
+// wasGivenBack reports whether runs have left a place as they found it. What others do there afterwards is theirs.
+func (t trail) wasGivenBack(left snapshot.Entry) bool {
+	return slices.ContainsFunc(t.found, func(found snapshot.Entry) bool {
+		return found.Type == left.Type && found.Data == left.Data && found.Mode == left.Mode && found.UID == left.UID
+	})
 }
 
 // checkRollbackAfterEdits goes place by place, since hand edits have made the target's snapshot out of date.

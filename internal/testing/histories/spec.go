@@ -84,7 +84,7 @@ func WriteSources(dir string) error {
 func (s Spec) fileName() string { return fmt.Sprintf("%d.yaml", s.Serial) }
 
 func (s Spec) text() string {
-	lines := []string{"apiVersion: nodectl/v1", fmt.Sprintf("vars: {serial: '%d'}", s.Serial)}
+	lines := []string{"apiVersion: nodectl/v1"}
 	if s.KeepSpecs > 0 {
 		lines = append(lines, fmt.Sprintf("settings: {keepSpecs: %d}", s.KeepSpecs))
 	}
@@ -94,9 +94,8 @@ func (s Spec) text() string {
 	if s.Unit > 0 {
 		lines = append(lines, fmt.Sprintf(`services: [{name: app.service, unit: "[Service]\nExecStart=/bin/sleep %d\n[Install]\nWantedBy=multi-user.target\n"}]`, s.Unit))
 	}
-	if len(s.Entries) > 0 || s.Fails {
-		lines = append(lines, "files:")
-	}
+	// This entry changes nothing, and makes the spec differ from all others.
+	lines = append(lines, "files:", fmt.Sprintf("  - {path: /serial-%d, type: absent}", s.Serial))
 	for _, entry := range s.Entries {
 		lines = append(lines, "  - "+entry.text())
 	}
