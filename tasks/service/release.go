@@ -38,7 +38,7 @@ func (s *step) created(found *state) bool {
 	idle := found.Activity != running && len(found.Links) == 0
 	instance := systemd.TemplateOf(s.ID.Name()) != "" && path.Base(found.File) != s.ID.Name()
 	previous := declared(s.Previous)
-	return previous.Own && (!found.Exists || instance && idle) || previous.Generated && idle
+	return previous.Own && (!found.Exists || instance && idle) || previous.Generated && systemd.IsGenerated(s.now.File) && idle
 }
 
 func (s *step) remove(found *state) tasks.Change {

@@ -38,6 +38,8 @@ type entry struct {
 	reads []string
 	// paysWith is like reads, for paths that only its owed actions need, such as a probe's binary.
 	paysWith []string
+	// toldAfter are the tasks that its `after` names, without the links that follow from paths.
+	toldAfter []tasks.ID
 }
 
 // Tasks compiles a spec whose models have been expanded.
@@ -48,6 +50,7 @@ func Tasks(ctx context.Context, h *host.Host, fs *rootfs.FS, fetcher *fetch.Fetc
 	}
 	c.linkPaths()
 	c.markNeededMounts()
+	c.delayParents()
 	c.orderUnits()
 	if err := errors.Join(append(c.problems, ctx.Err())...); err != nil {
 		return nil, err

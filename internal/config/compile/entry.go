@@ -31,7 +31,7 @@ func (c *compiler) fail(problem error) { c.problems = append(c.problems, problem
 // link copies `after` and `onRemove` to the task.
 func (e *entry) link(declared spec.Entry, keepByDefault bool) {
 	for _, id := range declared.After {
-		e.After = append(e.After, tasks.ID(id))
+		e.After, e.toldAfter = append(e.After, tasks.ID(id)), append(e.toldAfter, tasks.ID(id))
 	}
 	e.Keep = declared.OnRemove == "keep" || declared.OnRemove == "" && keepByDefault
 }

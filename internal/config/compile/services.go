@@ -40,6 +40,7 @@ func (c *compiler) services(context.Context) {
 	for _, s := range c.spec.Services {
 		c.addService(s, files.of(s.Name))
 	}
+	c.linkGeneratedUnits(files)
 }
 
 // of returns a unit's files in the order that systemd reads them.
@@ -136,7 +137,7 @@ func (c *compiler) addService(s spec.Service, files []unitFile) {
 		e.After, settings = append(e.After, file.ID), append(settings, file.settings...)
 		file.notify(service.Manager, tasks.Refresh)
 		// A plain file that names the unit itself has said what it wants.
-		if !slices.ContainsFunc(file.Notify, func(n tasks.Notice) bool { return n.Target == e.ID }) {
+		if !file.notifies(e.ID) {
 			file.notify(e.ID, tasks.Restart)
 		}
 		if file.known {
