@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [e2e, compat, vm, bench, crashpoints]
+  build-tags: [e2e, compat, vm, bench, crashpoints, matrix]
 
 linters:
   default: standard

@@ -39,6 +39,8 @@ var tools = map[string]installer{
 	"docker":          unpacked("docker.io", "usr/bin"),
 	"dockerd":         unpacked("docker.io", "usr/sbin"),
 
+	"qemu-aarch64-static": unpacked("qemu-user-static", "usr/bin"),
+
 	"git":                apt("git"),
 	"ip":                 apt("iproute2"),
 	"make":               apt("make"),
