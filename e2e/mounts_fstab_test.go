@@ -84,6 +84,8 @@ exec mount -i -t tmpfs -o "$options" 127.0.0.1:/ "$2"
 
 // describeMounts returns, for each line, what the kernel and systemd say of its mount point.
 func describeMounts(node *rig.Node, count int) []map[string][]string {
+	// Until a reload, systemd 247 may keep the order of a local filesystem for one that it saw before mount(8) noted _netdev.
+	node.Sh("systemctl daemon-reload")
 	described := make([]map[string][]string, count)
 	var units []string
 	for i := range described {

@@ -58,9 +58,9 @@ Type=bpf
 
 [Install]
 WantedBy=multi-user.target
-`, (&Desired{Type: bpf, Before: []string{"kubelet.service"}}).text(bpfUnit(237), bpfPath))
+`, (&Desired{Type: bpf, Before: []string{"kubelet.service"}}).text(bpfUnit(237), bpfPath, 237))
 
-	share := systemd.Parse((&Desired{Type: "nfs", Source: "nas:/5%", Options: []string{"ro", "a=1%"}}).text("x.mount", "/mnt/5%"))
+	share := systemd.Parse((&Desired{Type: "nfs", Source: "nas:/5%", Options: []string{"ro", "a=1%"}}).text("x.mount", "/mnt/5%", 252))
 	require.Equal(t, systemd.Settings{
 		{Section: "Mount", Key: "What", Value: "nas:/5%%"}, {Section: "Mount", Key: "Where", Value: "/mnt/5%%"},
 		{Section: "Mount", Key: "Type", Value: "nfs"}, {Section: "Mount", Key: "Options", Value: "ro,a=1%%"},

@@ -57,17 +57,23 @@ func (k *kind) observe(ctx context.Context, mounts table, catalog *systemd.Catal
 		former, _ := subject.Former.(*Desired)
 		return s, k.findUsers(ctx, s, former)
 	}
-	k.draftUnits(s, want, path)
 	if k.host.Offline {
+		k.draftUnits(s, want, path, 0)
 		return s, nil
 	}
+	version, err := k.systemd.Version(ctx)
+	if err != nil {
+		return nil, err
+	}
+	k.draftUnits(s, want, path, version)
 	if !s.mounted() && !s.Armed {
 		// The kernel would list it under another name, and it would be mounted again on every run.
 		if place, err := k.fs.Follow(path); err == nil && place != path {
 			return nil, fmt.Errorf("its path leads through a symlink, which systemd refuses; write %s", place)
 		}
 	}
-	if err := k.askSystemd(ctx, s, want); err != nil {
+	s.seen.warnings = tooNewFor(version, want.Options)
+	if err := k.checkStarters(ctx, s, want); err != nil {
 		return nil, err
 	}
 	if s.mounted() {
@@ -137,8 +143,8 @@ func bpfUnit(version int) string {
 }
 
 // draftUnits notes the files and links that the Desired calls for.
-func (k *kind) draftUnits(s *state, want *Desired, path string) {
-	s.seen.file = k.withText(s.File, want.text(s.Unit, path))
+func (k *kind) draftUnits(s *state, want *Desired, path string, version int) {
+	s.seen.file = k.withText(s.File, want.text(s.Unit, path, version))
 	if want.holdsSecret() {
 		s.seen.file.Mode &^= 0o077
 	}
@@ -176,29 +182,22 @@ func (k *kind) isProvided(unit string, want *Desired) bool {
 	})
 }
 
-// askSystemd finds out whether the units that start the mount are up, and whether systemd knows all its settings.
-func (k *kind) askSystemd(ctx context.Context, s *state, want *Desired) error {
-	settings := want.settings()
-	starters, err := k.systemd.Statuses(ctx, settings.StartedBy())
-	if err != nil {
-		return err
-	}
+// checkStarters finds out whether one of the units that start the mount is up.
+func (k *kind) checkStarters(ctx context.Context, s *state, want *Desired) error {
+	starters, err := k.systemd.Statuses(ctx, want.settings().StartedBy())
 	s.seen.autostarts = s.seen.autostarts || slices.ContainsFunc(starters, systemd.Status.Up)
-	for _, option := range want.Options {
+	return err
+}
+
+// tooNewFor returns a warning for each option that a version of systemd ignores.
+func tooNewFor(version int, options []string) (warnings []string) {
+	for _, option := range options {
 		name := strings.SplitAfter(option, "=")[0]
-		since, isNewer := optionSince[name]
-		if !isNewer {
-			continue
-		}
-		version, err := k.systemd.Version(ctx)
-		if err != nil {
-			return err
-		}
-		if version < since {
-			s.seen.warnings = append(s.seen.warnings, fmt.Sprintf("systemd %d ignores the option %s, which needs systemd %d", version, name, since))
+		if since := optionSince[name]; version < since {
+			warnings = append(warnings, fmt.Sprintf("systemd %d ignores the option %s, which needs systemd %d", version, name, since))
 		}
 	}
-	return nil
+	return warnings
 }
 
 // compare notes how the mounted filesystem differs from the wanted one.

@@ -17,6 +17,8 @@ const (
 	bpfSince = 238
 	// bpfService stands in for that unit. systemd mounts no bpffs in a container.
 	bpfService = "nodectl-mount-bpf.service"
+	// ownOrderSince is the version from which a line of fstab with x-systemd.wanted-by= has no default dependencies.
+	ownOrderSince = 256
 )
 
 // optionSince has the version of systemd that each of the newer options needs. Older ones ignore it.
@@ -123,11 +125,16 @@ func (t *unitText) setInstall(wantedBy, requiredBy []string) {
 	}
 }
 
-// text returns the unit, which is a mount unit or bpfService.
-func (d *Desired) text(unit, path string) string {
+// text returns the unit, which is a mount unit or bpfService. version is systemd's, or 0 if that is not known.
+func (d *Desired) text(unit, path string, version int) string {
 	settings, text := d.settings(), newUnitText(d.Type+" at "+path)
 	before := slices.Concat(d.Before, settings.Before)
-	if d.mountsEarly() {
+	switch {
+	case len(settings.StartedBy()) > 0 && version >= ownOrderSince:
+		text.set("DefaultDependencies", "no")
+		text.set("Conflicts", "umount.target")
+		before = slices.Concat([]string{"umount.target"}, before)
+	case d.mountsEarly():
 		text.set("DefaultDependencies", "no")
 		before = slices.Concat([]string{"local-fs.target", "umount.target"}, before)
 	}
