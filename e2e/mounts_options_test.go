@@ -62,6 +62,22 @@ func TestMountOptions(t *testing.T) {
 			warnings = warningsOf(node.Apply(mountSpec("{path: /mnt/x, type: tmpfs, options: x-systemd.wants-mounts-for=/var}")))
 			require.Equal(t, node.SystemdVersion() < 256, strings.Contains(warnings, "needs systemd 256"))
 		}},
+		{"an image's presets leave it enabled", func(t *testing.T, node *rig.Node) {
+			node.Write("/image/usr/lib/systemd/system-preset/99-default.preset", "disable *\n")
+			enabledAfterPresets := func(spec string) string {
+				node.Apply(spec, "--root", "/image", "-f", rig.SpecPath)
+				require.Empty(t, node.Apply(spec, "--root", "/image", "-f", rig.SpecPath).Actions())
+				return node.Sh("systemctl -q --root /image preset-all; find /image/etc -type l -printf '%f'")
+			}
+			node.Apply(unitSpec())
+			for _, step := range []struct{ options, unit string }{
+				{"auto", "data.mount"}, {"x-systemd.automount", "data.automount"}, {"noauto", ""}, {"auto", "data.mount"},
+			} {
+				require.Equal(t, step.unit, enabledAfterPresets(mountSpec("{path: /data, type: tmpfs, options: "+step.options+"}")))
+			}
+			require.Empty(t, enabledAfterPresets(unitSpec()))
+			require.False(t, node.Exists("/image/etc/systemd/system-preset"))
+		}},
 		{"a remount is read back", func(t *testing.T, node *rig.Node) {
 			spec := func(options string) string {
 				return mountSpec("{path: /mnt/back, type: tmpfs, options: [" + options + "]}")

@@ -111,7 +111,10 @@ func (k *kind) writeUnits(ctx context.Context, j job) error {
 	if err := errors.Join(k.fs.Apply(ctx, writes)...); err != nil {
 		return err
 	}
-	return k.systemd.Relink(ctx, j.from.Links, j.to.Links)
+	if err := k.systemd.Relink(ctx, j.from.Links, j.to.Links); err != nil {
+		return err
+	}
+	return k.writePreset(ctx, j)
 }
 
 // arm sets up the automount point of To, where nothing is mounted.

@@ -64,6 +64,7 @@ func (c *comparison) chooseUnits() error {
 	}
 	c.to.File, c.to.Automount, c.to.Links = now.seen.file, now.seen.automount, now.seen.links
 	c.keepFoundAutomount()
+	c.choosePreset()
 	if now.seen.mask != "" && (now.seen.maskedUnit == now.Unit || settings.Automount) {
 		return fmt.Errorf("its unit is masked by %s; run `systemctl unmask %s`", now.seen.mask, now.seen.maskedUnit)
 	}
@@ -109,6 +110,8 @@ func (c *comparison) whyUnitsChange() string {
 		return "its unit is disabled"
 	case now.Links.Without(to.Links).Has(unitFile(path.Join(c.want.target()+".wants", now.Unit))):
 		return "is mounted at boot"
+	case now.Preset != to.Preset:
+		return "its preset differs"
 	}
 	return ""
 }

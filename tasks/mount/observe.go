@@ -50,6 +50,9 @@ func (k *kind) observe(ctx context.Context, mounts table, catalog *systemd.Catal
 	if err := k.observeUnits(ctx, s, catalog, path, ownsAutomount); err != nil {
 		return nil, err
 	}
+	if err := k.observePreset(s); err != nil {
+		return nil, err
+	}
 	if !k.host.Offline {
 		s.seen.private, s.seen.pinned = privateNamespace(), s.Type == bpf && holdsPins(path)
 	}

@@ -13,6 +13,7 @@ func (*kind) Release(s tasks.Situation) (tasks.Change, error) {
 	}
 	to := *now
 	to.File, to.Automount, to.Links, to.OnDemand = found.File, found.Automount, found.Links, filesystem{}
+	to.Preset = found.Preset
 	if found.Unit != now.Unit {
 		// systemd has been upgraded, and what was found is not at this unit's path.
 		to.File, to.Links = rootfs.Entry{}, nil

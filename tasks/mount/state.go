@@ -26,6 +26,8 @@ type state struct {
 	Automount rootfs.Entry `json:"automount,omitzero"`
 	// Links enable the two units.
 	Links systemd.Links `json:"links,omitempty"`
+	// Preset names the one of the two that nodectl's preset file enables, if any.
+	Preset string `json:"preset,omitempty"`
 
 	// Evicts are the units that may be stopped in order to get back to this state.
 	Evicts []string `json:"evicts,omitempty"`
@@ -81,7 +83,7 @@ func (s *state) Same(other tasks.State) bool {
 }
 
 func (s *state) sameUnits(o *state) bool {
-	return s.File.Same(o.File) && s.Automount.Same(o.Automount) && slices.Equal(s.Links, o.Links)
+	return s.File.Same(o.File) && s.Automount.Same(o.Automount) && slices.Equal(s.Links, o.Links) && s.Preset == o.Preset
 }
 
 func (s *state) Content() []content.Digest {
