@@ -14,7 +14,7 @@ func (d *decoder) sortKops(all *documents, n *tree.Node) {
 	switch kind := n.TextAt("kind"); {
 	case kind == "Cluster":
 		all.own = append(all.own, d.kopsCluster(n))
-	case kind == "" || nearest(kind, []string{"Cluster"}) != "":
+	case !madeOf(kind, "") || nearest(kind, []string{"Cluster"}) != "":
 		d.problems.at(cmp.Or(n.Get("kind"), n), "a kops document needs its exact kind, such as `kind: Cluster`")
 	}
 }

@@ -116,6 +116,12 @@ func TestObjectsBesideAKopsCluster(t *testing.T) {
 	assert.Contains(t, problems(t, sampleKops, scheduler)[0], "is not supported")
 }
 
+func TestAMistypedKopsKindIsNotIgnored(t *testing.T) {
+	for _, kind := range []string{"cluster", "Cluster.", "Ｃｌｕｓｔｅｒ", `""`} {
+		assert.Contains(t, problems(t, "apiVersion: kops.k8s.io/v1alpha2\nkind: "+kind)[0], "needs its exact kind", kind)
+	}
+}
+
 func TestEveryUpstreamNodeupConfig(t *testing.T) {
 	for _, name := range upstream(t, "kops/nodeupconfig/*.yaml") {
 		s, _, err := readPath(name)

@@ -38,7 +38,10 @@ func DecryptKey(data, passphraseFile []byte) (crypto.Signer, error) {
 	// OpenSSL takes what a Windows editor adds as part of the passphrase, so the line is tried with and without it.
 	cleaned := bytes.TrimSuffix(bytes.TrimPrefix(line, []byte(byteOrderMark)), []byte("\r"))
 	if err != nil && len(cleaned) < len(line) {
-		return decrypt(block, cleaned)
+		key, err = decrypt(block, cleaned)
+	}
+	if errors.Is(err, errWrongPassphrase) && len(bytes.TrimSpace(cleaned)) < len(cleaned) {
+		return nil, fmt.Errorf("%w; the passphrase's line starts or ends with a space, which counts as part of it", err)
 	}
 	return key, err
 }

@@ -8,7 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // MaxPEM is the size of the largest file of keys or certificates that is read.
@@ -50,7 +52,27 @@ func firstKey(data []byte) (*pem.Block, error) {
 			return block, nil
 		}
 	}
-	return nil, errors.New("there is no private key in PEM form")
+	return nil, notFound("private key", data)
+}
+
+// notFound says why data has no PEM block of the wanted type. Such files are not
+// repaired in memory, because the programs that use them could not read them either.
+func notFound(wanted string, data []byte) error {
+	var cause string
+	switch {
+	case len(slices.Collect(blocks(data))) > 0:
+	case len(bytes.TrimSpace(data)) == 0:
+		cause = ": it is empty"
+	case bytes.Contains(data, []byte("B\x00E\x00G\x00I\x00N")):
+		cause = ": it is UTF-16; save it as UTF-8"
+	case !utf8.Valid(data):
+		cause = ": it is binary; convert DER or PKCS #12 with openssl"
+	case bytes.Contains(data, []byte("\r")) && !bytes.Contains(data, []byte("\n")):
+		cause = ": its lines end in CR alone; save it with LF"
+	case IsPEM(string(data)):
+		cause = ": the text after BEGIN is cut short, indented or has lost its line breaks"
+	}
+	return fmt.Errorf("there is no %s in PEM form%s", wanted, cause)
 }
 
 // byteOrderMark is what Windows editors put at the start of a file.
@@ -106,7 +128,7 @@ func ParseCertificates(data []byte) ([]*x509.Certificate, error) {
 		certs = append(certs, cert)
 	}
 	if len(certs) == 0 {
-		return nil, errors.New("there is no certificate in PEM form")
+		return nil, notFound("certificate", data)
 	}
 	return certs, nil
 }

@@ -8,11 +8,13 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/youmark/pkcs8"
 
 	"nodectl/internal/node/pki"
 	"nodectl/internal/testing/pkitest"
@@ -61,6 +63,34 @@ func TestKeysOfOtherTools(t *testing.T) {
 		_, err := pki.ParseKey(data)
 		require.ErrorContains(t, err, want)
 	}
+}
+
+func TestUnreadablePEMNamesItsCause(t *testing.T) {
+	ca := pkitest.NewCA(t, "ca")
+	text := string(ca.CertPEM) + string(ca.KeyPEM)
+	for data, want := range map[string]string{
+		"\n":                                 "it is empty",
+		string(ca.Cert.Raw):                  "it is binary",
+		strings.ReplaceAll(text, "", "\x00"): "UTF-16",
+		strings.ReplaceAll(text, "\n", "\r"): "CR alone",
+		strings.ReplaceAll(text, "\n", " "):  "has lost its line breaks",
+		text[:100]:                           "cut short",
+	} {
+		_, err := pki.ParseCertificates([]byte(data))
+		require.ErrorContains(t, err, want)
+		_, err = pki.ParseKey([]byte(data))
+		require.ErrorContains(t, err, want)
+	}
+}
+
+func TestSpacesCountInAPassphrase(t *testing.T) {
+	der, err := pkcs8.MarshalPrivateKey(pkitest.NewCA(t, "ca").Key, []byte("word"), nil)
+	require.NoError(t, err)
+	encrypted := pem.EncodeToMemory(&pem.Block{Type: "ENCRYPTED PRIVATE KEY", Bytes: der})
+	_, err = pki.DecryptKey(encrypted, []byte("word\r\n"))
+	require.NoError(t, err)
+	_, err = pki.DecryptKey(encrypted, []byte("word \r\n"))
+	require.ErrorContains(t, err, "starts or ends with a space")
 }
 
 func TestRenewalKeepsAForeignCAsIdentityAndLimits(t *testing.T) {

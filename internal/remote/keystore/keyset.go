@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
+	"regexp"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
@@ -34,12 +35,18 @@ type item struct {
 	key  []byte
 }
 
+// lineInError finds the only part of a YAML error that is safe to show.
+var lineInError = regexp.MustCompile(`line \d+`)
+
 // parseBundle returns the trusted items: the primary one, then the others from
 // the largest ID down. Its errors quote nothing from data, which holds keys.
 func parseBundle(data []byte) ([]item, error) {
 	var b bundle
-	if yaml.Unmarshal(data, &b) != nil || b.Kind != "Keyset" {
-		return nil, errors.New("it is not a kops Keyset")
+	if err := yaml.Unmarshal(data, &b); err != nil {
+		return nil, fmt.Errorf("it is not a kops Keyset: %s is not the YAML that kops writes", cmp.Or(lineInError.FindString(err.Error()), "its text"))
+	}
+	if b.Kind != "Keyset" {
+		return nil, errors.New("it is not a kops Keyset: it lacks `kind: Keyset`")
 	}
 	type ranked struct {
 		item

@@ -159,6 +159,9 @@ func parse(path string, data []byte) ([]item, error) {
 		return parseBundle(data)
 	case strings.HasSuffix(path, ".key"):
 		_, err := pki.ParseKey(data)
+		if errors.Is(err, pki.ErrEncrypted) {
+			err = fmt.Errorf("%w; a key store has no passphrase, so name the signer as {cert, key, passphraseFile}", err)
+		}
 		return []item{{key: data}}, err
 	}
 	certs, err := pki.ParseCertificates(data)

@@ -59,7 +59,8 @@ func TestLayouts(t *testing.T) {
 		"no key":           {files: map[string][]byte{"ca.crt": a.CertPEM}, failure: "cannot read the key of ca"},
 		"the wrong key":    {files: map[string][]byte{"ca.crt": a.CertPEM, "ca.key": b.KeyPEM}, failure: "does not belong with the certificate"},
 		"none trusted":     {files: map[string][]byte{private: pkitest.Keyset("", distrusted)}, failure: "no trusted item"},
-		"a damaged bundle": {files: map[string][]byte{private: []byte("spec: MARKER"), "ca.crt": a.CertPEM}, failure: "it is not a kops Keyset"},
+		"a damaged bundle": {files: map[string][]byte{private: []byte("spec: MARKER"), "ca.crt": a.CertPEM}, failure: "it is not a kops Keyset: line 1 is"},
+		"an empty bundle":  {files: map[string][]byte{private: nil}, failure: "it lacks `kind: Keyset`"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
