@@ -18,10 +18,10 @@ func (k *Kind) Apply(ctx context.Context, ops []tasks.Op) []error {
 	crash.Point("certificates in place")
 	for i, op := range ops {
 		if errs[i] != nil {
-			errs[i] = errors.Join(errs[i], k.rejoin(effect.ForTask(ctx, string(op.ID)), asState(op.From), asState(op.To)))
+			errs[i] = errors.Join(errs[i], k.undoHalfSwitch(effect.ForTask(ctx, string(op.ID)), asState(op.From), asState(op.To)))
 		}
 	}
-	// The old paths go only once the new ones are durable.
+	// The old paths are released only once the new ones are durable.
 	formerErrs := k.write(ctx, ops, func(i int) []file {
 		return slices.DeleteFunc(slices.Clone(asState(ops[i].To).Former), func(f file) bool {
 			return errs[i] != nil || k.takenOver(f, asState(ops[i].From))
@@ -56,8 +56,9 @@ func (k *Kind) takenOver(former file, from *state) bool {
 	return err == nil && now.Exists() && now.Digest != recorded.Digest && now.Digest != former.Digest
 }
 
-// rejoin takes back the one rename of two that succeeded. No undo follows a repair.
-func (k *Kind) rejoin(ctx context.Context, from, to *state) error {
+// undoHalfSwitch restores the old pair if only one of its two files was replaced.
+// A failed repair is never undone, so nothing else would do that.
+func (k *Kind) undoHalfSwitch(ctx context.Context, from, to *state) error {
 	if !from.paired() || from.KeyFacts.ID == to.KeyFacts.ID {
 		return nil
 	}

@@ -1,7 +1,7 @@
 // Package cert is the kind of task that keeps a certificate and its key.
 //
-// Diff decides from public facts alone and leaves an order in the state it
-// returns. Prepare carries the order out, so a plan makes no key and asks no signer.
+// Diff needs no private key, and only notes what has to be made. Prepare makes
+// it, so a plan makes no key and asks no signer.
 package cert
 
 import (
@@ -62,7 +62,7 @@ type Signer struct {
 	BootstrapCA content.Digest `json:"bootstrapCA,omitempty"`
 }
 
-// Content is what was read from a key store.
+// Content lists what was read from a key store.
 func (d *Desired) Content() []content.Digest {
 	return present(d.Signer.Stored, d.Signer.StoredKey, d.Signer.BootstrapCA)
 }
@@ -84,7 +84,8 @@ func (d *Desired) newKeyType() pki.KeyType {
 	return pki.ECDSAP256
 }
 
-// takesKey is lenient with a CA, which cannot simply be given another key.
+// takesKey reports whether a key of this type satisfies the entry. A CA without a
+// keyType accepts any, since it cannot simply be given another key.
 func (d *Desired) takesKey(keyType pki.KeyType) bool {
 	return keyType == d.newKeyType() || d.Type == pki.CA && d.KeyType == ""
 }

@@ -19,19 +19,19 @@ type surroundings struct {
 	signerCerts []*x509.Certificate
 	signerErr   error
 	owner       owner.Lookup
-	// inherited is what nodectl found at the paths that another task is leaving to this one.
+	// inherited holds the original files at the paths that this task takes over from another.
 	inherited []file
 }
 
 // order is the work that Diff leaves to Prepare.
 type order struct {
-	verdict
+	choice
 	// signerChanges means that the signer is as Prepare made it, not as it is on the node.
 	signerChanges bool
 	// repack asks for the key and the certificates to be encoded anew, because they move into
 	// or out of one file. Copying the old bytes could put the key into a file that all may read.
 	repack bool
-	// keepsCertificates means that the sound certificate and its chain stay as they are.
+	// keepsCertificates means that the valid certificate and its chain stay as they are.
 	keepsCertificates bool
 }
 
@@ -47,64 +47,64 @@ func (d *Desired) Diff(s tasks.Situation) (tasks.Change, error) {
 			return tasks.Change{}, fmt.Errorf("cannot write %s: it is %s; remove it, or name a regular file", f.Path, f.Type.Noun())
 		}
 	}
-	j := &judge{Situation: s, want: d, seen: seen, last: asState(s.Past.Last()), earlier: asState(s.Past.Earlier())}
+	c := &chooser{Situation: s, want: d, seen: seen, last: asState(s.Past.Last()), earlier: asState(s.Past.Earlier())}
 	coming, wait := d.upstreamSigner(s, around.signerErr != nil)
 	switch {
 	case wait:
-		return j.deferred("its signer " + d.Signer.label() + " is written first"), nil
+		return c.deferred("its signer " + d.Signer.label() + " is written first"), nil
 	case coming != nil:
-		j.signer = authority{certFacts: coming.CertFacts, accepted: []string{coming.CertFacts.Authority}, appended: coming.CertFacts.Bundle}
+		c.signer = authority{certFacts: coming.CertFacts, accepted: []string{coming.CertFacts.Authority}, appended: coming.CertFacts.Bundle}
 	case around.signerErr != nil:
 		return tasks.Change{}, around.signerErr
 	case !d.selfSigned():
-		j.signer = d.Signer.authority(around.signerCerts)
+		c.signer = d.Signer.authority(around.signerCerts)
 	}
-	to, err := j.goal(around)
+	to, err := c.goal(around)
 	if err != nil {
 		return tasks.Change{}, err
 	}
 	to.order.signerChanges = coming != nil
-	return j.change(to, around)
+	return c.change(to, around)
 }
 
-func (j *judge) action() tasks.Action {
-	if j.seen.View().Absent {
+func (c *chooser) action() tasks.Action {
+	if c.seen.View().Absent {
 		return tasks.Create
 	}
 	return tasks.Update
 }
 
-func (j *judge) deferred(reason string) tasks.Change {
-	return tasks.Change{Action: j.action(), Reason: reason, Deferred: true}
+func (c *chooser) deferred(reason string) tasks.Change {
+	return tasks.Change{Action: c.action(), Reason: reason, Deferred: true}
 }
 
 // goal returns the content that the files are to have, as far as it is known before Prepare.
-func (j *judge) goal(around *surroundings) (*state, error) {
-	if j.want.isCopy() {
-		return j.copyGoal(), nil
+func (c *chooser) goal(around *surroundings) (*state, error) {
+	if c.want.isCopy() {
+		return c.copyGoal(), nil
 	}
-	v, err := j.decide()
+	v, err := c.decide()
 	if err != nil {
 		return nil, err
 	}
-	to := &state{order: &order{verdict: v}}
+	to := &state{order: &order{choice: v}}
 	to.Cert.Digest, to.Key.Digest = unknown, unknown
-	if to.KeyFacts.Type = j.want.newKeyType(); v.keyFrom != nil {
+	if to.KeyFacts.Type = c.want.newKeyType(); v.keyFrom != nil {
 		to.Key.Digest, to.KeyFacts = v.keyFrom.Key.Digest, v.keyFrom.KeyFacts
 	}
 	switch {
 	case v.issue:
-		to.CertFacts = j.forecast(v.keyFrom, around.node)
-	case j.chainDiffers(v.sound.CertFacts):
-		to.CertFacts, to.order.reason = v.sound.CertFacts, cmp.Or(v.reason, "the chain differs")
+		to.CertFacts = c.forecast(v.keyFrom, around.node)
+	case c.chainDiffers(v.valid.CertFacts):
+		to.CertFacts, to.order.reason = v.valid.CertFacts, cmp.Or(v.reason, "the chain differs")
 		to.CertFacts.Bundle = unknown
 	default:
-		to.CertFacts, to.Cert.Digest, to.order.keepsCertificates = v.sound.CertFacts, v.sound.Cert.Digest, true
+		to.CertFacts, to.Cert.Digest, to.order.keepsCertificates = v.valid.CertFacts, v.valid.Cert.Digest, true
 	}
-	if j.want.combined() {
-		to.order.repack = !to.order.keepsCertificates || !v.sound.combined()
+	if c.want.combined() {
+		to.order.repack = !to.order.keepsCertificates || !v.valid.combined()
 	} else {
-		to.order.repack = v.keyFrom != nil && (v.keyFrom.combined() || j.last.combined())
+		to.order.repack = v.keyFrom != nil && (v.keyFrom.combined() || c.last.combined())
 	}
 	if to.order.repack {
 		to.Cert.Digest, to.Key.Digest = unknown, unknown
@@ -113,9 +113,9 @@ func (j *judge) goal(around *surroundings) (*state, error) {
 	return to, nil
 }
 
-func (j *judge) copyGoal() *state {
-	to := &state{CertFacts: j.signer.certFacts, order: &order{}}
-	switch to.Cert.Digest = j.signer.Bundle; j.seen.Cert.Digest {
+func (c *chooser) copyGoal() *state {
+	to := &state{CertFacts: c.signer.certFacts, order: &order{}}
+	switch to.Cert.Digest = c.signer.Bundle; c.seen.Cert.Digest {
 	case to.Cert.Digest:
 	case "":
 		to.order.reason = "missing"
@@ -125,22 +125,22 @@ func (j *judge) copyGoal() *state {
 	return to
 }
 
-// chainDiffers lets a CA that was found with its chain keep it.
-func (j *judge) chainDiffers(facts certFacts) bool {
-	if j.want.Chain {
-		return facts.Chain != j.signer.appended
+// chainDiffers reports whether the chain must be rewritten. A CA that was taken over keeps the chain that it had.
+func (c *chooser) chainDiffers(facts certFacts) bool {
+	if c.want.Chain {
+		return facts.Chain != c.signer.appended
 	}
-	return facts.Chain != "" && (j.want.Type != pki.CA || !facts.Issued.IsZero())
+	return facts.Chain != "" && (c.want.Type != pki.CA || !facts.Issued.IsZero())
 }
 
 // forecast describes a certificate yet to be issued, for a plan and for the certificates it signs.
-func (j *judge) forecast(keyFrom *state, node string) certFacts {
+func (c *chooser) forecast(keyFrom *state, node string) certFacts {
 	facts := certFacts{
-		Profile: j.want.Profile, Issuer: cmp.Or(j.signer.CommonName, j.want.CommonName),
-		NotAfter: j.Now.Add(j.want.life(node)), Authority: string(unknown), Bundle: unknown,
+		Profile: c.want.Profile, Issuer: cmp.Or(c.signer.CommonName, c.want.CommonName),
+		NotAfter: c.Now.Add(c.want.life(node)), Authority: string(unknown), Bundle: unknown,
 	}
-	if !j.want.selfSigned() && facts.NotAfter.After(j.signer.NotAfter) {
-		facts.NotAfter = j.signer.NotAfter
+	if !c.want.selfSigned() && facts.NotAfter.After(c.signer.NotAfter) {
+		facts.NotAfter = c.signer.NotAfter
 	}
 	if keyFrom != nil && keyFrom.paired() {
 		facts.Authority = keyFrom.CertFacts.Authority
@@ -149,15 +149,15 @@ func (j *judge) forecast(keyFrom *state, node string) certFacts {
 }
 
 // change adds paths, modes and owners to a goal, and compares it with the node.
-func (j *judge) change(to *state, around *surroundings) (tasks.Change, error) {
-	change := tasks.Change{Found: j.found(around.inherited)}
+func (c *chooser) change(to *state, around *surroundings) (tasks.Change, error) {
+	change := tasks.Change{Found: c.found(around.inherited)}
 	if warning := to.order.warning; warning != "" {
 		change.Warnings = []string{warning}
 	}
-	decision, err := j.place(&to.Cert, j.want.Cert, j.seen.Cert, around.owner)
-	if err == nil && !j.want.isCopy() {
+	decision, err := c.place(&to.Cert, c.want.Cert, c.seen.Cert, around.owner)
+	if err == nil && !c.want.isCopy() {
 		var forKey owner.Decision
-		if forKey, err = j.place(&to.Key, j.want.Key, j.seen.Key, around.owner); forKey.Skipped != nil {
+		if forKey, err = c.place(&to.Key, c.want.Key, c.seen.Key, around.owner); forKey.Skipped != nil {
 			decision = forKey
 		}
 	}
@@ -165,28 +165,28 @@ func (j *judge) change(to *state, around *surroundings) (tasks.Change, error) {
 		return tasks.Change{}, err
 	}
 	if decision.Wait != "" {
-		return j.deferred(strings.TrimPrefix(to.order.reason+", and "+decision.Wait, ", and ")), nil
+		return c.deferred(strings.TrimPrefix(to.order.reason+", and "+decision.Wait, ", and ")), nil
 	}
 	change.Skipped = decision.Skipped
-	moved := j.move(to)
-	reasons := slices.DeleteFunc([]string{cmp.Or(moved, to.order.reason), attributes(j.seen.Cert, to.Cert), attributes(j.seen.Key, to.Key)},
+	moved := c.move(to)
+	reasons := slices.DeleteFunc([]string{cmp.Or(moved, to.order.reason), attributes(c.seen.Cert, to.Cert), attributes(c.seen.Key, to.Key)},
 		func(reason string) bool { return reason == "" })
 	if len(reasons) > 0 {
-		change.Action, change.Reason, change.To = j.action(), strings.Join(slices.Compact(reasons), "; "), to
+		change.Action, change.Reason, change.To = c.action(), strings.Join(slices.Compact(reasons), "; "), to
 	}
 	return change, nil
 }
 
 // place gives a file of the goal its path, mode and owner. seen is the file that is there now.
-func (j *judge) place(to *file, at Place, seen file, declared owner.Lookup) (owner.Decision, error) {
+func (c *chooser) place(to *file, at Place, seen file, declared owner.Lookup) (owner.Decision, error) {
 	current := declared.Self
 	if seen.Exists() {
 		current = owner.IDs{UID: seen.UID, GID: seen.GID}
 	}
-	decision, err := declared.Decide(j.Situation, current)
+	decision, err := declared.Decide(c.Situation, current)
 	// An image often gets its users at the first boot. Its certificates wait for a
 	// user only if they are to be written anyway, and are then written without it.
-	if j.Offline && declared.Missing() && (j.Final || seen.Digest == to.Digest) {
+	if c.Offline && declared.Missing() && (c.Final || seen.Digest == to.Digest) {
 		decision, err = owner.Decision{IDs: current, Skipped: declared.Skip("is left out: " + declared.Cause())}, nil
 	}
 	*to = file{Path: at.Path, Entry: rootfs.Entry{Type: rootfs.File, Digest: to.Digest, Mode: at.Mode, UID: decision.UID, GID: decision.GID, Attrs: seen.Attrs}}

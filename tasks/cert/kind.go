@@ -26,7 +26,7 @@ type Kind struct {
 	prepared sync.Map
 }
 
-// New does no I/O.
+// New returns the kind. It does no I/O.
 //
 // Deprecated: It is internal to nodectl. Use builtin.Node.Kinds.
 func New(h *host.Host, fs *rootfs.FS, fetcher *fetch.Fetcher) *Kind {

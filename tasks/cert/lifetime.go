@@ -43,7 +43,7 @@ func (d *Desired) renewalTime(facts certFacts) time.Time {
 	return facts.NotAfter.Add(-life/3 - share(life/60, facts.Serial))
 }
 
-// share is a part of whole that is always the same for a seed.
+// share returns a fraction of whole that depends only on the seed.
 func share(whole time.Duration, seed string) time.Duration {
 	const parts = 1009
 	hash := fnv.New32a()
@@ -51,23 +51,23 @@ func share(whole time.Duration, seed string) time.Duration {
 	return whole / parts * time.Duration(hash.Sum32()%parts)
 }
 
-// renewal says why a sound certificate is to be issued again, or warns that it
+// renewal says why a valid certificate is to be issued again, or warns that it
 // should be and that this would gain nothing.
-func (j *judge) renewal(facts certFacts) (reason, warning string) {
-	signer := j.signer.certFacts
-	if j.Now.Before(facts.NotBefore) {
+func (c *chooser) renewal(facts certFacts) (reason, warning string) {
+	signer := c.signer.certFacts
+	if c.Now.Before(facts.NotBefore) {
 		reason = "not valid until " + stamp(facts.NotBefore)
-		// A new one would be no better if its date is another clock's, or its signer is
-		// not valid either. By a clock that was never set, it would be worse.
-		if j.want.bootstrapped() || j.Now.Before(signer.NotBefore) || j.Now.Year() < earliestYear {
+		// Issuing again does not help if kops-controller sets the dates, or if the signer is
+		// not valid yet either. If this clock was never set, the new dates would be wrong.
+		if c.want.bootstrapped() || c.Now.Before(signer.NotBefore) || c.Now.Year() < earliestYear {
 			return "", reason + "; check the clock"
 		}
 		return reason, ""
 	}
-	if j.Now.Before(j.want.renewalTime(facts)) {
+	if c.Now.Before(c.want.renewalTime(facts)) {
 		return "", ""
 	}
-	if !j.want.selfSigned() && !signer.NotAfter.After(facts.NotAfter) {
+	if !c.want.selfSigned() && !signer.NotAfter.After(facts.NotAfter) {
 		return "", "expires at " + stamp(facts.NotAfter) + ", and renewing would gain nothing: its signer ends at " + stamp(signer.NotAfter)
 	}
 	return "renewal is due: it expires at " + stamp(facts.NotAfter), ""

@@ -26,12 +26,12 @@ func (k *Kind) Observe(ctx context.Context, subjects []tasks.Subject) []tasks.Ob
 			observations[i].State = seen
 		}
 	}
-	handOver(subjects, observations)
+	passOnOriginals(subjects, observations)
 	return observations
 }
 
-// handOver tells a task that takes a path from another what was there before both.
-func handOver(subjects []tasks.Subject, observations []tasks.Observation) {
+// passOnOriginals tells a task that takes over another's path what nodectl first found there.
+func passOnOriginals(subjects []tasks.Subject, observations []tasks.Observation) {
 	originals := map[string]file{}
 	for i, seen := range observations {
 		for _, former := range asState(seen.State).Former {
@@ -99,8 +99,8 @@ func (o *observer) surroundings(ctx context.Context, want *Desired) *surrounding
 	return &around
 }
 
-// read returns nothing for a file that cannot be PEM. Only that is damage: a key
-// that cannot be read just now must not be taken for a lost one.
+// read returns nothing for a file that is missing or too large to be PEM. Other failures
+// are errors, because a key that cannot be read just now must not be replaced as lost.
 func (o *observer) read(ctx context.Context, f file) ([]byte, error) {
 	if f.Digest == "" {
 		return nil, nil
@@ -130,8 +130,8 @@ func (o *observer) readCertificate(ctx context.Context, seen, last *state, want 
 	if want != nil && !want.isCopy() {
 		signers = seen.around.signerCerts
 	}
-	vouched := len(signers) == 0 || slices.ContainsFunc(signers, func(ca *x509.Certificate) bool { return pki.AuthorityID(ca) == last.CertFacts.SignedBy })
-	if seen.Cert.Digest == last.Cert.Digest && last.hasCert() && vouched {
+	signerKnown := len(signers) == 0 || slices.ContainsFunc(signers, func(ca *x509.Certificate) bool { return pki.AuthorityID(ca) == last.CertFacts.SignedBy })
+	if seen.Cert.Digest == last.Cert.Digest && last.hasCert() && signerKnown {
 		seen.CertFacts = last.CertFacts
 		return nil
 	}

@@ -85,25 +85,25 @@ func (p *preparation) repack(ctx context.Context) error {
 	return nil
 }
 
-// makeCertificate issues a certificate, or gives the sound one its chain.
+// makeCertificate issues a certificate, or gives the valid one its chain.
 func (p *preparation) makeCertificate(ctx context.Context) (warnings []string, err error) {
-	sound := p.order.sound
+	valid := p.order.valid
 	if p.order.issue {
-		// A signer that is elsewhere may refuse, and there is time to ask again.
+		// If a remote signer refuses a renewal, the valid certificate stays and the next run asks again.
 		remote := p.signer.Bootstrap != "" || p.signer.KeyStore != ""
-		if err = p.issue(ctx); err == nil || sound == nil || !remote || ctx.Err() != nil {
+		if err = p.issue(ctx); err == nil || valid == nil || !remote || ctx.Err() != nil {
 			return nil, err
 		}
-		warnings = []string{fmt.Sprintf("keeping the certificate that expires at %s: %v", stamp(sound.NotAfter()), err)}
+		warnings = []string{fmt.Sprintf("keeping the certificate that expires at %s: %v", stamp(valid.NotAfter()), err)}
 	} else if p.order.keepsCertificates {
-		p.to.Cert.Digest = sound.Cert.Digest
+		p.to.Cert.Digest = valid.Cert.Digest
 		return nil, nil
 	}
-	certs, err := p.certificates(ctx, sound.Cert.Digest)
+	certs, err := p.certificates(ctx, valid.Cert.Digest)
 	if err != nil {
 		return nil, err
 	}
-	p.setCertificates(p.chained(certs[0]), sound.CertFacts)
+	p.setCertificates(p.chained(certs[0]), valid.CertFacts)
 	return warnings, nil
 }
 
@@ -209,7 +209,7 @@ func (p *preparation) request(ctx context.Context, key crypto.Signer) (cert *x50
 	if flaw := p.want.nameFlaw(pki.ProfileOf(cert)); flaw != "" {
 		return nil, fmt.Errorf("the certificate from kops-controller does not match the entry: %s", flaw)
 	}
-	if sound := p.order.sound; !p.host.Now().Before(cert.NotAfter) || sound != nil && !cert.NotAfter.After(sound.NotAfter()) {
+	if valid := p.order.valid; !p.host.Now().Before(cert.NotAfter) || valid != nil && !cert.NotAfter.After(valid.NotAfter()) {
 		return nil, errors.New("kops-controller offered one that ends as early as " + stamp(cert.NotAfter))
 	}
 	return cert, nil
@@ -223,7 +223,7 @@ func (p *preparation) chained(cert *x509.Certificate) []*x509.Certificate {
 	return slices.Concat(certs, p.signer.chain(p.signerCerts))
 }
 
-// setCertificates gives the certificate file its content, with the facts that content cannot tell.
+// setCertificates gives the certificate file its content, and records the facts that cannot be read from it.
 func (p *preparation) setCertificates(certs []*x509.Certificate, origin certFacts) {
 	p.to.Cert.Digest, p.to.CertFacts = p.host.Content.Add(pki.EncodeCertificates(certs...)), factsOf(certs)
 	p.to.CertFacts.inherit(origin)

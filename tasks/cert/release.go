@@ -29,27 +29,27 @@ func (*Kind) Release(s tasks.Situation) (tasks.Change, error) {
 }
 
 // move adds to a goal the release of the paths that are no longer declared.
-func (j *judge) move(to *state) (reason string) {
-	if len(j.seen.Former) == 0 {
+func (c *chooser) move(to *state) (reason string) {
+	if len(c.seen.Former) == 0 {
 		return ""
 	}
 	var paths []string
-	for _, former := range j.seen.Former {
-		original, _ := asState(j.Past.Found()).at(former.Path)
+	for _, former := range c.seen.Former {
+		original, _ := asState(c.Past.Found()).at(former.Path)
 		to.Former, paths = append(to.Former, original), append(paths, former.Path)
 	}
 	return "moved from " + strings.Join(paths, " and ")
 }
 
-// found is what a release is to put back from now on, or nil if that stays as it is.
-func (j *judge) found(inherited []file) tasks.State {
+// found returns what a later release must put back, or nil if the task's paths have not changed.
+func (c *chooser) found(inherited []file) tasks.State {
 	// A pair that leaves one file for two takes on a path without giving one up.
-	splits := j.last.combined() && !j.seen.combined()
-	if len(j.seen.Former)+len(inherited) == 0 && !splits {
+	splits := c.last.combined() && !c.seen.combined()
+	if len(c.seen.Former)+len(inherited) == 0 && !splits {
 		return nil
 	}
-	next := &state{Cert: j.seen.Cert, Key: j.seen.Key, CertFacts: j.seen.CertFacts}
-	for _, known := range []*state{asState(j.Past.Found()), {Former: inherited}} {
+	next := &state{Cert: c.seen.Cert, Key: c.seen.Key, CertFacts: c.seen.CertFacts}
+	for _, known := range []*state{asState(c.Past.Found()), {Former: inherited}} {
 		if original, covered := known.at(next.Cert.Path); covered {
 			next.Cert, next.CertFacts = original, known.CertFacts
 		}

@@ -20,15 +20,15 @@ import (
 type authority struct {
 	// certFacts are those of the certificate that signs, and of the file that holds it.
 	certFacts
-	// accepted are the pki.AuthorityID of the CAs whose signature will do.
+	// accepted are the pki.AuthorityID of the CAs whose signature is accepted.
 	accepted []string
-	// appended sums what `chain` adds to a certificate.
+	// appended is the hash of what `chain` adds to a certificate.
 	appended content.Digest
 }
 
 func (s Signer) label() string { return cmp.Or(s.Cert, s.Name) }
 
-// accepts returns those of a signer's certificates whose signature will do.
+// accepts returns those of a signer's certificates whose signature is accepted.
 // Which one kops-controller signs with is its own choice.
 func (s Signer) accepts(certs []*x509.Certificate) []*x509.Certificate {
 	if s.Bootstrap != "" {
@@ -76,7 +76,7 @@ func (d *Desired) upstreamSigner(s tasks.Situation, unreadable bool) (to *state,
 		case up.ID.Kind() == "file":
 			wait = wait || path == d.Signer.Cert || path == d.Signer.Key || path == d.Signer.PassphraseFile || unreadable && strings.HasPrefix(d.Signer.Cert, path+"/")
 		default:
-			// A mount or a unit may bring it.
+			// A mount or a unit may provide the signer's files.
 			wait = wait || unreadable
 		}
 	}

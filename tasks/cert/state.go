@@ -46,10 +46,10 @@ type certFacts struct {
 	NotAfter  time.Time `json:"notAfter"`
 	KeyID     string    `json:"keyID"`
 	Issuer    string    `json:"issuer,omitempty"`
-	// Authority is the pki.AuthorityID of a CA, and SignedBy that of the signer, once seen to be it.
+	// Authority is the pki.AuthorityID of a CA. SignedBy is that of the signer, once its signature has been verified.
 	Authority string `json:"authority,omitempty"`
 	SignedBy  string `json:"signedBy,omitempty"`
-	// Bundle sums all certificates in the file, and Chain those after the first. Neither is stored content.
+	// Bundle is the hash of all certificates in the file, and Chain of those after the first. Neither is in the content store.
 	Bundle content.Digest `json:"bundle"`
 	Chain  content.Digest `json:"chain,omitempty"`
 	// Issued is when nodectl had it made, if it did, and Validity what the spec then said.
@@ -180,7 +180,7 @@ func (f file) describe() string {
 
 func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
-// inherit takes over what is known of the same certificate and cannot be read from it.
+// inherit copies the facts that the journal has, and the certificate itself does not hold.
 func (f *certFacts) inherit(known certFacts) {
 	f.SignedBy, f.Issued, f.Validity = known.SignedBy, known.Issued, known.Validity
 }

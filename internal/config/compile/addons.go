@@ -21,7 +21,7 @@ import (
 // parallelManifests is how many manifests of a channel are downloaded at once.
 const parallelManifests = 8
 
-// addons asks no API server, so that a cluster that is down does not delay the node.
+// addons declares the addons. It asks no API server, so that a cluster that is down does not delay the node.
 // It stores every version of an addon, and the kind chooses one later.
 func (c *compiler) addons(ctx context.Context) {
 	section := c.spec.Addons

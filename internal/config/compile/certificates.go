@@ -46,7 +46,7 @@ func (c *compiler) certificates(ctx context.Context) {
 	}
 }
 
-// certificate returns a nil entry where the paths make no sense.
+// certificate declares one certificate. It returns a nil entry if the declaration has a problem.
 func (s *certificateSection) certificate(ctx context.Context, declared *spec.Certificate) (*entry, *cert.Desired) {
 	signer, err := s.signer(ctx, declared)
 	if err != nil {
@@ -75,7 +75,7 @@ func (s *certificateSection) certificate(ctx context.Context, declared *spec.Cer
 	}
 	e.writes = slices.Compact([]string{declared.Cert, declared.Key})
 	if want.Type == pki.CA {
-		// Releasing the files that an earlier spec wrote there would cost the CA its key.
+		// If an earlier spec wrote these paths as files, releasing those would delete the CA's key.
 		e.Succeeds = slices.Compact([]tasks.ID{file.ID(declared.Cert), file.ID(declared.Key)})
 	}
 	return e, want
@@ -131,7 +131,7 @@ func (s *certificateSection) caFile(declared *spec.Certificate, owner *entry, of
 		e = s.add(declared.At, certID(declared.CA), want)
 		e.PartOf, e.writes = owner.ID, []string{declared.CA}
 		if e.followSigner(source); len(e.reads) > 0 {
-			// What the certificate waits for may be what makes its signer.
+			// A task that the certificate waits for may create the signer's files.
 			e.link(declared.Entry, false)
 		}
 	} else if first, _ := e.Want.(*cert.Desired); !shareable(first, want) {

@@ -58,7 +58,7 @@ func (c *compiler) linkPaths() {
 func (l *linker) claim(e *entry) {
 	if e.ID.Kind() == "mount" {
 		l.mounts[e.ID.Name()] = e
-		// A mount covers its path and does not write it.
+		// A mount hides what is at its path, and does not write there.
 		e.writes = slices.DeleteFunc(e.writes, func(name string) bool { return name == e.ID.Name() })
 	}
 	for _, name := range e.writes {

@@ -45,8 +45,8 @@ func (s *certificateSection) signer(ctx context.Context, of *spec.Certificate) (
 }
 
 // storedSigner keeps the CA's key with the spec, so that renewal outlasts an outage
-// of the key store. That is no gain to a node that can read the key anyway, but an
-// image goes to nodes that may not, and so does not get it.
+// of the key store. A live node can read the key anyway. An image may reach nodes
+// that must not have it, so the key is not kept under --root.
 func (s *certificateSection) storedSigner(ctx context.Context, name string) (cert.Signer, error) {
 	signer := cert.Signer{Name: name}
 	if s.store == nil {

@@ -38,7 +38,7 @@ func (m *model) mountedFiles() (files, error) {
 	}, err
 }
 
-// proxyConfig leaves out all else, so that each version applies its own defaults.
+// proxyConfig has only the fields that the model sets, so that each version applies its own defaults.
 type proxyConfig struct {
 	APIVersion       string `yaml:"apiVersion"`
 	Kind             string `yaml:"kind"`

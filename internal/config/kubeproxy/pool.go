@@ -122,7 +122,7 @@ func (m *model) sidecar() container {
 	}
 }
 
-// dropPrivileges moves what needs them, setting sysctls, into an init container.
+// dropPrivileges lets an init container set the sysctls, so that kube-proxy itself need not be privileged.
 func (m *model) dropPrivileges(pod *podSpec) {
 	proxy, sidecar := &pod.Containers[0], &pod.Containers[1]
 	setUp := *proxy

@@ -48,7 +48,7 @@ func (x *expansion) filesUseAssets() bool {
 	return len(x.spec.Assets) > 0 && slices.ContainsFunc(x.spec.Files, func(file spec.File) bool { return file.Asset != "" })
 }
 
-// checkAssets blames a bad asset once, where it is declared, instead of at every file that is looked for in it.
+// checkAssets reports a bad asset once, where it is declared, instead of at every file that is looked for in it.
 func (x *expansion) checkAssets(ctx context.Context) error {
 	problems := make([]error, len(x.spec.Assets))
 	var group errgroup.Group

@@ -35,7 +35,7 @@ func (x *expansion) addCilium(ctx context.Context) error {
 	return x.addManagerCAs(ctx)
 }
 
-// addMount lets an entry of the user's own for the same filesystem stand.
+// addMount adds a mount, unless the spec already declares the same filesystem there.
 func (x *expansion) addMount(mount spec.Mount) {
 	for i := range x.spec.Mounts {
 		if declared := &x.spec.Mounts[i]; declared.Path == mount.Path && declared.Type == mount.Type {
@@ -60,7 +60,7 @@ func (x *expansion) addManagerCAs(ctx context.Context) error {
 			x.spec.Files = append(x.spec.Files, ca.Files(at, nil, nil)...) // Their paths can still be checked.
 		case errors.Is(err, fs.ErrNotExist):
 			problems = append(problems, at.Errorf("%w", err))
-		default: // The other CAs would wait as long, to fail alike.
+		default: // The other CAs would fail in the same way, each after the same wait.
 			return errors.Join(append(problems, at.Errorf("%w", err))...)
 		}
 	}

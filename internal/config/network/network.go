@@ -52,7 +52,7 @@ func Expand(ctx context.Context, h *host.Host, fetcher *fetch.Fetcher, s *spec.M
 
 func (x *expansion) warnOfForeignConfigs(mode string) {
 	expected, known := cni.ExpectedConfigs(mode, x.spec.Files)
-	if !known || x.host.NoNetwork { // validate judges the spec, wherever it runs.
+	if !known || x.host.NoNetwork { // validate checks only the spec, not the machine that it runs on.
 		return
 	}
 	x.host.Diagnostics.MarkVolatile()

@@ -186,7 +186,7 @@ func (d *decoder) butaneService(unit butaneUnit) Service {
 	return service
 }
 
-// startsAtBoot tells a unit that a boot starts from one that, say, a shutdown or a device does.
+// startsAtBoot reports whether a boot starts the unit, and not a shutdown or a device, for example.
 func startsAtBoot(unit string) bool {
 	for line := range strings.Lines(unit) {
 		key, targets, _ := strings.Cut(line, "=")

@@ -103,7 +103,7 @@ func (c *Cluster) Check() error {
 	list := checklist{at: c.At}
 	_, err := c.version()
 	list.refuse(err != nil && c.KubernetesVersion != "", "kubernetesVersion", "kubernetesVersion must be a version such as 1.34.3")
-	// Read as "no networking", a bare key would take the node's CNI binaries away.
+	// If an empty key meant "no networking", it would remove the node's CNI binaries.
 	list.refuse(c.Networking == nil && !c.At.Has("networking") && c.mentions("networking"), "networking",
 		"networking is empty; set one mode, as in `networking: {cni: {}}`, or remove the key")
 	for _, name := range slices.Sorted(maps.Keys(c.CAs)) {

@@ -42,7 +42,7 @@ func valuesOf(maps []*tree.Node, key string) (values []*tree.Node) {
 func (d *decoder) decodeStruct(nodes []*tree.Node, into reflect.Value, s scope) {
 	l, before := layoutOf(into.Type()), d.problems.count
 	if len(nodes) > 1 {
-		// Positions should lead to the value that counts.
+		// A position must point at the value that is used.
 		var own, kops []*tree.Node
 		for _, n := range nodes {
 			if d.fromKops[n] {

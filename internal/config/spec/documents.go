@@ -10,7 +10,7 @@ import (
 
 // documents are those of a spec, by format.
 type documents struct {
-	// own are nodectl's, and kops' rewritten as such.
+	// own are nodectl's documents, and those of kops after conversion.
 	own []*tree.Node
 	// foreign are OperatingSystemConfigs and Butane configs.
 	foreign []*tree.Node

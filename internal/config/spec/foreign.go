@@ -78,7 +78,7 @@ func (d *decoder) foreignMode(at Position, key string, given *integerMode, fallb
 	return &mode
 }
 
-// isUsual says that the owner may read, and that no class may do more than the one before it.
+// isUsual reports whether the owner may read, the group may do no more than the owner, and others no more than the group.
 func isUsual(m Mode) bool {
 	owner, group, others := m>>6&7, m>>3&7, m&7
 	return owner&4 != 0 && group&^owner == 0 && others&^group == 0

@@ -129,7 +129,7 @@ func (d *decoder) kopsChannel(n *tree.Node) []*tree.Node {
 	return []*tree.Node{mapAt(n, textAt(n, "addons"), mapAt(n, textAt(n, "channels"), channels))}
 }
 
-// mapAt and textAt make nodes that stand at another's place.
+// mapAt and textAt make nodes that have the position of another node.
 func mapAt(place *tree.Node, items ...*tree.Node) *tree.Node {
 	return &tree.Node{Kind: tree.Map, Items: items, Source: place.Source, Line: place.Line, Column: place.Column}
 }

@@ -10,7 +10,7 @@ import (
 	"nodectl/internal/config/spec/tree"
 )
 
-// maxProblems bounds the list of problems. A longer one helps nobody.
+// maxProblems bounds the list of problems. A longer one would only hide the first.
 const maxProblems = 200
 
 // findings gathers problems or warnings.

@@ -49,7 +49,7 @@ func (f *Format) Read(inputs []Input, options Options) (s *Merged, warnings []st
 	}
 	s = d.read(inputs)
 	if d.varsLost {
-		// The part that could not be read may declare them, and so many errors would bury the cause.
+		// The unreadable part may declare the missing variables, and an error for each would hide the cause.
 		d.problems.list = slices.DeleteFunc(d.problems.list, func(p *ProblemError) bool { return errors.Is(p.Err, errUnknownVariable) })
 	}
 	for _, warning := range d.warnings.sorted(inputs) {

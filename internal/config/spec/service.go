@@ -62,7 +62,7 @@ func hasSection(text string) bool {
 	return false
 }
 
-// checkDropIns also adds .conf, without which systemd would pass over the file.
+// checkDropIns also adds .conf, without which systemd would ignore the file.
 func (s *Service) checkDropIns(c *checklist) {
 	if len(s.DropIns) == 0 {
 		s.DropIns = nil
@@ -161,7 +161,7 @@ func isWebURL(text string) bool {
 	return err == nil && parsed.Host != "" && (parsed.Scheme == "http" || parsed.Scheme == "https")
 }
 
-// Check judges a whole run.
+// Check is a probe that must pass at the end of a run.
 type Check struct {
 	At    Position `yaml:"-"`
 	Name  string   `yaml:"name" spec:"expand,line,id" doc:"What reports call the check."`

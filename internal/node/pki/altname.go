@@ -22,7 +22,7 @@ func IsAltName(name string) bool {
 	if mailbox, domain, ok := strings.Cut(name, "@"); ok {
 		return mailbox != "" && !strings.ContainsAny(mailbox, `()<>[]:;\,"`) && isDNSName(domain)
 	}
-	// Four numbers are a mistyped address.
+	// A name of four numbers is a mistyped IP address.
 	looksLikeIP := strings.Trim(name, "0123456789.") == "" && strings.Count(name, ".") == 3
 	return !looksLikeIP && len(name) <= maxDNSName && isDNSName(strings.TrimPrefix(name, "*."))
 }
@@ -38,7 +38,7 @@ func isDNSName(name string) bool {
 	return true
 }
 
-// parseURI wants a host or a URN, so that host:443 and OpenSSL's DNS:host are not taken for URIs.
+// parseURI requires a host or a URN, so that host:443 and OpenSSL's DNS:host are not taken for URIs.
 func parseURI(name string) (*url.URL, bool) {
 	uri, err := url.Parse(name)
 	return uri, err == nil && (uri.Scheme != "" && uri.Host != "" || uri.Scheme == "urn" && uri.Opaque != "")

@@ -66,7 +66,7 @@ func typeOf(cert *x509.Certificate) Type {
 	return ""
 }
 
-// Subject is the profile's names as people are shown them.
+// Subject formats the profile's names for output.
 func (p Profile) Subject() string {
 	subject := "CN=" + p.CommonName
 	for _, organization := range p.Organizations {

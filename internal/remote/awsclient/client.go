@@ -66,7 +66,7 @@ func (c *Client) Config(ctx context.Context) (aws.Config, error) {
 func (c *Client) instanceRegion(ctx context.Context) (string, error) {
 	c.locating.Do(func() {
 		c.region, c.regionErr = c.Metadata(ctx, "placement/region")
-		// Stand-ins for the metadata service often have only the older identity document.
+		// Emulators of the metadata service often have only the older identity document.
 		if refusal, ok := errors.AsType[*smithyhttp.ResponseError](c.regionErr); ok && refusal.HTTPStatusCode() == http.StatusNotFound {
 			if identity, err := c.metadata.GetRegion(ctx, nil); err == nil {
 				c.region, c.regionErr = identity.Region, nil

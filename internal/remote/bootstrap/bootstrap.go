@@ -117,7 +117,7 @@ func (c *Client) post(ctx context.Context, body []byte) ([]byte, error) {
 	}
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("Authorization", authorization)
-	// A bare transport follows no redirect, which would hand the token on.
+	// A bare transport follows no redirect, which would send the token to another server.
 	resp, err := c.transport().RoundTrip(req)
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach %s: %w", req.URL.Host, err)

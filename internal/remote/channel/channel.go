@@ -65,8 +65,8 @@ type Listing struct {
 	Source string `yaml:"manifest"`
 }
 
-// Parse reads a channel file. It returns the entries that are sound along with
-// the problems of the others. The location is for show, and holds no credentials.
+// Parse reads a channel file. It returns the valid entries along with
+// the problems of the others. The location is only for messages, and holds no credentials.
 func Parse(location string, data []byte) (listings []Listing, warnings []string, err error) {
 	whole := Position{File: location}
 	var head struct {
@@ -77,7 +77,7 @@ func Parse(location string, data []byte) (listings []Listing, warnings []string,
 	}
 	docs, err := nonEmpty(data, 2)
 	if len(docs) > 0 {
-		// What is wrong further into a manifest is for ParseManifest to say.
+		// ParseManifest reports the problems in the rest of a manifest.
 		if headErr := docs[0].Decode(&head); headErr != nil || head.Kind != "Addons" {
 			err = headErr
 		}
@@ -169,7 +169,7 @@ func (r *entryReader) read(node *yaml.Node, defaultName string) bool {
 		return false
 	}
 	for i := 0; i < len(node.Content); i += 2 {
-		// kops passes over these, and a newer kops may write some.
+		// kops ignores these, and a newer kops may write some.
 		if key := node.Content[i].Value; !slices.Contains(entryKeys, key) && key != "<<" {
 			r.warn("the unknown key %q is ignored", key)
 		}

@@ -46,7 +46,7 @@ func IsSecret(object *kube.Object) bool {
 }
 
 // ParseManifest reads a stream of objects as kubectl would, and returns every
-// problem. An object that is given twice counts as it is given last.
+// problem. If an object is given twice, the last one wins.
 func ParseManifest(data []byte) (objects []*kube.Object, problems []error) {
 	position := map[Ref]int{}
 	for _, doc := range documents(data) {
@@ -121,7 +121,7 @@ func parseDocument(text []byte) ([]*kube.Object, error) {
 		if err := check(object); err != nil {
 			return nil, err
 		}
-		// What an exported object says of its old life would make the server refuse it.
+		// An exported object has fields that a server set. Another server would refuse them.
 		for _, field := range serverFields {
 			delete(object.Object["metadata"].(map[string]any), field)
 		}

@@ -36,7 +36,7 @@ func ParseRecord(value string) *Record {
 	return record
 }
 
-// Record is what says that an entry is installed.
+// Record returns the annotation that marks the entry as installed.
 func (e *Entry) Record() *Record {
 	return &Record{Channel: e.Channel, ID: e.ID, ManifestHash: e.ManifestHash, SystemGeneration: generation}
 }

@@ -43,7 +43,7 @@ type Fetcher struct {
 	archives map[content.Digest]*archive
 }
 
-// New does no I/O.
+// New returns a Fetcher. It does no I/O.
 func New(h *host.Host, fs *rootfs.FS) *Fetcher {
 	return &Fetcher{
 		host:      h,
@@ -93,7 +93,7 @@ func (f *Fetcher) read(ctx context.Context, location string, limit int64) ([]byt
 	return data, err
 }
 
-// Close frees temporary files. Content on offer may be unreadable afterwards.
+// Close frees temporary files. Content that was offered to the store may be unreadable afterwards.
 func (f *Fetcher) Close() {
 	for _, a := range f.usedArchives() {
 		a.close()

@@ -15,7 +15,7 @@ import (
 	"nodectl/internal/storage/content"
 )
 
-// Local is a file of this machine that a spec draws on, or a folder with the digest of its listing.
+// Local is a file of this machine that a spec uses as a source, or a folder with the digest of its listing.
 type Local struct {
 	Path   string         `json:"path"`
 	Digest content.Digest `json:"digest"`

@@ -61,8 +61,8 @@ func (a *archive) openMember(ctx context.Context, digest content.Digest) (io.Rea
 
 var errSpoolFull = errors.New("all wanted members are unpacked")
 
-// fillSpool unpacks every member on offer. It goes by path first and then, should
-// a path have been replaced after a hard link to it was made, by content alone.
+// fillSpool unpacks every member that was offered to the content store. It looks by path first, and
+// then by digest, since a later record may replace the path that a hard link points to.
 func (a *archive) fillSpool(ctx context.Context) error {
 	s := &a.spool
 	if s.file == nil {

@@ -40,7 +40,7 @@ type answer struct {
 	err  error
 }
 
-// New does no I/O.
+// New returns the store at a location. It does no I/O.
 func New(h *host.Host, fetcher *fetch.Fetcher, location string) *Store {
 	return &Store{host: h, fetcher: fetcher, location: strings.TrimSuffix(location, "/"), read: map[string]answer{}}
 }
@@ -90,7 +90,7 @@ func (s *Store) certificates(ctx context.Context, name string) ([]*x509.Certific
 	return certs, err
 }
 
-// keyFor goes by the public key, since the two bundles of an old store need not agree on IDs.
+// keyFor matches by public key, since the two bundles of an old store need not agree on IDs.
 func (s *Store) keyFor(ctx context.Context, name string, cert *x509.Certificate) ([]byte, error) {
 	var found []byte
 	err := s.search(ctx, name, []string{"private/" + name + bundleName, name + ".key"}, func(items []item) bool {
@@ -105,8 +105,8 @@ func (s *Store) keyFor(ctx context.Context, name string, cert *x509.Certificate)
 
 const bundleName = "/keyset.yaml"
 
-// search offers the items of each path in turn until take is satisfied. It goes
-// past only what is missing or forbidden: after a passing failure, a later path
+// search passes the items of each path to take, until that returns true. It skips
+// only paths that are missing or forbidden: after a temporary failure, a later path
 // could give an outdated answer.
 func (s *Store) search(ctx context.Context, name string, paths []string, take func([]item) bool) error {
 	if name == "" || name == ".." || strings.ContainsAny(name, "/?#%") {
@@ -130,7 +130,8 @@ func (s *Store) search(ctx context.Context, name string, paths []string, take fu
 	return cmp.Or(nearest, fmt.Errorf("%w: tried %s", fs.ErrNotExist, strings.Join(paths, ", ")))
 }
 
-// forbidden is also how S3 says "missing" to those who may not list the bucket.
+// forbidden reports whether access was denied. S3 also says that of a missing
+// object, if the caller may not list the bucket.
 func forbidden(err error) bool {
 	refusal, ok := errors.AsType[*awshttp.ResponseError](err)
 	return errors.Is(err, fs.ErrPermission) || ok && refusal.HTTPStatusCode() == http.StatusForbidden

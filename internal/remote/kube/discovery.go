@@ -94,7 +94,7 @@ func (c *Client) resourcesOf(ctx context.Context, group, version string) ([]Reso
 	if group == "" {
 		path = "/api/" + version
 	}
-	// Held across the request, so that callers who want the same group ask once.
+	// The lock is held across the request, so that callers who want the same group ask once.
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if resources, ok := c.served[path]; ok {

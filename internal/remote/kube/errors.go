@@ -11,11 +11,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
-// AccessError means that no other call would fare better: there is no
+// AccessError means that every other call would fail too: there is no
 // kubeconfig, the server is down, or it does not know the caller.
 type AccessError struct {
 	Err error
-	// away is set where the server may yet answer.
+	// away is set if the server may answer later.
 	away bool
 }
 
@@ -28,7 +28,7 @@ func NoAccess(err error) bool {
 	return errors.As(err, &access)
 }
 
-// Unreachable reports whether a later call may fare better: the server is down, starting or overloaded.
+// Unreachable reports whether a later call may succeed: the server is down, starting or overloaded.
 func Unreachable(err error) bool {
 	access, ok := errors.AsType[*AccessError](err)
 	return ok && access.away || apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err) ||

@@ -128,13 +128,13 @@ func (c *Client) WithLock(ctx context.Context, lock Lock, work func(context.Cont
 	close(finished)
 	if <-kept {
 		lease.Spec = LeaseSpec{}
-		// If it cannot be given back, it runs out.
+		// If the Lease cannot be released, it expires.
 		_ = c.PutLease(ctx, lease)
 	}
 	return nil
 }
 
-// acquire takes a Lease as expired once it has seen it stand still for its
+// acquire treats a Lease as expired once it has seen no renewal for its
 // duration. It never reads the holder's timestamps, since clocks differ.
 func (c *Client) acquire(ctx context.Context, lock Lock) (*Lease, error) {
 	var last Lease

@@ -15,7 +15,7 @@ type Configs struct {
 	declared map[string]bool
 }
 
-// ExpectedConfigs returns false where a spec says too little for any config to be called foreign.
+// ExpectedConfigs returns false if the spec does not say which config is meant to be used.
 func ExpectedConfigs(mode string, files []spec.File) (Configs, bool) {
 	c := Configs{first: agentsConfig(mode), declared: map[string]bool{}}
 	for i := range files {

@@ -24,7 +24,7 @@ func Services(n *spec.Networking) []spec.Service {
 		Entry: spec.Entry{At: n.At},
 		Name:  "flannel-tx-checksum-offload-disable.service",
 		Unit:  new(offloadUnit),
-		// Started before the device exists, it would fail.
+		// The unit would fail if it started before the device exists.
 		State:   "triggered",
 		Enabled: new(true),
 	}}

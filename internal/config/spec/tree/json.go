@@ -22,7 +22,7 @@ type jsonReader struct {
 	line, column int32
 }
 
-// limitError is a limit that was passed.
+// limitError is a limit that was exceeded.
 type limitError string
 
 func (e limitError) Error() string { return string(e) }
