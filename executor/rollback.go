@@ -86,8 +86,11 @@ func (r *run) restorePlaces(ctx context.Context, isDue func(*effect.Target) bool
 	}
 	// What was prepared may rest on files that are about to change.
 	clear(r.prepared)
-	_, err = r.wave(ctx, steps)
-	return true, err
+	if _, err = r.wave(ctx, steps); err != nil {
+		return true, err
+	}
+	// The tasks that follow must be seen as the restored files define them, a generated unit too.
+	return true, r.pay(ctx, nil)
 }
 
 // yields returns a test of whether a task of another kind has the last word on a place.
