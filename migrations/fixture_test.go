@@ -53,7 +53,7 @@ func useFixture(t *testing.T, dir string) {
 		require.Empty(t, verdict.Findings)
 	}
 
-	journal, err := command().Lock(ctx)
+	journal, err := command().Lock(ctx, nil)
 	require.NoError(t, err, "taking the lock migrates")
 	require.NoError(t, journal.Close())
 	verify()

@@ -31,6 +31,14 @@ type Journal struct {
 // Lock takes the run lock, waiting for at most wait, and creates or migrates
 // the journal. Others who want the lock are told of holder.
 func (r *Reader) Lock(ctx context.Context, holder string, wait time.Duration) (*Journal, error) {
+	return r.LockAndPrepare(ctx, holder, wait, nil)
+}
+
+// LockAndPrepare is Lock, but calls beforeMigration under the lock if the journal has an older
+// format. An error from it leaves the journal as it is. It may be nil.
+//
+// Deprecated: It is internal to nodectl.
+func (r *Reader) LockAndPrepare(ctx context.Context, holder string, wait time.Duration, beforeMigration func() error) (*Journal, error) {
 	if err := durable.MkdirAll(r.Dir()); err != nil {
 		return nil, fmt.Errorf("cannot create the state folder: %w", err)
 	}
@@ -39,13 +47,13 @@ func (r *Reader) Lock(ctx context.Context, holder string, wait time.Duration) (*
 		return nil, err
 	}
 	j := &Journal{Reader: r, lock: lock}
-	if err := j.load(); err != nil {
+	if err := j.load(beforeMigration); err != nil {
 		return nil, errors.Join(err, j.Close())
 	}
 	return j, nil
 }
 
-func (j *Journal) load() (err error) {
+func (j *Journal) load(beforeMigration func() error) (err error) {
 	// What was read of the store before the lock was had may be out of date.
 	j.store.Refresh()
 	exists, err := j.db.exists()
@@ -64,6 +72,11 @@ func (j *Journal) load() (err error) {
 		return err
 	}
 	if format < migrations.Current() {
+		if beforeMigration != nil {
+			if err := beforeMigration(); err != nil {
+				return err
+			}
+		}
 		if err := j.upgrade(); err != nil {
 			return err
 		}

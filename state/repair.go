@@ -135,7 +135,7 @@ func (x *repair) mendDatabase(ctx context.Context) error {
 
 func (x *repair) mendContent(ctx context.Context) error {
 	j := &Journal{Reader: x.Reader}
-	if err := j.load(); err != nil {
+	if err := j.load(nil); err != nil {
 		return err
 	}
 	x.db.writeHighWaterMark(&j.fold.Head)

@@ -10,6 +10,7 @@ import (
 
 	"nodectl/internal/control/env"
 	"nodectl/internal/control/query"
+	"nodectl/internal/control/runner"
 	"nodectl/internal/output/report"
 	"nodectl/state"
 )
@@ -48,7 +49,7 @@ its own, it will neither delete nor put back.`,
 				Holder: fmt.Sprintf("`nodectl verify` (pid %d, user %s)", os.Getpid(), actor.User),
 			}
 			if repair {
-				result.Repair, result.Verdict, err = e.Reader.Repair(cmd.Context(), how, actor, a.now())
+				result.Repair, result.Verdict, err = runner.New(e).RepairJournal(cmd.Context(), how)
 			} else {
 				result.Verdict, err = e.Reader.Verify(cmd.Context(), how)
 			}

@@ -48,7 +48,7 @@ func TestALiveTrialOfTheRelease(t *testing.T) {
 		node.Write("/"+version+".yaml", "{apiVersion: nodectl/v1, files: [{path: /etc/tried, content: "+version+"}]}")
 	}
 	startTrial := func(length string) {
-		node.Sh("rm -rf /var/lib/nodectl; printf found >/etc/tried; released apply -f /old.yaml; released apply -f /new.yaml --try " + length)
+		node.Sh("rm -rf /var/lib/nodectl/*; printf found >/etc/tried; released apply -f /old.yaml; released apply -f /new.yaml --try " + length)
 	}
 	endsWith := func(want, how string) {
 		node.Eventually(time.Minute, "! test -e /etc/systemd/system/nodectl-trial.service && ! systemctl is-active nodectl-trial")
@@ -74,12 +74,29 @@ func TestALiveTrialOfTheRelease(t *testing.T) {
 	node.Sh(migrate)
 	endsWith("old", "at the deadline")
 
+	// The unit is ready to revert wherever the migration is killed: its program can read the journal as it is then.
+	const reverterReads = `program=$(systemctl show -P ExecStart nodectl-trial | sed -E 's/.*path=([^ ]+).*/\1/')
+		systemctl is-active nodectl-trial; "$program" status -o json | jq -e '.trial.run == 2'`
 	for point, finished := 1, false; !finished; point++ {
 		startTrial("1h")
 		result := node.Try(crashAt(point) + " nodectl pause || exit $?")
 		require.Contains(t, []int{0, killed}, result.Code, result)
 		finished = result.Code == 0
+		node.Sh(reverterReads)
 		node.Reboot()
 		endsWith("old", fmt.Sprintf("at a boot after\n%s", result))
 	}
+
+	// If the new program cannot be copied, the journal stays as the release can read it.
+	startTrial("1h")
+	node.Sh("mount --bind -o ro /var/lib/nodectl/trial /var/lib/nodectl/trial")
+	assert.Contains(t, node.Try("nodectl pause").Stderr, "the older nodectl still reverts it")
+	node.Sh(reverterReads + "; umount /var/lib/nodectl/trial; released rollback")
+	endsWith("old", "by the release")
+
+	// On a noexec state folder the release's unit runs the release where it is installed.
+	node.Sh("mkdir -p /var/lib/nodectl; mount -t tmpfs -o noexec,mode=700 tmpfs /var/lib/nodectl")
+	startTrial("5s")
+	node.Sh(migrate)
+	endsWith("old", "from a noexec folder")
 }

@@ -116,12 +116,12 @@ func (e *Env) Close() {
 	e.opened = nil
 }
 
-// Lock takes the run lock. The caller must close the journal.
-func (e *Env) Lock(ctx context.Context) (*state.Journal, error) {
+// Lock takes the run lock. It calls beforeMigration if the journal has an older format. The caller must close the journal.
+func (e *Env) Lock(ctx context.Context, beforeMigration func() error) (*state.Journal, error) {
 	ctx, stop := e.Executor.UntilAborted(ctx)
 	defer stop()
 	holder := fmt.Sprintf("`nodectl %s` (pid %d, user %s, since %s)", e.Actor.Command, os.Getpid(), e.Actor.User, e.Now().Format(time.RFC3339))
-	return e.Reader.Lock(ctx, holder, e.LockTimeout)
+	return e.Reader.LockAndPrepare(ctx, holder, e.LockTimeout, beforeMigration)
 }
 
 // Builder returns a builder of reports.

@@ -75,6 +75,10 @@ func (r Reverter) arm(ctx context.Context, deadline time.Time) error {
 	if err := errors.Join(r.copyProgram(), os.WriteFile(bootMarker, nil, 0o600)); err != nil {
 		return err
 	}
+	return r.startCopyOrInstalled(ctx, deadline)
+}
+
+func (r Reverter) startCopyOrInstalled(ctx context.Context, deadline time.Time) error {
 	copyErr := r.start(ctx, r.program(), deadline)
 	if copyErr == nil || ctx.Err() != nil {
 		return copyErr
@@ -104,7 +108,7 @@ func (r Reverter) start(ctx context.Context, program string, deadline time.Time)
 	if err := errors.Join(u.systemd.DaemonReload(ctx), u.systemd.Enable(ctx, trialUnit)); err != nil {
 		return err
 	}
-	if err := u.systemd.Start(ctx, trialUnit); err != nil {
+	if err := u.systemd.Restart(ctx, trialUnit); err != nil {
 		// Otherwise systemd would keep trying.
 		return errors.Join(err, u.systemd.Stop(ctx, trialUnit))
 	}
@@ -148,20 +152,23 @@ func (r Reverter) Armed() bool {
 	return err == nil && !r.units.host.Offline && r.units.exists(unitDir, trialUnit)
 }
 
-// Upgrade replaces the unit's copy of nodectl with this program.
+// Upgrade replaces the unit's copy of nodectl with this program, unless this process is the unit.
 func (r Reverter) Upgrade() error {
+	if isReverter() {
+		return nil
+	}
 	if err := r.copyProgram(); err != nil {
-		return fmt.Errorf("cannot give %s this version of nodectl, so only the timer will revert the trial: %w", trialUnit, err)
+		return fmt.Errorf("cannot copy nodectl to %s: %w", r.dir(), err)
 	}
 	return nil
 }
 
-// Restart starts the unit again, unless this process is the unit.
-func (r Reverter) Restart(ctx context.Context) error {
+// Restart writes the unit anew and restarts it, unless this process is the unit. Unlike Arm, it does not hide a boot.
+func (r Reverter) Restart(ctx context.Context, deadline time.Time) error {
 	if isReverter() {
 		return nil
 	}
-	return r.units.systemd.Restart(ctx, trialUnit)
+	return r.startCopyOrInstalled(ctx, deadline)
 }
 
 // Disarm takes the unit away, if it is there.

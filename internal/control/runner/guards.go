@@ -31,22 +31,10 @@ func (s *session) releaseGuards(ctx context.Context) error {
 	return s.executor().ReleaseGuards(ctx, s.journal, s.env.Actor)
 }
 
-// upgradeReverter comes before the lock, because taking the lock may migrate the journal.
-// If this process died just after that, an older reverter could never revert its trial.
-func (r *Runner) upgradeReverter() {
-	if !r.reverter.Armed() {
-		return
-	}
-	if head, err := r.env.Reader.Head(); err == nil && trial.Unclaimed(r.reverter, &head) {
-		// adoptGuards tries again, and reports a failure.
-		_ = r.reverter.Upgrade()
-	}
-}
-
 // adoptGuards records the guards that an earlier version of nodectl kept outside the journal.
 func (s *session) adoptGuards(ctx context.Context) {
 	e := s.env
-	err := s.trials().Adopt(ctx, e.Now(), e.Actor)
+	err := s.trials().Adopt(e.Now(), e.Actor)
 	if !e.Offline() {
 		err = errors.Join(err, s.turns.Adopt(e.Now(), e.Actor))
 	}

@@ -26,6 +26,7 @@ func (r *Runner) record(ctx context.Context, decide func(*state.Fold) (*state.No
 		}
 		o := e.NothingToDo()
 		o.WarnOf(s.releaseGuards(ctx))
+		o.Warn(e.Diagnostics.TakeWarnings()...)
 		s.publish(ctx, o, outcome.ReadLastCheck(e.StateDir))
 		for _, warning := range o.Report().Warnings {
 			e.Log.Warn().Msg(warning)

@@ -54,8 +54,7 @@ type session struct {
 // locked calls use under the run lock.
 func (r *Runner) locked(ctx context.Context, use func(*session) error) error {
 	e := r.env
-	r.upgradeReverter()
-	journal, err := e.Lock(ctx)
+	journal, err := e.Lock(ctx, func() error { return r.handOverTrial(ctx) })
 	if err != nil {
 		return err
 	}

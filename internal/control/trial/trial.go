@@ -21,10 +21,10 @@ type Reverter interface {
 	Arm(ctx context.Context, deadline time.Time) error
 	// Armed reports whether there is a reverter for this state folder.
 	Armed() bool
-	// Upgrade makes an armed reverter run this version of nodectl from its next start on.
+	// Upgrade gives an armed reverter this version of nodectl. It leaves the running process alone.
 	Upgrade() error
-	// Restart starts an armed reverter again, with the same deadline.
-	Restart(ctx context.Context) error
+	// Restart starts an armed reverter again, and returns once it has been seen running.
+	Restart(ctx context.Context, deadline time.Time) error
 	// Disarm takes the reverter away, if there is one.
 	Disarm(ctx context.Context) error
 	// Rebooted reports whether the node has booted since Arm.
@@ -74,24 +74,14 @@ func (k Keeper) Release(ctx context.Context, _ state.Claim) (done bool, err erro
 	return err == nil, err
 }
 
-// Adopt claims a reverter that the journal has no claim for. Versions that wrote journal
-// format 1 left those, and their copy of nodectl cannot read a newer journal.
-func (k Keeper) Adopt(ctx context.Context, now time.Time, actor state.Actor) error {
-	if !Unclaimed(k.Reverter, &k.Journal.Now().Head) {
+// Adopt claims a reverter that the journal has no claim for, so that it is disarmed when its trial ends.
+// Versions that wrote journal format 1 recorded no claims.
+func (k Keeper) Adopt(now time.Time, actor state.Actor) error {
+	claimed := slices.ContainsFunc(k.Journal.Now().Claims, func(claim state.Claim) bool { return claim.Guard == guardName })
+	if claimed || !k.Reverter.Armed() {
 		return nil
 	}
-	if err := k.Reverter.Upgrade(); err != nil {
-		return err
-	}
-	if err := k.Reverter.Restart(ctx); err != nil {
-		return err
-	}
 	return k.Journal.AddClaim(now, actor, state.Claim{Guard: guardName})
-}
-
-// Unclaimed reports whether a reverter is armed that the journal does not know of.
-func Unclaimed(reverter Reverter, head *state.Head) bool {
-	return reverter.Armed() && !slices.ContainsFunc(head.Claims, func(claim state.Claim) bool { return claim.Guard == guardName })
 }
 
 // RevertRequest returns the executor's request for taking a trial back.
