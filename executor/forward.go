@@ -36,7 +36,7 @@ func (r *run) changeNode(ctx context.Context, plan *planner.Plan) error {
 	if err := r.payTheRest(ctx); err != nil {
 		return err
 	}
-	return r.judge(ctx)
+	return r.runChecks(ctx)
 }
 
 // changeCluster does the cluster's part. What is new goes in before what is old goes out.

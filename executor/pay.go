@@ -220,12 +220,18 @@ func (r *run) goalOf(id tasks.ID) tasks.State {
 	return goal
 }
 
-// judge runs the checks, if the run did anything.
-func (r *run) judge(ctx context.Context) error {
+// runChecks runs all checks if the run did anything. Otherwise a change of spec must still pass those that it brings.
+func (r *run) runChecks(ctx context.Context) error {
+	checks := r.checks()
 	if r.record == nil {
+		checks = slices.DeleteFunc(checks, func(check *planner.Bill) bool {
+			return r.request.Mode != state.Change || r.Offline || r.in.Goal.Task(check.Target).WantsSame(r.in.InForce.Task(check.Target))
+		})
+	}
+	if len(checks) == 0 {
 		return nil
 	}
-	return r.carryOut(ctx, r.judges())
+	return r.carryOut(ctx, checks)
 }
 
 func setOf(ids []tasks.ID) map[tasks.ID]bool {

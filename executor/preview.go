@@ -33,7 +33,7 @@ func (x *Executor) Preview(ctx context.Context, reader *state.Reader, fold *stat
 	}
 	preview.Bills = planner.Bills(debts)
 	if slices.ContainsFunc(preview.Steps, changes) {
-		preview.Bills = append(preview.Bills, s.judges()...)
+		preview.Bills = append(preview.Bills, s.checks()...)
 	}
 	s.foresee(ctx, preview.Bills, func(id tasks.ID) tasks.State {
 		if step := plan.Step(id); step != nil {

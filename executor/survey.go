@@ -134,8 +134,8 @@ func (s *survey) foresee(ctx context.Context, bills []*planner.Bill, goal func(t
 	s.findObstacles(ctx, bills)
 }
 
-// judges returns a bill for each of the goal's checks.
-func (s *survey) judges() []*planner.Bill {
+// checks returns a bill for each of the goal's checks.
+func (s *survey) checks() []*planner.Bill {
 	var bills []*planner.Bill
 	for i := range s.in.Goal.Tasks {
 		if task := &s.in.Goal.Tasks[i]; task.Judge {

@@ -83,7 +83,8 @@ func (s *session) outcomeOf(ctx context.Context, result *executor.Report, err er
 		o.Harmless = result.Result == state.Failed && !run.Committed && !run.Touched()
 	}
 	for _, failure := range result.Failures {
-		o.Fail(report.Error{Task: failure.Task, Message: failure.Message, Output: failure.Output})
+		output := e.Builder(report.Brief).Redact(context.WithoutCancel(ctx), failure.Output, s.fold, result.Run)
+		o.Fail(report.Error{Task: failure.Task, Message: failure.Message, Output: output})
 	}
 	if err != nil {
 		o.Result = outcome.Interrupted

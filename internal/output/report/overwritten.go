@@ -60,7 +60,8 @@ func (b Builder) addOverwritten(ctx context.Context, r *Report, m *merger, run *
 			continue
 		}
 		path := bytename.Display(e.Path())
-		r.Warn(tasks.ID(step.Task), fmt.Sprintf("%s was changed by others during the run; that is stored, and `nodectl show %d %[1]s --before` prints it", path, run.Number))
+		r.Warn(tasks.ID(step.Task), fmt.Sprintf("%s was changed by others during the run; that is stored, and `nodectl show %d %[1]s --before%[3]s` prints it",
+			path, run.Number, nthFlag(run, &e)))
 		if b.Detail == WithDiffs {
 			before, after := b.TextsOf(step, &e)
 			diff := Diff{Name: path + " (as others had changed it)"}
@@ -68,4 +69,18 @@ func (b Builder) addOverwritten(ctx context.Context, r *Report, m *merger, run *
 			m.changes[i].Diffs = append(m.changes[i].Diffs, diff)
 		}
 	}
+}
+
+// nthFlag tells `show` which of the contents that a run replaced at a place is meant.
+func nthFlag(run *state.Run, wanted *effect.Effect) string {
+	var replaced []tasks.Digest
+	for _, e := range run.Effects() {
+		if e.Place == wanted.Place && e.Before.Digest != "" && !slices.Contains(replaced, e.Before.Digest) {
+			replaced = append(replaced, e.Before.Digest)
+		}
+	}
+	if nth := slices.Index(replaced, wanted.Before.Digest) + 1; nth > 1 {
+		return fmt.Sprintf(" --nth %d", nth)
+	}
+	return ""
 }
