@@ -93,7 +93,7 @@ func (r *run) releaseRetained(ctx context.Context, plan *planner.Plan) error {
 }
 
 // converge takes the declared tasks through the schedule. Every change that is
-// ready is made before any payment, so that a unit restarts once.
+// ready is made before any owed action, so that a unit restarts once.
 func (r *run) converge(ctx context.Context, plan *planner.Plan) error {
 	if len(r.fold.Debts) == 0 && !slices.ContainsFunc(plan.Steps, changes) {
 		return r.waveAfresh(ctx, plan, plan.Steps)

@@ -33,7 +33,7 @@ func (r *run) perform(ctx context.Context, jobs []*job, fresh bool) (fatal error
 	}
 	switch {
 	case ctx.Err() != nil:
-		// Vetting was cut short, which is no verdict. A job that is not fresh stays without an outcome, as it may be half done.
+		// Vetting was cut short, which rejects nothing. A job that is not fresh stays without an outcome, as it may be half done.
 		for _, j := range jobs {
 			if fresh {
 				r.next.Outcomes = append(r.next.Outcomes, state.Outcome{Step: j.step, Untouched: true})

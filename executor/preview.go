@@ -12,7 +12,7 @@ import (
 
 // Preview is what Apply would do.
 type Preview struct {
-	// Steps has the verdict on every task, those with nothing to do too.
+	// Steps has a step for every task, those with nothing to do too.
 	Steps []*planner.Step
 	Bills []*planner.Bill
 	// Refusal is the error that Apply would stop with before any change.

@@ -8,10 +8,10 @@ import (
 	"nodectl/tasks"
 )
 
-// queue sorts what a schedule hands out into waves of changes and of payments.
+// queue sorts what a schedule hands out into waves of changes and of owed actions.
 type queue struct {
 	*run
-	// plan is nil in an undo, which only has payments left.
+	// plan is nil in an undo, which only has owed actions left.
 	plan     *planner.Plan
 	schedule *planner.Schedule
 

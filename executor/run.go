@@ -27,7 +27,7 @@ type run struct {
 
 	// failed are the tasks that failed, were held up or are waiting out their backoff.
 	failed map[tasks.ID]bool
-	// unpayable are the targets whose debts stay owed, and unrestored what an undo could not put back.
+	// unpayable are the targets whose actions stay owed, and unrestored what an undo could not put back.
 	unpayable, unrestored map[tasks.ID]bool
 	// moved are the tasks that may have changed what those after them see.
 	moved map[tasks.ID]bool

@@ -15,8 +15,8 @@ import (
 	"nodectl/tasks"
 )
 
-// undo restores every step that has an intent, newest wave first, and then pays
-// what that owes. It reports whether the node is as it was.
+// undo restores every step that has an intent, newest wave first, and then carries out
+// the actions that this calls for. It reports whether the node is as it was.
 func (r *run) undo(ctx context.Context) (whole bool, err error) {
 	if !r.undoing() {
 		if err := r.beginUndo(); err != nil {
@@ -55,7 +55,7 @@ func (r *run) wasDown(target string) bool {
 	return step != nil && step.Repair && step.Drift
 }
 
-// beginUndo replaces the failed run's debts with the undo's, in one commit.
+// beginUndo replaces the failed run's owed actions with the undo's, in one commit.
 func (r *run) beginUndo() error {
 	r.next.Undoing = new(r.report.Failures[0].Failure)
 	r.next.Owed = append(r.next.Owed, r.record.UndoOwed...)

@@ -14,7 +14,7 @@ import (
 	"nodectl/tasks"
 )
 
-// wave records and makes independent changes: one commit holds their intents and debts, and
+// wave records and makes independent changes: one commit holds their intents and owed actions, and
 // the outcomes of the wave before. It returns the steps that turned out to be stale.
 func (r *run) wave(ctx context.Context, steps []*planner.Step) (stale []*planner.Step, err error) {
 	steps, err = r.admit(ctx, steps)

@@ -9,18 +9,18 @@ import (
 	"nodectl/tasks"
 )
 
-// Bill is all that is owed to one target, and what paying it comes to.
+// Bill is all the actions that are owed to one target, and the one action that they come to.
 type Bill struct {
 	tasks.Payment
 	tasks.Forecast
-	// Causes are the tasks whose changes brought the debts.
+	// Causes are the tasks whose changes called for the actions.
 	Causes []tasks.ID
-	// Repair means that every debt is a repair's, so that the payment fails alone.
+	// Repair means that only repairs called for the actions, so they fail alone.
 	Repair bool
 	Err    error
 }
 
-// Bills groups debts by target, in the order they were first owed.
+// Bills groups owed actions by target, in the order they were first owed.
 //
 // Deprecated: It is internal to nodectl. Use executor.Executor.Preview.
 func Bills(debts []state.Debt) []*Bill {
@@ -89,7 +89,7 @@ func (in *Input) Foresee(bill *Bill, seen tasks.Observation, goal tasks.State) {
 	}
 }
 
-// Payer returns the kind that pays a target's debts.
+// Payer returns the kind that carries out the actions owed to a target.
 func (in *Input) Payer(target tasks.ID) (tasks.Payer, error) {
 	kind, err := in.Kinds.Of(target)
 	if err != nil {

@@ -99,7 +99,7 @@ type clusterKind struct{ plainKind }
 
 func (clusterKind) Remote() {}
 
-var kinds = tasks.Kinds{unitKind{plainKind{name: "t"}}, plainKind{name: "plain"}, clusterKind{plainKind{name: "cluster"}}}
+var kinds = tasks.Kinds{unitKind{plainKind{name: "t"}}, plainKind{name: "plain"}, clusterKind{plainKind{name: "cluster"}}, filesKind{plainKind: plainKind{name: "files"}}}
 
 // idOf gives a bare name the kind "t".
 func idOf(name string) tasks.ID {

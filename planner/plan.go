@@ -11,7 +11,7 @@ import (
 // Deprecated: It is internal to nodectl. Use executor.Executor.Preview.
 type Observed map[tasks.ID]tasks.Observation
 
-// Plan is the verdict on every task of one part of a run.
+// Plan has a step for every task of one part of a run.
 //
 // Deprecated: It is internal to nodectl. Use executor.Executor.Preview.
 type Plan struct {
@@ -49,7 +49,7 @@ func (in *Input) Plan(declared []*tasks.Task, leaving [][]*tasks.Task, observed 
 	return p
 }
 
-// Step returns the verdict on a task, or nil.
+// Step returns the step of a task, or nil.
 func (p *Plan) Step(id tasks.ID) *Step { return p.byID[id] }
 
 // All returns the steps in the order that they are taken in.

@@ -10,7 +10,7 @@ import (
 // Deprecated: It is internal to nodectl. Use executor.Executor.Preview.
 type Stage int
 
-// A task's change is made, and later what it is owed is paid. Then it is done.
+// A task's change is made, and later the actions owed to it are carried out. Then it has finished.
 const (
 	Changing Stage = iota
 	Paying
@@ -29,7 +29,7 @@ type Schedule struct {
 	ready   [stages][]tasks.ID
 }
 
-// NewSchedule orders tasks and the targets of debts. A link to come after a task
+// NewSchedule orders tasks and the targets of owed actions. A link to come after a task
 // that is not among them is ignored.
 //
 // Deprecated: It is internal to nodectl. Use executor.Executor.Preview.

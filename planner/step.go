@@ -8,7 +8,7 @@ import (
 	"nodectl/tasks"
 )
 
-// Step is the verdict on one task. With no Action it changes nothing on the node.
+// Step is what a run has to do for one task. With no Action it changes nothing on the node.
 type Step struct {
 	// Task is as the goal declares it or, in a release, as it was last declared.
 	Task     *tasks.Task
@@ -49,10 +49,10 @@ func (s *Step) Before() tasks.State {
 // Deprecated: It is internal to nodectl.
 func (s *Step) Writer() tasks.ID { return s.writers[0] }
 
-// Debts are what making the change owes.
+// Debts are the actions that the change calls for.
 func (s *Step) Debts() []state.Debt { return s.debts(s.Owes) }
 
-// UndoDebts are what taking it back owes.
+// UndoDebts are the actions that undoing it calls for.
 func (s *Step) UndoDebts() []state.Debt { return s.debts(s.UndoOwes) }
 
 func (s *Step) debts(own []tasks.Notice) []state.Debt {

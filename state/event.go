@@ -40,7 +40,7 @@ type Event struct {
 	Committed bool     `json:"committed,omitempty"`
 	Intents   []Intent `json:"intents,omitempty"`
 	Owed      []Debt   `json:"owed,omitempty"`
-	// Paying are the targets whose payment is about to begin.
+	// Paying are the targets whose owed action is about to begin.
 	Paying []string `json:"paying,omitempty"`
 	// UndoOwed are the actions that an undo will owe because of those in Paying.
 	UndoOwed []Debt `json:"undoOwed,omitempty"`
@@ -169,7 +169,7 @@ type Intent struct {
 	After  Payload `json:"after"`
 	// Found replaces what the task is to be put back to.
 	Found *Payload `json:"found,omitempty"`
-	// UndoOwes are the debts of going back to Before.
+	// UndoOwes are the actions that going back to Before calls for.
 	UndoOwes []Debt `json:"undoOwes,omitempty"`
 }
 
@@ -191,11 +191,11 @@ type Debt struct {
 	Target string `json:"target"`
 	Verb   string `json:"verb"`
 	Cause  string `json:"cause"`
-	// Repair debts come from a repair or from an earlier run: they fail alone.
+	// Repair means that it comes from a repair or from an earlier run, and so fails alone.
 	Repair bool `json:"repair,omitempty"`
 }
 
-// Receipt is how a payment ended. Without an error it clears the target's debts.
+// Receipt is how an owed action ended. Without an error, nothing more is owed to the target.
 type Receipt struct {
 	Target string        `json:"target"`
 	Action string        `json:"action,omitempty"`
@@ -203,9 +203,9 @@ type Receipt struct {
 	Silent bool          `json:"silent,omitempty"`
 	Took   time.Duration `json:"took,omitempty"`
 	Error  string        `json:"error,omitempty"`
-	// Waived clears the debts in spite of the error.
+	// Waived means that nothing stays owed in spite of the error.
 	Waived bool `json:"waived,omitempty"`
-	// Undo is set on payments made while undoing.
+	// Undo is set on actions carried out by an undo.
 	Undo bool `json:"undo,omitempty"`
 }
 

@@ -19,7 +19,7 @@ type Head struct {
 	Applied Spec `json:"applied,omitzero"`
 
 	Debts []Debt `json:"debts,omitempty"`
-	// Attempted are targets whose payment was begun and not seen to succeed.
+	// Attempted are targets whose owed action was begun and not seen to succeed.
 	Attempted []string `json:"attempted,omitempty"`
 
 	Held  []Hold `json:"held,omitempty"`

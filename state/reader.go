@@ -145,7 +145,7 @@ func (r *Reader) Run(number int) (*Run, error) {
 
 // Query selects runs.
 type Query struct {
-	// Task, if set, keeps the runs that changed, paid or failed on it.
+	// Task, if set, keeps the runs that changed it, restarted it or failed on it.
 	Task string
 	// Match, if set, keeps the runs it is true of.
 	Match func(*Summary) bool

@@ -23,7 +23,7 @@ type Record struct {
 	Kept bool `json:"kept,omitempty"`
 }
 
-// Tenure is one taking on of a task.
+// Tenure is one period during which nodectl owned a task.
 type Tenure struct {
 	Since uint64  `json:"since"`
 	Found Payload `json:"found"`

@@ -39,7 +39,7 @@ type Run struct {
 	// Undoing is why the run is being undone, if it is.
 	Undoing   *Failure
 	Committed bool
-	// Paying are the targets that the run began to pay.
+	// Paying are the targets whose owed actions the run began.
 	Paying map[string]bool
 	// UndoOwed are the actions that an undo owes, beyond those of the steps.
 	UndoOwed []Debt

@@ -23,7 +23,7 @@ type State interface {
 
 // Past is what the journal knows of a task. Each method returns nil where it knows nothing.
 type Past interface {
-	// Found is the state before nodectl took the task on: what Release goes back to.
+	// Found is the state before nodectl began to manage the task. Release goes back to it.
 	Found() State
 	// Last is the state in which nodectl left it.
 	Last() State
@@ -57,11 +57,11 @@ type Change struct {
 	// adds what it finds there.
 	Found State
 
-	// Owes are debts beyond the task's Notify, and UndoOwes those of going back to From.
+	// Owes lists actions that the change calls for besides the task's Notify. UndoOwes lists those for going back to From.
 	Owes, UndoOwes []Notice
 	// Quiet changes do not fire the task's Notify.
 	Quiet bool
-	// Reveals means that tasks after this one must be looked at again, as under a mount.
+	// Reveals means that the change can alter what later tasks see, as a mount does. They are observed again.
 	Reveals bool
 	// Deferred means that To cannot be known until earlier work is done. The
 	// task is diffed again, as late as possible, with Situation.Final set.
@@ -72,7 +72,7 @@ type Change struct {
 	// In a rollback, it means that the task's files are to stay as they are.
 	Remains bool
 
-	// Skipped is work that needs a running system or a privilege.
+	// Skipped is work that was left out because it needs a running system or a privilege.
 	Skipped  []Skip
 	Warnings []string
 }

@@ -9,7 +9,7 @@ import (
 	"nodectl/internal/node/command"
 )
 
-// Kind is one kind of task: its codec, its pure release rule and its driver.
+// Kind is the code for one type of task. It decodes, observes, changes and releases tasks of that type.
 type Kind interface {
 	Name() string
 	DecodeDesired([]byte) (Desired, error)
@@ -23,9 +23,9 @@ type Kind interface {
 	// asked, and offers the content of what it sees to the store.
 	Observe(context.Context, []Subject) []Observation
 
-	// Apply makes each subject match To, whatever it looks like now, half-done
-	// work included. What succeeds is durable on return, even if it was already
-	// so. The operations are independent. It answers in the order asked.
+	// Apply makes each subject match To, whatever it looks like now: an earlier call may have been
+	// cut off halfway. Each success is durable when Apply returns, even if nothing had to change.
+	// The operations do not depend on each other. Apply answers in the order asked.
 	Apply(context.Context, []Op) []error
 }
 

@@ -15,7 +15,7 @@ type Situation struct {
 	Now      time.Time
 	// Offline is true under --root.
 	Offline bool
-	// Rollback is true where all must be put back, even what a release would leave.
+	// Rollback is true in a rollback, which also puts back what a plain release would leave.
 	Rollback bool
 	// Force asks for the task to be done anew, as by rotate.
 	Force bool

@@ -1,9 +1,11 @@
 // Package tasks is the contract between the kinds of task and the planner and
 // executor, which know no kind by name.
 //
-// A declared task is pure: an ID, its links, and a diff against an observed
-// state. A kind's driver observes and makes it so. There is no undo verb: undo
-// applies the state before, and resume the state after.
+// A declared task is plain data: an ID, its links to other tasks, and a pure diff against an
+// observed state. Its kind observes the node, and makes it match a state. A kind needs no undo
+// method: an undo applies the state before the change, and a resume the state after it.
+//
+// docs/concepts.md defines the terms.
 package tasks
 
 import (
@@ -36,32 +38,32 @@ func (id ID) Name() string {
 
 // Task is one thing that a spec declares.
 //
-// A task is done when its change is made and the debts owed to it are paid.
+// A task has finished once its change is made and the actions owed to it have been carried out.
 type Task struct {
 	ID   ID      `json:"id"`
 	Want Desired `json:"-"`
 	// Origin is the file and line that declared the task. It is not stored.
 	Origin string `json:"-"`
 
-	// After are done before this task changes.
+	// After lists tasks that must finish before this one changes.
 	After []ID `json:"after,omitempty"`
-	// PayAfter are done before the debts owed to this task are paid.
+	// PayAfter lists tasks that must finish before the actions owed to this one, such as its restart.
 	PayAfter []ID `json:"payAfter,omitempty"`
-	// Notify are owed when this task changes, and are paid once it is done.
-	// A target need not be declared.
+	// Notify lists the actions that a change to this task calls for. They are carried out once
+	// it has finished. Their targets need not be declared.
 	Notify []Notice `json:"notify,omitempty"`
-	// Precedes are paid only once this task is done. They need not be declared.
+	// Precedes lists units that must not start until this task has finished. They need not be declared.
 	Precedes []ID `json:"precedes,omitempty"`
 
 	// Keep leaves the node as it is when the task leaves the spec.
 	Keep bool `json:"keep,omitempty"`
-	// Succeeds are tasks of other specs whose subject this one takes over. They leave as if they had Keep.
+	// Succeeds lists old task IDs for the same resource. They leave the spec as if they had Keep.
 	Succeeds []ID `json:"succeeds,omitempty"`
-	// PartOf is the task under whose ID this one is reported, as a unit's file is.
+	// PartOf is the task under whose ID this one is reported, as a unit's file is under the unit's.
 	PartOf ID `json:"partOf,omitempty"`
 	// Implicit tasks, such as parent folders, were not asked for and are not reported.
 	Implicit bool `json:"implicit,omitempty"`
-	// Judge marks a check: it has no state, and is paid at the end of any run that did something.
+	// Judge marks a check. It has no state, and runs at the end of any run that did something.
 	Judge bool `json:"judge,omitempty"`
 
 	// encoded is Want as it is stored, once its Set has been encoded or decoded.
@@ -75,13 +77,13 @@ func (t *Task) WantsSame(other *Task) bool {
 	return other != nil && bytes.Equal(t.encoded, other.encoded)
 }
 
-// Verb is what a debt asks of its target.
+// Verb is the type of an owed action.
 type Verb string
 
-// The verbs of debts.
+// The owed actions.
 const (
 	// Refresh makes a kind's manager read its configuration again. Its target
-	// is the kind with no name. It is paid alone, before any other debt.
+	// is the kind with no name. It runs alone, before any other owed action.
 	Refresh Verb = "refresh"
 	Run     Verb = "run"
 	Reload  Verb = "reload"
@@ -91,7 +93,7 @@ const (
 	Revive Verb = "revive"
 )
 
-// Notice is a debt that a change brings with it.
+// Notice asks for an action, such as a restart, to be owed because of a change.
 type Notice struct {
 	Target ID   `json:"target"`
 	Verb   Verb `json:"verb"`

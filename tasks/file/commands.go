@@ -13,7 +13,7 @@ import (
 	"nodectl/tasks"
 )
 
-// vets reports whether a change brings new content for Validate to judge.
+// vets reports whether a change brings new content for Validate to test.
 func (d *Desired) vets(from, to *state) bool {
 	return len(d.Validate) > 0 && to.Type == rootfs.File && to.Digest != "" && to.Digest != from.Digest
 }

@@ -118,7 +118,7 @@ func restarts(s *session) {
 	require.Equal(s.failures, before, s.Restart.Count(s.t), "Apply must leave the restart to Pay, or a crash between them loses it")
 	payment := tasks.Payment{Want: s.Want, Goal: s.op.To}
 	s.pay(payment)
-	// A run that was killed while paying pays again.
+	// A run that was killed during a restart restarts again.
 	payment.Attempted = true
 	s.pay(payment)
 }

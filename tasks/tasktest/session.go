@@ -147,7 +147,7 @@ func (s *session) interrupt() {
 	require.NotEqual(s.failures, s.found, s.snapshot(), "Interrupt left the node as it was; leave it nil if the change is atomic")
 }
 
-// pay has the kind foresee and pay the case's restart, which must then have happened once.
+// pay has the kind predict and carry out the case's restart, which must then have happened once.
 func (s *session) pay(payment tasks.Payment) {
 	payer, ok := s.Kind.(tasks.Payer)
 	require.True(s.failures, ok, "the case has a Restart, but the kind is not a tasks.Payer")
