@@ -116,7 +116,7 @@ func TestRotationKilledAnywhereResumesToAMatchingPair(t *testing.T) {
 		node.Sh("nodectl resume\n" + leafIsSound)
 		require.Equal(t, "ca.crt\ntls.crt\ntls.key", node.Sh("ls -A /etc/app"))
 	}
-	assert.Equal(t, 1, torn, "only a kill between the two renames parts them")
+	assert.Equal(t, 2, torn, "only the two crash points between the two renames part them")
 }
 
 func TestImageGetsNewLeafKeysOnItsFirstLiveRun(t *testing.T) {

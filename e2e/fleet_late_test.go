@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -54,19 +53,19 @@ func fleetHearsLate(t *testing.T, s *fleetSite) {
 }
 
 func fleetMissesAnOutcome(t *testing.T, s *fleetSite) {
-	const note = "/var/lib/nodectl/turn.json"
 	canary := s.nodes[0]
-	for i, damage := range []string{"echo '{}' >" + note, `sed -i 's/"after":/&9/' ` + note} {
-		s.publish(healthyScript(fmt.Sprint("unheard ", i)), "5")
-		s.endUnheard("reconcile")
-		s.deleteVerdict()
-		canary.Sh(damage)
-		assert.Contains(t, canary.TryNodectl("reconcile").Exit.Stderr, "nodectl fleet retry", damage)
-		assert.False(t, canary.Exists(note), damage)
-		assert.Equal(t, []string{"n0"}, s.holders(), "no one knows how the spec has fared")
+	s.publish(healthyScript("unheard"), "5")
+	s.endUnheard("reconcile")
+	s.deleteVerdict()
+	// This damages the event that began the turn's run, and every stale copy of it.
+	canary.Sh(`cd /var/lib/nodectl; run=$(nodectl history -n 1 -o json | jq '.[0].run')
+		LC_ALL=C sed -i "s/\"began\":{\"number\":$run,/\"BEGAN\":{\"number\":$run,/g" journal.db
+		! nodectl verify; nodectl verify --repair; nodectl unpause 2>/run/told || true`)
+	told := canary.Read("/run/told") + canary.TryNodectl("reconcile").Exit.Stderr
+	assert.Contains(t, told, "nodectl fleet retry")
+	assert.Equal(t, []string{"n0"}, s.holders(), "no one knows how the spec has fared")
 
-		// That is what a retry does, after eight seconds.
-		s.kube.Kubectl("-n", "nodectl", "delete", "lease", "spec-turn-0", "--ignore-not-found")
-		require.Equal(t, "applied", s.nodes[1].Nodectl("reconcile").Result)
-	}
+	// That is what a retry does, after eight seconds.
+	s.kube.Kubectl("-n", "nodectl", "delete", "lease", "spec-turn-0", "--ignore-not-found")
+	require.Equal(t, "applied", s.nodes[1].Nodectl("reconcile").Result)
 }

@@ -67,7 +67,7 @@ func TestMountOptions(t *testing.T) {
 			enabledAfterPresets := func(spec string) string {
 				node.Apply(spec, "--root", "/image", "-f", rig.SpecPath)
 				require.Empty(t, node.Apply(spec, "--root", "/image", "-f", rig.SpecPath).Actions())
-				return node.Sh("systemctl -q --root /image preset-all; find /image/etc -type l -printf '%f'")
+				return node.Sh("systemctl -q --root /image preset-all; find /image -type l -printf '%f'")
 			}
 			node.Apply(unitSpec())
 			for _, step := range []struct{ options, unit string }{

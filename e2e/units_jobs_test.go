@@ -81,7 +81,8 @@ func TestUnitJobs(t *testing.T) {
 				require.Contains(t, report.Error.Message, advice)
 				require.False(t, node.Exists("/etc/job.conf"))
 			}
-			require.Equal(t, 1, node.TryApply(unitSpec(`{name: audit, dropIns: {a.conf: "[Service]\nNice=1"}}`)).Exit.Code)
+			// A drop-in might lift the refusal, so it is tried, and then undone.
+			require.Equal(t, 4, node.TryApply(unitSpec(`{name: audit, dropIns: {a.conf: "[Service]\nNice=1"}}`)).Exit.Code)
 
 			node.Apply(unitSpec("{name: audit, "+noSettle+"}") + config("x", "reloads: [audit]"))
 			require.Equal(t, "reload audit", unitEvents(node))

@@ -90,13 +90,24 @@ func (c unitCase) fill(text string) string {
 // oracle returns the systemctl commands that nodectl must agree with. They differ from the verb only where the docs say so.
 func (c unitCase) oracle(verb string) string {
 	name := c.name
-	if c.shape == "by a vendor's alias" {
+	aliasIsMasked := c.start == "masked" || c.start == "masked at runtime" && verb == "enable"
+	if c.shape == "by a vendor's alias" && !aliasIsMasked {
 		// nodectl takes an alias for the unit itself.
 		name = c.file
 	}
 	command := "ctl " + verb + " " + name
+	if verb == "disable" && c.shape == "instance with alias" {
+		// systemctl leaves an instance's alias behind.
+		command += "; rm -f etc/systemd/system/" + c.stem + "-alias@a.service"
+	}
 	switch {
+	case verb == "mask" && c.start == "transient":
+		// systemctl makes a mask that has no effect. nodectl says so.
+		return "false"
 	case verb != "disable":
+	case c.start == "missing" || c.start == "bad":
+		// What has no file is disabled already, and nodectl leaves the link to a unit's file.
+		return "true"
 	case c.start == "linked" || c.start == "linked and enabled":
 		// systemctl also removes the link to the unit's file. nodectl leaves the unit installed.
 		return command + "; ctl link /opt/" + c.file
@@ -206,6 +217,16 @@ func linksWith(stem string, links []string) []string {
 	return slices.DeleteFunc(slices.Clone(links), func(link string) bool { return !strings.Contains(link, stem) })
 }
 
+// withoutAliasTargets is for linked units. An older systemctl points their aliases out of the unit folders, where they are no aliases.
+func withoutAliasTargets(links []string) []string {
+	for i, link := range links {
+		if name, _, _ := strings.Cut(link, " -> "); strings.Contains(name, "-alias") {
+			links[i] = name
+		}
+	}
+	return links
+}
+
 func addUnitCases(t *testing.T, bench unitBench) (cases []unitCase) {
 	const generator = "/etc/systemd/system-generators/cases"
 	bench.node.Write(generator, "#!/bin/sh\ncp /opt/generated/* $1\n")
@@ -257,6 +278,9 @@ func TestUnitShapesMatchSystemctl(t *testing.T) {
 			ours := bench.nodectl(t, field, slices.Sorted(maps.Keys(scripts)))
 			for _, c := range cases {
 				had, want, got := linksWith(c.stem, before), linksWith(c.stem, theirs.links), linksWith(c.stem, ours.links)
+				if strings.HasPrefix(c.start, "linked") {
+					had, want, got = withoutAliasTargets(had), withoutAliasTargets(want), withoutAliasTargets(got)
+				}
 				if theirs.refused[c.name] {
 					// systemctl may have made some links before it gave up.
 					want = had
@@ -285,6 +309,11 @@ func TestTheUnitsOfTheImageMatchSystemctl(t *testing.T) {
 		for _, unit := range units {
 			if verb != "enable" || !rivals.MatchString(unit) {
 				scripts[unit] = "ctl " + verb + " " + rig.Quote(unit)
+			}
+			if verb == "disable" {
+				// systemctl ignores a masked unit, which would come back enabled.
+				scripts[unit] = fmt.Sprintf(`if [ "$(readlink etc/systemd/system/%s)" = /dev/null ]; then ctl unmask %[1]s; %s; ctl mask %[1]s; else %[2]s; fi`,
+					rig.Quote(unit), scripts[unit])
 			}
 		}
 		return scripts

@@ -12,6 +12,11 @@ import (
 
 // changeNode does the node's part of a run.
 func (r *run) changeNode(ctx context.Context, plan *planner.Plan) error {
+	if len(r.places) > 0 {
+		if err := r.adoptOwners(ctx, plan, func(*planner.Step) bool { return true }); err != nil {
+			return err
+		}
+	}
 	released, err := r.releaseAll(ctx, plan)
 	if err != nil {
 		return err
@@ -98,7 +103,7 @@ func (r *run) converge(ctx context.Context, plan *planner.Plan) error {
 	if len(r.fold.Debts) == 0 && !slices.ContainsFunc(plan.Steps, changes) {
 		return r.waveAfresh(ctx, plan, plan.Steps)
 	}
-	if err := r.adoptOwners(ctx, plan); err != nil {
+	if err := r.adoptOwners(ctx, plan, changes); err != nil {
 		return err
 	}
 	declared := make([]*tasks.Task, len(plan.Steps))
@@ -109,15 +114,18 @@ func (r *run) converge(ctx context.Context, plan *planner.Plan) error {
 	return q.drain(ctx)
 }
 
-// adoptOwners records how a task was found before any of its parts changes that.
-func (r *run) adoptOwners(ctx context.Context, plan *planner.Plan) error {
+// adoptOwners records how a task was found before any of its parts changes that. In a rollback any part may, by a restore.
+func (r *run) adoptOwners(ctx context.Context, plan *planner.Plan, mayChange func(part *planner.Step) bool) error {
 	var owners []*planner.Step
+	adopted := map[tasks.ID]bool{}
+	for _, adoption := range r.next.Adopted {
+		adopted[tasks.ID(adoption.Task)] = true
+	}
 	for _, step := range plan.Steps {
 		owner := plan.Step(step.Task.PartOf)
-		if changes(step) && owner != nil && owner.Err == nil && !r.fold.Owns(string(owner.Task.ID)) &&
-			!slices.ContainsFunc(owners, func(s *planner.Step) bool { return s.Task == owner.Task }) {
+		if mayChange(step) && owner != nil && owner.Err == nil && !r.fold.Owns(string(owner.Task.ID)) && !adopted[owner.Task.ID] {
 			owners = append(owners, &planner.Step{Task: owner.Task, Observed: owner.Observed, Adopt: true, Repair: owner.Repair})
-			owner.Adopt = false
+			owner.Adopt, adopted[owner.Task.ID] = false, true
 		}
 	}
 	return r.waveAfresh(ctx, plan, owners)

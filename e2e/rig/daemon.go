@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"os/exec"
+	"runtime"
 	"strings"
 	"sync"
 	"syscall"
@@ -26,12 +27,19 @@ func startDaemon(t testing.TB, cmd *exec.Cmd, fatal syscall.Signal) *Daemon {
 	d := &Daemon{fatal: fatal, exited: make(chan struct{})}
 	cmd.Stdout, cmd.Stderr = &d.log, &d.log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: fatal, Setsid: true}
-	require.NoError(t, cmd.Start())
-	d.process = cmd.Process
+	started := make(chan error)
 	go func() {
-		_ = cmd.Wait() // it ends by a signal, and its log tells of anything else
+		// The kernel sends Pdeathsig when the starting thread ends, and some tests end the threads that they lock.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		err := cmd.Start()
+		if started <- err; err == nil {
+			_ = cmd.Wait() // it ends by a signal, and its log tells of anything else
+		}
 		close(d.exited)
 	}()
+	require.NoError(t, <-started)
+	d.process = cmd.Process
 	return d
 }
 

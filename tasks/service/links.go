@@ -36,6 +36,8 @@ func (s *step) mask() error {
 		return nil
 	case (unit.File == own || unit.LinkedAt == own) && !ownFileLeaves:
 		return fmt.Errorf("cannot mask it: its unit file is at %s, where the mask would go", own)
+	case unit.BrokenLink == own:
+		return fmt.Errorf("cannot mask it: %s, where the mask would go, is a link that leads nowhere; remove it", own)
 	case unit.Mask == "" && systemd.Overrides(unit.File, own):
 		return fmt.Errorf("cannot mask it: systemd prefers %s to any mask", unit.File)
 	}
@@ -88,7 +90,7 @@ func (d *Desired) enable(s *step) error {
 		return fmt.Errorf("cannot enable it: %w", links.Problem)
 	case len(links.Wanted) > 0:
 		s.to.Links = s.to.Links.Enabling(links.Wanted)
-		if !links.Enabled() || d.alsoChanged(s) {
+		if enables := len(links.Wanted.Without(s.now.Links)) > 0; enables || !links.Enabled() || d.alsoChanged(s) {
 			s.to.Links = s.to.Links.Enabling(links.AlsoWanted)
 		}
 	case d.Own:

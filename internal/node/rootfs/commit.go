@@ -76,22 +76,30 @@ func (b *batch) displace(j *job) error {
 	switch {
 	case isMissing(err):
 		return errMoved
-	case lacksRenameFlags(err), errors.Is(err, unix.EXDEV), isOutOfSpace(err):
-		// overlayfs cannot rename a folder of a lower layer, and a full disk may have no room for another name.
+	case lacksRenameFlags(err), errors.Is(err, unix.EXDEV), isOutOfSpace(err) && b.run.Undoing:
+		// overlayfs cannot rename a folder of a lower layer, and a full disk must not stop an undo.
 		return j.replaceDirectly()
 	case err != nil:
 		return err
 	}
 	crash.Point("path displaced")
-	if err := j.checkDisplaced(aside); err != nil {
+	kept := false
+	if err = j.checkDisplaced(aside); err == nil && keep != nil {
+		keepErr := aside.rename(*keep, 0)
+		if kept = keepErr == nil; isOutOfSpace(keepErr) {
+			// Without the old inode, an undo would need room that is not there.
+			err = keepErr
+		}
+	}
+	if err != nil {
 		if back := aside.rename(j.spot(), backFlags); back != nil {
 			j.begun, j.staged = true, nil
-			return fmt.Errorf("it changed while it was being replaced, and what was there is now %s in its folder: %w", aside.name, back)
+			return fmt.Errorf("its replacement had to stop, and what was there is now %s in its folder: %w", aside.name, back)
 		}
 		return err
 	}
 	j.begun, j.staged = true, nil
-	if keep != nil && aside.rename(*keep, 0) == nil {
+	if kept {
 		return nil
 	}
 	return aside.remove(j.now.Type)

@@ -1,6 +1,7 @@
 package systemd
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -60,6 +61,8 @@ type Unit struct {
 	File string
 	// LinkedAt is the link to File, if File is outside the unit folders.
 	LinkedAt string
+	// BrokenLink is a link with its name that leads to no file, if there is one.
+	BrokenLink string
 	// DropIns are the paths of its own drop-ins and its template's, in the order they apply.
 	DropIns []string
 	// Mask is the file that masks it, if any.
@@ -184,6 +187,7 @@ func (c *Catalog) find(u *Unit, name string, drafts []Draft) (alias string, err 
 				u.File, u.LinkedAt = target, file
 				return "", nil
 			}
+			u.BrokenLink = cmp.Or(u.BrokenLink, file)
 		case base != name && base != TemplateOf(name):
 			return base, nil
 		}

@@ -135,11 +135,12 @@ func (c *Catalog) instances(template string, except []string) Links {
 	return links
 }
 
-// wanted is Unit.Wanted, and also keeps a unit that is linked under /run from vanishing at the next boot.
+// wanted is Unit.Wanted, and the link that systemctl also makes for a unit whose file is elsewhere:
+// an instance gets one of its own, and a unit that is linked under /run one that outlasts the next boot.
 func (c *Catalog) wanted(u Unit) (Links, error) {
 	links, problem := u.Wanted()
-	if name := path.Base(u.LinkedAt); len(links) > 0 && u.LinkedAt != "" && c.names[RuntimeDir][name] == fs.ModeSymlink {
-		links = links.With(Link{Path: path.Join(ConfigDir, name), Target: u.File})
+	if u.LinkedAt != "" && (TemplateOf(u.Name) != "" || c.names[RuntimeDir][u.Name] == fs.ModeSymlink) {
+		links = links.With(Link{Path: path.Join(ConfigDir, u.Name), Target: u.File})
 	}
 	return links, problem
 }

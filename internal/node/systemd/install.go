@@ -97,7 +97,7 @@ func (u Unit) aliasLink(alias string) (Link, error) {
 		return Link{}, badSetting("Alias", alias, "a template or an instance needs an alias with the same @ part, and any other unit one with no @")
 	case u.LinkedAt != "":
 		// A link that leads out of the unit folders would be a second unit, and no alias.
-		return Link{Path: path.Join(ConfigDir, name), Target: path.Join(ConfigDir, path.Base(u.LinkedAt))}, nil
+		return Link{Path: path.Join(ConfigDir, name), Target: path.Join(ConfigDir, u.Name)}, nil
 	}
 	return Link{Path: path.Join(ConfigDir, name), Target: u.File}, nil
 }
