@@ -22,6 +22,11 @@ func (k *kind) observePreset(s *state) error {
 // choosePreset keeps an image's first boot from disabling the mount. A preset is
 // added only under --root, together with the links. One that exists is always kept true.
 func (c *comparison) choosePreset() {
+	if earlier := stateOf(c.Past.Earlier()); earlier != nil {
+		// A run of an older version may have had none.
+		c.to.Preset = earlier.Preset
+		return
+	}
 	enables := len(c.to.Links.Without(c.now.Links)) > 0
 	hadOne := c.last != nil && c.last.Preset != ""
 	if c.now.Preset == "" && (!c.Offline || !enables && !hadOne) {

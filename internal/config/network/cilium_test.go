@@ -25,6 +25,7 @@ var ciliumMountFiles = []string{
 	"/etc/systemd/system/multi-user.target.wants/nodectl-mount-bpf.service 777",
 	"/etc/systemd/system/run-cilium-cgroupv2.mount 644",
 	"/etc/systemd/system/multi-user.target.wants/run-cilium-cgroupv2.mount 777",
+	"/etc/systemd/system-preset/00-nodectl.preset 644",
 }
 
 const withEtcd = head + `node: {role: %s}
