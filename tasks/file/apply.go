@@ -76,7 +76,9 @@ func writeOf(op tasks.Op, to *state) rootfs.Write {
 		write.At = fullPlace(to.Place, path)
 	case want != nil:
 		// The recorded states would be false of any other place.
-		write.Expect = rootfs.Expectation{Place: fullPlace(to.Place, path), Absent: want.Unless == path && !from.Exists()}
+		write.Expect = rootfs.Expectation{Place: fullPlace(to.Place, path)}
+		// A folder takes the place of a file that has appeared only if a new plan allows that.
+		write.Expect.Absent = !from.Exists() && (want.Unless == path || to.Type == rootfs.Directory)
 	}
 	return write
 }
