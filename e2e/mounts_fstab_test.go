@@ -59,7 +59,7 @@ func generateFstab(filesystems []fstabLine, groups [][]string) (lines []fstabLin
 	for _, choice := range slices.Concat(groups...) {
 		add(choice)
 	}
-	for range len(lines) {
+	for range lines {
 		var options []string
 		for _, group := range groups {
 			if random.IntN(2) == 0 {

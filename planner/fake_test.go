@@ -28,10 +28,10 @@ func (v *value) Same(other tasks.State) bool { return v.Text == textOf(other) }
 // Diff asks for its text. The text "any" accepts what is there, but for a rollback, and "bad" cannot be done.
 func (v *value) Diff(s tasks.Situation) (tasks.Change, error) {
 	to := v
-	switch {
-	case v.Text == "bad":
+	switch v.Text {
+	case "bad":
 		return tasks.Change{}, errors.New("cannot be done")
-	case v.Text == "any":
+	case "any":
 		to = cmp.Or(s.Past.Earlier(), s.Observed).(*value)
 	}
 	if to.Same(s.Observed) && !s.Force {

@@ -29,7 +29,7 @@ type Kind interface {
 	Apply(context.Context, []Op) []error
 }
 
-// ErrStale, in the answer of Apply, means that the node has changed since the plan in a way that makes
+// ErrStale in the answer of Apply means that the node has changed since the plan in a way that makes
 // the operation wrong. The task is then observed and diffed again.
 var ErrStale = errors.New("the plan is out of date")
 

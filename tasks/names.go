@@ -32,10 +32,14 @@ type (
 //
 // Deprecated: They are internal to nodectl.
 type (
-	Effect       = effect.Effect
+	// Effect is one write to one place.
+	Effect = effect.Effect
+	// EffectWriter describes the step that an effect belongs to.
 	EffectWriter = effect.Writer
-	Place        = effect.Place
-	PlaceTarget  = effect.Target
+	// Place is a real location on the node.
+	Place = effect.Place
+	// PlaceTarget is a place, and what it is brought back to.
+	PlaceTarget = effect.Target
 )
 
 // Sum returns the digest of data.

@@ -27,7 +27,7 @@ func TestTheCommandLineIsMasked(t *testing.T) {
 func TestASecretFileIsReadAsEditorsSaveIt(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "secret")
 	for saved, want := range map[string]string{
-		"pw": "pw", "pw\n": "pw", "pw\r\n": "pw", "\ufeffpw\r\n": "pw", " p w \n": " p w ", "two\nlines\n": "two\nlines",
+		"pw": "pw", "pw\n": "pw", "pw\r\n": "pw", "\ufeffpw\r\n": "pw", " p w  \n": " p w  ", "two\nlines\n": "two\nlines",
 	} {
 		require.NoError(t, os.WriteFile(path, []byte(saved), 0o600))
 		value, err := readSecret(path)

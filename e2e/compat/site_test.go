@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -53,7 +54,7 @@ func (s site) write(name, text string) {
 // command prepares a command line, whose words are split at spaces.
 func (s site) command(line string, env ...string) *exec.Cmd {
 	cmd := exec.CommandContext(s.t.Context(), s.binary, append([]string{"--root=root", "--state-dir=state"}, strings.Fields(line)...)...)
-	cmd.Dir, cmd.Env = s.dir, append(env, "AWS_EC2_METADATA_DISABLED=true")
+	cmd.Dir, cmd.Env = s.dir, slices.Concat(env, []string{"AWS_EC2_METADATA_DISABLED=true"})
 	return cmd
 }
 

@@ -151,11 +151,11 @@ func TestAMigrationThatIsKilled(t *testing.T) {
 	timed, started := today.clone(), time.Now()
 	timed.must("pause")
 	took := time.Since(started)
-	for moment := range time.Duration(moments) {
+	for moment := range moments {
 		s := today.clone()
 		cmd := s.command("pause")
 		require.NoError(t, cmd.Start())
-		time.Sleep(took * moment / moments)
+		time.Sleep(took / moments * time.Duration(moment))
 		require.NoError(t, cmd.Process.Kill())
 		t.Logf("killed at moment %d: %v", moment, cmd.Wait())
 		carryOn(s)

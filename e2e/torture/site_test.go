@@ -114,7 +114,7 @@ type process struct {
 
 func (o *offline) start(args []string, env ...string) *process {
 	p := &process{Cmd: exec.CommandContext(o.t.Context(), o.binary, o.arguments(args)...), t: o.t}
-	p.Env, p.Stdout, p.Stderr = append(env, "AWS_EC2_METADATA_DISABLED=true"), &p.stdout, &p.stderr
+	p.Env, p.Stdout, p.Stderr = slices.Concat(env, []string{"AWS_EC2_METADATA_DISABLED=true"}), &p.stdout, &p.stderr
 	require.NoError(o.t, p.Start())
 	return p
 }

@@ -80,7 +80,7 @@ func remember(past tasks.Past, from, next *state) (found *state) {
 	if here == nil {
 		// A filesystem in memory is a new one after each boot, and the old ones would pile up.
 		all = slices.DeleteFunc(all, func(v visit) bool { return v.Place.Volatile() && v.Place.Filesystem() != from.Place.Filesystem() })
-		next.Visits = append(all, visit{Place: from.Place, Found: from.recorded()})
+		next.Visits = slices.Concat(all, visits{{Place: from.Place, Found: from.recorded()}})
 		return nil
 	}
 	if next.LeavesContent() {

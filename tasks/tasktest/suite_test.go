@@ -156,7 +156,7 @@ func failureOf(t *testing.T, c check, given Case) string {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		c.run(newSession(t, &r, given))
+		c.run(newSession(t, &r, given)) //nolint:testifylint // Its assertions go to the recorder, which ends only this goroutine.
 	}()
 	<-done
 	return r.text

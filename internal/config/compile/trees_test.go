@@ -94,7 +94,7 @@ func TestTreesInOneFolderMerge(t *testing.T) {
 	assert.Equal(t, "755 b", c.describe(t, "/local/doc/bin/b"))
 	assert.Empty(t, c.warnings)
 
-	assert.ErrorContains(t, compileFiles(t, treeB+"- {path: /local, type: directory, mode: 700}").err, "make them agree")
+	require.ErrorContains(t, compileFiles(t, treeB+"- {path: /local, type: directory, mode: 700}").err, "make them agree")
 	assert.ErrorContains(t, compileFiles(t, treeB+"- {path: /local, content: a}").err, "file:/local is declared here and at")
 }
 

@@ -18,7 +18,6 @@ import (
 	"nodectl/internal/storage/effect"
 	"nodectl/state"
 	"nodectl/tasks"
-	"nodectl/tasks/file"
 )
 
 // ShowOptions say which of a path's contents to show.
@@ -94,7 +93,7 @@ func newVersions(ctx context.Context, e *env.Env, options ShowOptions) (*version
 	if err != nil {
 		return nil, err
 	}
-	v, id := &versions{builder: builder}, string(file.ID(options.Path))
+	v, id := &versions{builder: builder}, string(tasks.NewID(e.Executor.Kinds.Restorer().Name(), options.Path))
 	// A path that cannot be resolved today may still be in the log under its own name.
 	today := e.Parts.FS.ObserveAll(ctx, []rootfs.Query{{Path: options.Path, Shallow: true, Locate: true}})[0].Place
 	wrote := v.addUnlogged(run, id)

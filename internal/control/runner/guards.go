@@ -32,7 +32,7 @@ func (s *session) releaseGuards(ctx context.Context) error {
 }
 
 // adoptGuards records the guards that an earlier version of nodectl kept outside the journal.
-func (s *session) adoptGuards(ctx context.Context) {
+func (s *session) adoptGuards() {
 	e := s.env
 	err := s.trials().Adopt(e.Now(), e.Actor)
 	if !e.Offline() {

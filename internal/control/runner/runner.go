@@ -60,7 +60,7 @@ func (r *Runner) locked(ctx context.Context, use func(*session) error) error {
 	}
 	s := &session{Runner: r, journal: journal, fold: journal.Now()}
 	s.turns = &turn.Keeper{Journal: journal, Connect: r.connect}
-	s.adoptGuards(ctx)
+	s.adoptGuards()
 	err = use(s)
 	s.turns.Close()
 	return errors.Join(err, journal.Close())

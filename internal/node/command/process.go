@@ -102,7 +102,7 @@ func withDescendants(all []process, chosen func(process) bool) []process {
 			children[p.parent] = append(children[p.parent], p)
 		}
 	}
-	for i := 0; i < len(found); i++ { //nolint:intrange // the list grows
+	for i := 0; i < len(found); i++ { // The list grows.
 		found = append(found, children[found[i].pid]...)
 	}
 	return found

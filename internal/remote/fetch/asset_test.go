@@ -13,10 +13,7 @@ func TestAsset(t *testing.T) {
 	kubelet, plain := publish(t, "kubelet?token=1", []byte("kubelet"))
 	_, plugins := publish(t, "plugins.TGZ", tartest.Binaries(t, "./bridge", "bin/loopback", "ptp"))
 	extra := local(t, "extra.tar", tartest.Tar(t, file("bridge", "binary bridge"), file("ptp", "another"), file("kubelet/README", "")))
-	var assets []Source
-	for _, source := range []Source{plain, plugins, extra} {
-		assets = append(assets, source)
-	}
+	assets := []Source{plain, plugins, extra}
 	c := newCommand(t, t.TempDir())
 
 	_, err := c.Asset(t.Context(), assets, "flannel")

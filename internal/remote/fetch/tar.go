@@ -21,7 +21,7 @@ const (
 
 func isTar(stream io.Reader) bool {
 	_, err := tar.NewReader(stream).Next()
-	return err == nil || err == io.EOF //nolint:errorlint // Only the bare value is a clean end.
+	return err == nil || err == io.EOF // Only the bare value is a clean end.
 }
 
 func unpackTar(stream io.Reader, left *allowance, visit func(record) error) error {
