@@ -7,11 +7,13 @@ import (
 	"slices"
 
 	"nodectl/planner"
+	"nodectl/state"
 	"nodectl/tasks"
 )
 
 // changeNode does the node's part of a run.
 func (r *run) changeNode(ctx context.Context, plan *planner.Plan) error {
+	r.joinAll(ctx, plan)
 	if len(r.places) > 0 {
 		if err := r.adoptOwners(ctx, plan, func(*planner.Step) bool { return true }); err != nil {
 			return err
@@ -25,7 +27,11 @@ func (r *run) changeNode(ctx context.Context, plan *planner.Plan) error {
 	if err != nil {
 		return err
 	}
-	if released || restored || len(plan.Restores)+len(r.places) > 0 {
+	releasedJointly, err := r.releaseJointly(ctx, plan)
+	if err != nil {
+		return err
+	}
+	if released || releasedJointly || restored || len(plan.Restores)+len(r.places) > 0 {
 		// What has gone or come back may have been in a declared task's way, or under it.
 		r.revise(ctx, plan, plan.Steps, false)
 	}
@@ -56,7 +62,9 @@ func (r *run) changeCluster(ctx context.Context) error {
 
 // releaseAll gives up the tasks that have left, and reports whether that changed the node.
 func (r *run) releaseAll(ctx context.Context, plan *planner.Plan) (changed bool, err error) {
+	released := map[tasks.ID]bool{}
 	for _, wave := range plan.Releases {
+		wave = slices.DeleteFunc(slices.Clone(wave), func(step *planner.Step) bool { return r.isJoint(step.Task.ID) })
 		if changed {
 			r.revise(ctx, plan, wave, true)
 		}
@@ -66,11 +74,17 @@ func (r *run) releaseAll(ctx context.Context, plan *planner.Plan) (changed bool,
 				return changed, err
 			}
 		}
+		if slices.ContainsFunc(wave, func(step *planner.Step) bool { return step.Encloses }) {
+			if _, err := r.restorePlacesOf(ctx, released); err != nil {
+				return changed, err
+			}
+		}
 		if err := r.waveAfresh(ctx, plan, wave); err != nil {
 			return changed, err
 		}
 		// A task that could not be released still needs what it came after.
 		for _, step := range wave {
+			released[step.Task.ID] = true
 			for _, id := range step.Task.After {
 				if below := plan.Step(id); r.failed[step.Task.ID] && below != nil && below.Release {
 					r.failed[id] = true
@@ -89,6 +103,10 @@ func (r *run) releaseRetained(ctx context.Context, plan *planner.Plan) error {
 		if r.record == nil || len(retained) == 0 {
 			continue
 		}
+		// The second look says anew what still has to be skipped.
+		r.report.Skipped = slices.DeleteFunc(r.report.Skipped, func(skipped state.Skipped) bool {
+			return slices.Contains(idsOf(retained), tasks.ID(skipped.Task))
+		})
 		r.revise(ctx, plan, retained, true)
 		if err := r.waveAfresh(ctx, plan, retained); err != nil {
 			return err
@@ -101,7 +119,7 @@ func (r *run) releaseRetained(ctx context.Context, plan *planner.Plan) error {
 // ready is made before any owed action, so that a unit restarts once.
 func (r *run) converge(ctx context.Context, plan *planner.Plan) error {
 	if len(r.fold.Debts) == 0 && !slices.ContainsFunc(plan.Steps, changes) {
-		return r.waveAfresh(ctx, plan, plan.Steps)
+		return r.waveAfresh(ctx, plan, r.withJointReleases(ctx, plan.Steps))
 	}
 	if err := r.adoptOwners(ctx, plan, changes); err != nil {
 		return err
@@ -163,10 +181,11 @@ func (r *run) revise(ctx context.Context, plan *planner.Plan, steps []*planner.S
 	observed := r.observe(ctx, ids)
 	for _, step := range steps {
 		revised := plan.Revise(step, observed[step.Task.ID], final)
-		if r.stillPrepared(plan, step, revised) {
+		if r.stillPrepared(plan, step, revised) || r.stillJoined(step, revised) {
 			continue
 		}
 		*step = *revised
+		delete(r.joined, step)
 		delete(r.prepared, step)
 	}
 }

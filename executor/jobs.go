@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"nodectl/internal/storage/crash"
 	"nodectl/planner"
@@ -23,6 +24,8 @@ type job struct {
 
 	outcome state.Outcome
 	err     error
+	// lasting is what the kind has said cannot be taken back.
+	lasting []string
 }
 
 // perform vets and applies jobs, and gathers their outcomes. Fresh jobs are known not to have been begun.
@@ -108,7 +111,7 @@ func (r *run) apply(interrupt context.Context, jobs []*job) {
 }
 
 func (j *job) result() state.Outcome {
-	j.outcome.Step = j.step
+	j.outcome.Step, j.outcome.Lasting = j.step, strings.Join(j.lasting, "; ")
 	if j.err != nil {
 		j.outcome.Error = j.err.Error()
 	}

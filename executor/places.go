@@ -26,6 +26,8 @@ type placeReader struct {
 	ops      []tasks.Op
 	opIDs    []stepID
 	unlogged bool
+	// jointOps are the operations of joint kinds that stand.
+	jointOps []tasks.Op
 	// derived is nil in the first pass.
 	derived map[stepID][]effect.Effect
 }
@@ -53,7 +55,7 @@ func (s *survey) readPlaces(ctx context.Context, reader *state.Reader) error {
 		}
 		p, err = pass(derived)
 	}
-	s.places, s.forgotten = p.targets.List(), p.forgotten
+	s.places, s.forgotten, s.jointOps = p.targets.List(), p.forgotten, p.jointOps
 	return err
 }
 
@@ -61,13 +63,14 @@ func (p *placeReader) add(passage state.Passage) {
 	for _, task := range passage.Forgotten {
 		p.targets.Forget(task)
 		p.forgotten[task] = true
+		p.jointOps = slices.DeleteFunc(p.jointOps, func(op tasks.Op) bool { return string(op.ID) == task })
 	}
 	run := passage.Run
 	if run == nil {
 		return
 	}
 	if passage.AfterGap {
-		p.targets, p.ops, p.opIDs = effect.Targets{}, nil, nil
+		p.targets, p.ops, p.opIDs, p.jointOps = effect.Targets{}, nil, nil, nil
 	}
 	for i := range run.Steps {
 		p.addStep(run, i)
@@ -84,14 +87,21 @@ func (p *placeReader) addStep(run *state.Run, i int) {
 	}
 	op := tasks.Op{ID: tasks.ID(step.Task)}
 	needsEffects, movesPaths := step.Unlogged && p.isRestorers(op.ID), step.Reveals && !p.isRestorers(op.ID)
-	if p.derived != nil || !step.Stands() || !needsEffects && !movesPaths {
+	derives, joint := p.derived == nil && (needsEffects || movesPaths), p.isJoint(op.ID)
+	if !step.Stands() || !derives && !joint {
 		return
 	}
 	from, fromErr := p.in.Decode(op.ID, step.Before)
 	to, toErr := p.in.Decode(op.ID, step.After)
 	// Only a kind that this version lacks fails to decode, and the plan refuses that one's release.
-	if op.From, op.To = from, to; fromErr == nil && toErr == nil {
+	if op.From, op.To = from, to; fromErr != nil || toErr != nil {
+		return
+	}
+	if derives {
 		p.ops, p.opIDs, p.unlogged = append(p.ops, op), append(p.opIDs, name), p.unlogged || needsEffects
+	}
+	if joint {
+		p.jointOps = append(p.jointOps, op)
 	}
 }
 
@@ -109,5 +119,5 @@ func strayWrites(effects []effect.Effect, targets []effect.Target) []effect.Effe
 	for i := range targets {
 		paths[targets[i].Path], places[targets[i].Place] = true, true
 	}
-	return slices.DeleteFunc(effects, func(e effect.Effect) bool { return !paths[e.Path()] || places[e.Place] })
+	return slices.DeleteFunc(effects, func(e effect.Effect) bool { return e.Shared || !paths[e.Path()] || places[e.Place] })
 }

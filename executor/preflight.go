@@ -19,6 +19,7 @@ func (r *run) preflight(ctx context.Context) (*planner.Plan, error) {
 		return nil, err
 	}
 	r.prepareAll(ctx, plan)
+	r.joinAll(ctx, plan)
 	if err := errors.Join(context.Cause(ctx), r.refusal(plan, false)); err != nil {
 		return nil, err
 	}

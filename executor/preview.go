@@ -26,6 +26,9 @@ func (x *Executor) Preview(ctx context.Context, reader *state.Reader, fold *stat
 		return nil, err
 	}
 	plan := s.plan(ctx, planner.Node)
+	for _, j := range s.findJoints(plan) {
+		s.join(ctx, j, true)
+	}
 	preview := &Preview{Steps: plan.All(), Refusal: errors.Join(s.refusal(plan, request.GuardRelease), s.impossibleActions(ctx, plan))}
 	debts := slices.Clone(fold.Debts)
 	for _, step := range preview.Steps {

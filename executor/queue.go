@@ -85,8 +85,12 @@ func (q *queue) enqueue(id tasks.ID) bool {
 		return false
 	}
 	q.moved[id] = slices.ContainsFunc(step.Task.After, func(before tasks.ID) bool { return q.moved[before] })
-	switch {
-	case step.Deferred:
+	switch joint := q.jointOf(step); {
+	case joint != nil && slices.ContainsFunc(joint.declared, isDeferred):
+		q.deferred = append(q.deferred, step)
+	case joint != nil:
+		q.ready = append(q.ready, step)
+	case step.Deferred && !q.moved[id]:
 		q.deferred = append(q.deferred, step)
 	case changes(step) || step.Adopt || step.Err != nil || q.moved[id]:
 		q.ready = append(q.ready, step)
@@ -107,8 +111,9 @@ func (q *queue) change(ctx context.Context, steps []*planner.Step, final bool) e
 		}
 		return later
 	})
-	err := q.waveAfresh(ctx, q.plan, steps)
-	if err == nil && slices.ContainsFunc(steps, q.movesPaths) {
+	wave := q.withJointReleases(ctx, steps)
+	err := q.waveAfresh(ctx, q.plan, wave)
+	if err == nil && slices.ContainsFunc(wave, q.movesPaths) {
 		_, err = q.restoreWithinReach(ctx)
 	}
 	for _, step := range steps {

@@ -14,6 +14,7 @@ import (
 //
 //  1. Other kinds release their tasks. Places on a filesystem are restored before it can be unmounted.
 //  2. The places within reach are restored, and the records of their kind's tasks with them.
+//     Then joint kinds release theirs: a package must find its files as it left them.
 //  3. The goal's tasks converge, as in any run. Each mount brings more places within reach.
 //  4. What is left is restored or reported. That includes what the goal's tasks of other kinds wrote.
 
@@ -109,6 +110,11 @@ func (r *run) yields() func(*effect.Target) bool {
 // restoreBeforeUnmount is for the places that a step may be about to put out of reach.
 func (r *run) restoreBeforeUnmount(ctx context.Context) (changed bool, err error) {
 	return r.restorePlaces(ctx, func(place *effect.Target) bool { return place.Place.Filesystem() != "" && !r.isLate(place) }, false)
+}
+
+// restorePlacesOf is for the places that some tasks wrote.
+func (r *run) restorePlacesOf(ctx context.Context, writers map[tasks.ID]bool) (changed bool, err error) {
+	return r.restorePlaces(ctx, func(place *effect.Target) bool { return writers[tasks.ID(place.Task)] }, false)
 }
 
 // restoreWithinReach is for all places but those that wait for their own kind.

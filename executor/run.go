@@ -37,6 +37,9 @@ type run struct {
 	prepared map[*planner.Step]bool
 	// preparedLate are those among them that were prepared after the first change.
 	preparedLate map[*planner.Step]bool
+	// joints has the steps of each joint kind, and joined those that their kind has rewritten.
+	joints []*jointSteps
+	joined map[*planner.Step]bool
 }
 
 // errFailed stops a run at a failure that does not stand alone. The failure is in the report.
@@ -51,7 +54,7 @@ func (x *Executor) newRun(ctx context.Context, journal *state.Journal, request *
 		survey: s, request: request, journal: journal, fold: journal.Now(), record: journal.Now().Open,
 		unpayable: map[tasks.ID]bool{}, unrestored: map[tasks.ID]bool{},
 		failed: map[tasks.ID]bool{}, moved: map[tasks.ID]bool{}, stored: map[content.Digest]bool{},
-		prepared: map[*planner.Step]bool{}, preparedLate: map[*planner.Step]bool{},
+		prepared: map[*planner.Step]bool{}, preparedLate: map[*planner.Step]bool{}, joined: map[*planner.Step]bool{},
 	}, nil
 }
 

@@ -25,6 +25,8 @@ type survey struct {
 	// places are those that a rollback has yet to bring back, and forgotten the tasks that were given up since its target.
 	places    []effect.Target
 	forgotten map[string]bool
+	// jointOps are the operations of joint kinds that a rollback goes back over.
+	jointOps []tasks.Op
 }
 
 func (x *Executor) newSurvey(ctx context.Context, reader *state.Reader, fold *state.Fold, request *Request) (*survey, error) {

@@ -83,7 +83,7 @@ func (r *run) restore(ctx context.Context, start, end int) error {
 			continue
 		}
 		j := r.jobFor(i)
-		j.From, j.To, j.Want = j.To, j.From, nil
+		j.From, j.To, j.Want, j.Unfinished = j.To, j.From, nil, !step.Succeeded()
 		if r.neededByUnrestored(j.ID) {
 			j.err = errors.New("what came after it could not be put back")
 		}
@@ -131,11 +131,12 @@ func (r *run) undoPlaces(ctx context.Context, jobs []*job) {
 	for _, e := range strayWrites(effects, targets.List()) {
 		targets.Add(&e, r.record.WriterOf(e.Step))
 	}
-	restorer, places := r.Kinds.Restorer(), make([]tasks.Restoration, len(targets.List()))
+	restorer, list := r.Kinds.Restorer(), targets.List()
+	places := make([]tasks.Restoration, len(list))
 	if restorer == nil || len(places) == 0 {
 		return
 	}
-	for i, target := range targets.List() {
+	for i, target := range list {
 		places[i].Target = target
 	}
 	restorer.Undo(r.withUndoLog(ctx, ctx, jobs), places)

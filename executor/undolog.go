@@ -21,11 +21,12 @@ type undoLog struct {
 	// steps has the step of each task. Writes that name no task go to the step first.
 	steps map[string]int
 	first int
+	jobs  []*job
 }
 
 // withUndoLog returns the context in which jobs write. Interrupt ends their long reads.
 func (r *run) withUndoLog(ctx, interrupt context.Context, jobs []*job) context.Context {
-	log := &undoLog{run: r, steps: make(map[string]int, len(jobs))}
+	log := &undoLog{run: r, jobs: jobs, steps: make(map[string]int, len(jobs))}
 	for _, j := range slices.Backward(jobs) {
 		log.steps[string(j.ID)], log.first = j.step, j.step
 	}
@@ -70,6 +71,16 @@ func (l *undoLog) Cancel(number int) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	l.run.next.Cancelled = append(l.run.next.Cancelled, number)
+}
+
+func (l *undoLog) NoteLasting(task, reason string) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	for _, j := range l.jobs {
+		if string(j.ID) == task {
+			j.lasting = append(j.lasting, reason)
+		}
+	}
 }
 
 // hasWritten reports whether a step has an effect that was not cancelled.

@@ -49,6 +49,14 @@ func (in *Input) Plan(declared []*tasks.Task, leaving [][]*tasks.Task, observed 
 	return p
 }
 
+// AddRelease gives a task that has no step a release that changes nothing.
+func (p *Plan) AddRelease(id tasks.ID) {
+	if p.byID[id] == nil {
+		p.byID[id] = &Step{Task: &tasks.Task{ID: id}, Release: true, Repair: p.in.failsAlone(id)}
+		p.Releases = append(p.Releases, []*Step{p.byID[id]})
+	}
+}
+
 // Step returns the step of a task, or nil.
 func (p *Plan) Step(id tasks.ID) *Step { return p.byID[id] }
 

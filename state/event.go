@@ -184,6 +184,8 @@ type Outcome struct {
 	Untouched bool `json:"untouched,omitempty"`
 	// Stale means that the node had changed since the step was planned, so the task was planned again.
 	Stale bool `json:"stale,omitempty"`
+	// Lasting says what the step did that cannot be taken back.
+	Lasting string `json:"lasting,omitempty"`
 }
 
 // Debt is a restart, reload or command that is owed.

@@ -63,6 +63,9 @@ type Change struct {
 	Quiet bool
 	// Reveals means that the change can alter what later tasks see, as a mount does. They are observed again.
 	Reveals bool
+	// Encloses, in the answer of Release, means that a folder goes which later tasks may have
+	// written in, as a user's home does. A rollback takes their files back first.
+	Encloses bool
 	// Deferred means that To cannot be known until earlier work is done. The
 	// task is diffed again, as late as possible, with Situation.Final set.
 	Deferred bool

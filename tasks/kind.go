@@ -56,6 +56,8 @@ type Op struct {
 	From, To State
 	// Want is nil in a release and in an undo.
 	Want Desired
+	// Unfinished means, in an undo, that the change failed or is not known to have been made.
+	Unfinished bool
 }
 
 // Preparer is a Kind whose changes need work, such as a new key, before they

@@ -56,7 +56,25 @@ func (s *session) diff(situation tasks.Situation) tasks.Change {
 	change, err := s.Want.Diff(situation)
 	require.NoError(s.failures, err)
 	require.False(s.failures, situation.Final && change.Deferred, "a final diff must not be deferred")
-	return change
+	return s.join(situation, s.Want, change)
+}
+
+// join has a tasks.Joint kind rewrite a change. want is nil in a release.
+func (s *session) join(situation tasks.Situation, want tasks.Desired, change tasks.Change) tasks.Change {
+	joint, ok := s.Kind.(tasks.Joint)
+	if !ok || change.Deferred || change.Action == "" && !situation.Rollback {
+		return change
+	}
+	joining := &tasks.Joining{
+		Parts:    []tasks.Part{{ID: s.ID, Past: situation.Past, Want: want, Former: situation.Previous, Change: change}},
+		Rollback: situation.Rollback,
+	}
+	if situation.Rollback {
+		joining.Since = []tasks.Op{s.op}
+	}
+	require.NoError(s.failures, joint.Join(s.t.Context(), joining))
+	require.NoError(s.failures, joining.Parts[0].Err)
+	return joining.Parts[0].Change
 }
 
 // prepare turns a change of the declared task into an operation.
@@ -135,7 +153,7 @@ func (s *session) release(past Past, rollback bool) tasks.Change {
 	situation.Rollback = rollback
 	change, err := s.Kind.Release(situation)
 	require.NoError(s.failures, err)
-	if change.Action != "" {
+	if change = s.join(situation, nil, change); change.Action != "" {
 		require.NotEmpty(s.failures, change.Reason, "a release must say why")
 		s.apply(s.record(situation, change, nil))
 	}

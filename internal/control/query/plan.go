@@ -63,7 +63,7 @@ func PlanRollback(ctx context.Context, e *env.Env, options rollback.Options) *ou
 		return e.Refused(err)
 	}
 	o := preview(ctx, e, fold, request)
-	o.AddLasting(rollback.LeftByRollback(e.Reader, &request.Began, fold.Seq))
+	o.AddLasting(rollback.LeftByRollback(e.Reader, &request.Began, fold.Seq, fold.Seq))
 	return o
 }
 

@@ -16,6 +16,9 @@ func LeftByUndo(reader *state.Reader, run *state.Run) ([]report.Lasting, error) 
 		return nil, nil
 	}
 	lasting, err := commandsRun(reader, run.First, run.Last)
+	if err == nil {
+		lasting, err = addNotes(lasting, reader, run.First, run.Last)
+	}
 	for i := range run.Steps {
 		step := &run.Steps[i]
 		repair := report.Lasting{ID: cmp.Or(step.PartOf, step.Task), Reason: "it was repaired, and a repair stays"}
@@ -26,12 +29,43 @@ func LeftByUndo(reader *state.Reader, run *state.Run) ([]report.Lasting, error) 
 	return lasting, err
 }
 
-// LeftByRollback lists the commands that were run between a rollback's target and the event last.
-func LeftByRollback(reader *state.Reader, rollback *state.Began, last uint64) ([]report.Lasting, error) {
+// LeftByRollback lists what stays of the runs between a rollback's target and the event before. If the
+// rollback has been made, last is its last event, and otherwise it equals before.
+func LeftByRollback(reader *state.Reader, rollback *state.Began, before, last uint64) ([]report.Lasting, error) {
 	if rollback.Back == nil {
 		return nil, nil
 	}
-	return commandsRun(reader, rollback.Back.Seq+1, last)
+	lasting, err := commandsRun(reader, rollback.Back.Seq+1, before)
+	if err != nil {
+		return lasting, err
+	}
+	return addNotes(lasting, reader, rollback.Back.Seq+1, last)
+}
+
+// addNotes adds what the kinds themselves have said cannot be taken back, between two events.
+func addNotes(lasting []report.Lasting, reader *state.Reader, first, last uint64) ([]report.Lasting, error) {
+	var steps []string
+	err := reader.Events(first, last, func(event *state.Event, _ string) error {
+		if event.Began != nil {
+			steps = nil
+		}
+		for i := range event.Intents {
+			steps = append(steps, cmp.Or(event.Intents[i].PartOf, event.Intents[i].Task))
+		}
+		for _, outcome := range slices.Concat(event.Outcomes, event.Restored) {
+			if outcome.Lasting == "" || outcome.Step >= len(steps) {
+				continue
+			}
+			if note := (report.Lasting{ID: steps[outcome.Step], Reason: outcome.Lasting}); !slices.Contains(lasting, note) {
+				lasting = append(lasting, note)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		err = fmt.Errorf("cannot tell what is not taken back: %w", err)
+	}
+	return lasting, err
 }
 
 // commandsRun lists the tasks whose command was started between two events, such as a file's onChange or a

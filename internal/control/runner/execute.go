@@ -34,7 +34,7 @@ func (s *session) execute(ctx context.Context, request executor.Request) *outcom
 	result, err := s.apply(ctx, request)
 	o := s.outcomeOf(ctx, result, err)
 	if o.Result.Succeeded() || o.Run != nil && o.Run.Committed {
-		o.AddLasting(rollback.LeftByRollback(s.env.Reader, &request.Began, before))
+		o.AddLasting(rollback.LeftByRollback(s.env.Reader, &request.Began, before, s.fold.Seq))
 	}
 	return o
 }

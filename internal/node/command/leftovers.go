@@ -39,6 +39,9 @@ func Supervise(ctx context.Context, stateDir string, log zerolog.Logger) context
 	return context.WithValue(ctx, recordFolderKey{}, folder)
 }
 
+// Supervised reports whether a context is that of a run, which holds the run lock.
+func Supervised(ctx context.Context) bool { return ctx.Value(recordFolderKey{}) != nil }
+
 // leftoverSession finds the session of a recorded command, if any of it is still running.
 // The number alone is not enough, since the kernel may have given it to another process.
 func leftoverSession(path string) (int, bool) {

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"nodectl/internal/storage/content"
 	"nodectl/internal/storage/crash"
 	"nodectl/internal/storage/effect"
 )
@@ -40,6 +41,8 @@ type Write struct {
 	To Entry
 	// InPlace writes into an existing file's inode, which is not atomic.
 	InPlace bool
+	// Shared means that the write changes only a part of the file, which its kind takes back itself.
+	Shared bool
 	// Group, if set, ties writes together: none is renamed into place unless all could be staged.
 	Group string
 	// Task is who the undo log names for the write. The default is the context's.
@@ -53,6 +56,8 @@ type Expectation struct {
 	Place effect.Place
 	// Absent means that nothing must be there but what the write would leave.
 	Absent bool
+	// Digest, if set, is what the file must hold, unless it holds what the write would leave.
+	Digest content.Digest
 }
 
 // job is a write under way.

@@ -62,6 +62,9 @@ type Effect struct {
 	InPlace bool `json:"inPlace,omitempty"`
 	// Private means that a folder above the place shuts other users out.
 	Private bool `json:"private,omitempty"`
+	// Shared means that the write changes one part of a file whose rest is others'. The
+	// kind takes that part back itself, so the place as a whole is not restored.
+	Shared bool `json:"shared,omitempty"`
 	// Staging means that a temporary copy is made beside the place, which itself is left alone.
 	Staging bool `json:"staging,omitempty"`
 	// Undo means that the write takes an earlier one of its run back.

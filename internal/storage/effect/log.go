@@ -14,6 +14,8 @@ type Log interface {
 	Record([]Effect) (first int, err error)
 	// Cancel says that a recorded effect was not made, and will not be.
 	Cancel(number int)
+	// NoteLasting adds to a task's outcome what cannot be taken back.
+	NoteLasting(task, reason string)
 }
 
 // Run is what a write needs to know of the run that it is part of.

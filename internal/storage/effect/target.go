@@ -16,6 +16,8 @@ type Target struct {
 	Writer
 	LastTask string
 	lastRun  int
+	// shared means that all effects so far were Shared.
+	shared bool
 }
 
 // Writer describes the step that an effect belongs to.
@@ -30,7 +32,7 @@ type Writer struct {
 
 // NewTarget returns the target that takes one effect back.
 func NewTarget(e *Effect, by Writer) Target {
-	t := Target{Place: e.Place, Path: e.Path(), To: e.Before, Writer: by}
+	t := Target{Place: e.Place, Path: e.Path(), To: e.Before, Writer: by, shared: e.Shared}
 	t.leave(e, by)
 	return t
 }
@@ -39,6 +41,12 @@ func NewTarget(e *Effect, by Writer) Target {
 func (t *Target) Add(e *Effect, by Writer) {
 	// Within a run, a Before may repeat: a crash can come between recording an effect and making it.
 	switch {
+	case e.Shared && t.To.LeavesContent():
+		return
+	case t.shared && (t.Left == nil || !t.Left.Same(e.Before) || e.Before.LeavesContent()):
+		// Others have written there since, or the content is still shared with them.
+		*t = NewTarget(e, by)
+		return
 	case t.CancelsOut() && !t.Left.Same(e.Before) && by.Run != t.lastRun, t.To.LeavesContent() && e.Before.Type != File:
 		// nodectl had given the place back, or never had its content. What others put there since is what it found.
 		*t = NewTarget(e, by)
@@ -46,6 +54,7 @@ func (t *Target) Add(e *Effect, by Writer) {
 	case t.To.LeavesContent():
 		t.To.Digest = e.Before.Digest
 	}
+	t.shared = t.shared && e.Shared
 	t.leave(e, by)
 }
 
@@ -100,8 +109,10 @@ func (all *Targets) Forget(task string) {
 // IsOf reports whether a task was the first or the last to write the place.
 func (t *Target) IsOf(task string) bool { return t.Task == task || t.LastTask == task }
 
-// List returns the targets in the order that their places were first written.
-func (all *Targets) List() []Target { return all.list }
+// List returns the targets in the order that their places were first written. It leaves out those that are only shared.
+func (all *Targets) List() []Target {
+	return slices.DeleteFunc(slices.Clone(all.list), func(t Target) bool { return t.shared })
+}
 
 // Overwritten returns the effects that destroyed a file which the others neither wrote nor brought back.
 func Overwritten(effects []Effect) []Effect {
