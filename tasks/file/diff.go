@@ -17,6 +17,9 @@ func (d *Desired) Diff(s tasks.Situation) (tasks.Change, error) {
 	if isTree(s.ID) {
 		return change, nil
 	}
+	if d.Embeds != nil {
+		return d.diffEmbedding(s, now)
+	}
 	to := d.releaseToParent(s, now)
 	if to == nil {
 		if now.around.excused || d.Parent && now.around.leadsToFolder && !d.succeedsOwn(s, now) {
@@ -41,6 +44,10 @@ func (d *Desired) Diff(s tasks.Situation) (tasks.Change, error) {
 	describe(s, d, now, to, &change)
 	if found := remember(s.Past, stateOf(change.From), to); found != nil {
 		change.Found = found
+	}
+	if here := visitsOf(s.Past, now).at(now.Place); d.IfExists && here != nil && !here.Found.Exists() {
+		// The path has appeared since, and is not nodectl's to remove.
+		change.Found = change.From
 	}
 	return change, nil
 }

@@ -27,6 +27,8 @@ func isTree(id tasks.ID) bool { return id.Name() != "/" && strings.HasSuffix(str
 type Desired struct {
 	Type   rootfs.Type    `json:"type,omitempty"`
 	Digest content.Digest `json:"content,omitempty"`
+	// Embeds stands in for Digest.
+	Embeds *Embedding `json:"embeds,omitempty"`
 	// Target is escaped by package bytename.
 	Target string  `json:"target,omitempty"`
 	Mode   *uint32 `json:"mode,omitempty"`
@@ -41,6 +43,8 @@ type Desired struct {
 
 	// Unless is a path, perhaps the task's own, while which exists the task is left alone.
 	Unless string `json:"unless,omitempty"`
+	// IfExists leaves the task alone while its path does not exist.
+	IfExists bool `json:"ifExists,omitempty"`
 	// Replace allows taking the place of another type, and of a folder with all in it.
 	Replace bool `json:"replace,omitempty"`
 	InPlace bool `json:"inPlace,omitempty"`
@@ -51,11 +55,16 @@ type Desired struct {
 }
 
 // Content implements tasks.Desired.
-func (d *Desired) Content() []content.Digest { return rootfs.Entry{Digest: d.Digest}.Content() }
+func (d *Desired) Content() []content.Digest {
+	if d.Embeds != nil {
+		return []content.Digest{d.Embeds.Text}
+	}
+	return rootfs.Entry{Digest: d.Digest}.Content()
+}
 
 // leavesContent reports whether others decide what an existing file holds.
 func (d *Desired) leavesContent() bool {
-	return d.Unless != "" || d.Type == rootfs.File && d.Digest == ""
+	return d.Unless != "" || d.Type == rootfs.File && d.Digest == "" && d.Embeds == nil
 }
 
 // desiredOf returns nil for nil.

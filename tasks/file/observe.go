@@ -41,6 +41,10 @@ func (k *kind) Observe(ctx context.Context, subjects []tasks.Subject) []tasks.Ob
 		i, seen := asked[n], &sightings[n]
 		want, now, err := desiredOf(subjects[i].Want), &states[i], seen.Err
 		now.take(seen, queries[n].Path)
+		now.around.excused = now.around.excused || want != nil && want.IfExists && !now.Exists()
+		if err == nil && want != nil && want.Embeds != nil {
+			now.around.embedded, err = k.embed(ctx, want.Embeds)
+		}
 		if err == nil {
 			err = k.surround(ctx, subjects[i], now)
 		}

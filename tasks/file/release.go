@@ -43,6 +43,8 @@ type release struct {
 func (r *release) giveBack(now *state, here *visit) error {
 	to := asFound(r.Past, here)
 	switch {
+	case r.was.IfExists && !to.Exists():
+		return nil
 	case len(to.Tree) == 0 && (now.Same(to) || r.was.neverChanged(here)):
 		return nil
 	case now.Type == rootfs.Special || to.Type == rootfs.Special || now.Exists() && now.Type != here.Left.Type:

@@ -92,7 +92,7 @@ func goalOf(r *tasks.Restoration) rootfs.Entry {
 		return to
 	case earlier.Place != "" && fullPlace(earlier.Place, r.Target.Path) != r.Target.Place:
 		return to
-	case want.Unless != "" && (to.Exists() || want.Unless != r.Target.Path), want.Parent && to.Type == rootfs.Symlink, earlier.Type != want.Type:
+	case want.IfExists && !to.Exists(), want.Unless != "" && (to.Exists() || want.Unless != r.Target.Path), want.Parent && to.Type == rootfs.Symlink, earlier.Type != want.Type:
 		return to
 	case to.Type != earlier.Type && earlier.LeavesContent():
 		// The content was others', and is gone. The task makes the file anew.

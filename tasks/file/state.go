@@ -42,7 +42,7 @@ type state struct {
 
 // surroundings are what a diff needs to know of the node besides the path itself.
 type surroundings struct {
-	// excused means that Desired.Unless exists.
+	// excused means that Desired.Unless exists, or that the path is missing and Desired.IfExists is set.
 	excused       bool
 	leadsToFolder bool
 	mountPoint    bool
@@ -55,6 +55,8 @@ type surroundings struct {
 	children []string
 	// elsewhere has, in a release, the task's other places that are within reach.
 	elsewhere map[effect.Place]*state
+	// embedded is the content that Desired.Embeds comes to.
+	embedded content.Digest
 	// wantsKey means that the wanted content is a private key.
 	wantsKey bool
 	owner    owner.Lookup
