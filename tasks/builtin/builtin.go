@@ -88,7 +88,8 @@ func (n *Node) Compile(ctx context.Context, variables map[string]string, files .
 		}
 		inputs[i] = spec.Input{Name: file.Path, Base: base, Data: file.Data}
 	}
-	s, warnings, err := compile.Format().Read(inputs, spec.Options{Set: variables, Fact: n.fact})
+	download := func(url string) ([]byte, error) { return n.parts.Fetch.Read(ctx, url, spec.MaxSize) }
+	s, warnings, err := compile.Format().Read(inputs, spec.Options{Set: variables, Fact: n.fact, Download: download})
 	if err != nil {
 		return nil, warnings, err
 	}

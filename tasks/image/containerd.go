@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"os"
@@ -78,4 +79,8 @@ func (c *containerd) pull(ctx context.Context, reference Reference) error {
 		_, err = command.Output(ctx, pullTimeout, slices.Concat(ctr, []string{"--plain-http", string(reference)}))
 	}
 	return err
+}
+
+func (c *containerd) load(ctx context.Context, archive io.Reader) error {
+	return command.Options{Timeout: pullTimeout, Input: archive}.Run(ctx, "ctr", "--address", c.path, "--namespace", namespace, "images", "import", "-")
 }

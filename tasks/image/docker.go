@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"path/filepath"
 
@@ -40,4 +41,8 @@ func (d *docker) call(ctx context.Context, method, path string) (found bool, err
 func (d *docker) pull(ctx context.Context, reference Reference) error {
 	_, err := command.Output(ctx, pullTimeout, []string{"docker", "--host", "unix://" + d.path, "pull", string(reference)})
 	return err
+}
+
+func (d *docker) load(ctx context.Context, archive io.Reader) error {
+	return command.Options{Timeout: pullTimeout, Input: archive}.Run(ctx, "docker", "--host", "unix://"+d.path, "load")
 }

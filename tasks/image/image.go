@@ -3,6 +3,7 @@ package image
 
 import (
 	"nodectl/internal/storage/content"
+	"nodectl/internal/storage/effect"
 	"nodectl/tasks"
 )
 
@@ -18,6 +19,8 @@ const (
 // Desired says which runtime is to have the image.
 type Desired struct {
 	Runtime Runtime `json:"runtime"`
+	// Archive is a tar file that holds the image, if it is not to be pulled.
+	Archive content.Digest `json:"archive,omitempty"`
 }
 
 // state says whether a runtime has the image.
@@ -26,10 +29,12 @@ type state struct {
 	Present bool    `json:"present,omitempty"`
 	// Unknown means that the runtime did not answer, or could not be asked.
 	Unknown bool `json:"unknown,omitempty"`
+	// Archive is the file that nodectl imports it from, or last did.
+	Archive content.Digest `json:"archive,omitempty"`
 }
 
-// Content is empty, since the runtime stores the image.
-func (*Desired) Content() []content.Digest { return nil }
+// Content is the archive. The runtime stores an image that is pulled.
+func (d *Desired) Content() []content.Digest { return effect.Entry{Digest: d.Archive}.Content() }
 
 // Diff asks for an image that is missing. A tag that has moved in the registry is not followed.
 func (d *Desired) Diff(s tasks.Situation) (tasks.Change, error) {
@@ -37,10 +42,13 @@ func (d *Desired) Diff(s tasks.Situation) (tasks.Change, error) {
 	switch {
 	case s.Offline:
 		return tasks.Change{Skipped: []tasks.Skip{{Action: tasks.Create, Reason: "it needs a running " + string(d.Runtime)}}}, nil
-	case seen.Present:
+	case seen.Present && (d.Archive == "" || d.Archive == seen.Archive):
 		return tasks.Change{}, nil
 	}
-	change := tasks.Change{Action: tasks.Create, Reason: "not in " + string(d.Runtime), To: &state{Runtime: d.Runtime, Present: true}}
+	change := tasks.Change{Action: tasks.Create, Reason: "not in " + string(d.Runtime), To: &state{Runtime: d.Runtime, Present: true, Archive: d.Archive}}
+	if seen.Present {
+		change.Action, change.Reason = tasks.Update, "it has not been imported from this archive"
+	}
 	if seen.Unknown {
 		change.Reason = string(d.Runtime) + " is not up yet; the image is pulled if it is missing then"
 	}
@@ -65,7 +73,7 @@ func (s *state) Same(other tasks.State) bool {
 	return s.Unknown || o.Unknown || s.Runtime != o.Runtime || s.Present == o.Present
 }
 
-func (*state) Content() []content.Digest { return nil }
+func (s *state) Content() []content.Digest { return effect.Entry{Digest: s.Archive}.Content() }
 
 func (s *state) View() tasks.View {
 	if !s.Present {

@@ -101,7 +101,7 @@ func TestAPullIsGivenUp(t *testing.T) {
 
 func TestARuntimeThatIsDownIsNoDriftAndIsWaitedFor(t *testing.T) {
 	k, want := newKind(t), &Desired{Runtime: Docker}
-	seen := k.Observe(t.Context(), []tasks.Subject{{ID: app, Want: want}})[0]
+	seen := k.Observe(t.Context(), []tasks.Subject{{ID: app, Want: want, Past: tasktest.Past{}}})[0]
 	require.NoError(t, seen.Err)
 	assert.True(t, seen.State.Same(&state{Runtime: Docker, Present: true}))
 

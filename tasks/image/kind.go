@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
 	"golang.org/x/sync/errgroup"
 
 	"nodectl/internal/node/host"
+	"nodectl/internal/remote/fetch"
 	"nodectl/internal/storage/crash"
 	"nodectl/tasks"
 )
@@ -24,6 +26,7 @@ const (
 type store interface {
 	has(context.Context, Reference) (bool, error)
 	pull(context.Context, Reference) error
+	load(ctx context.Context, archive io.Reader) error
 	remove(context.Context, Reference) error
 }
 
@@ -67,6 +70,9 @@ func (k *kind) Observe(ctx context.Context, subjects []tasks.Subject) []tasks.Ob
 				delete(stores, seen.Runtime)
 				err = nil
 			}
+		}
+		if last, known := subject.Past.Last().(*state); known && seen.Present {
+			seen.Archive = last.Archive
 		}
 		observations[i] = tasks.Observation{State: seen, Err: err}
 	}
@@ -126,10 +132,32 @@ func (k *kind) apply(ctx context.Context, stores map[Runtime]store, op tasks.Op,
 	if err != nil {
 		return fmt.Errorf("cannot pull it: %w; start %s.service, or declare it under services", err, to.Runtime)
 	}
-	if present {
+	switch {
+	case to.Archive != "" && (!present || op.From.(*state).Archive != to.Archive):
+		return k.load(ctx, images, reference, to.Archive)
+	case present:
 		return nil
 	}
 	return k.pull(ctx, images, reference)
+}
+
+func (k *kind) load(ctx context.Context, images store, reference Reference, archive tasks.Digest) error {
+	stored, err := k.host.Content.Open(ctx, archive)
+	if err != nil {
+		return err
+	}
+	defer stored.Close()
+	plain, err := fetch.Decompressed(stored)
+	if err == nil {
+		err = images.load(ctx, plain)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot import it: %w", err)
+	}
+	if present, err := images.has(ctx, reference); err != nil || present {
+		return err
+	}
+	return errors.New("the archive was imported, and did not bring an image of this name")
 }
 
 func (k *kind) pull(ctx context.Context, images store, reference Reference) error {

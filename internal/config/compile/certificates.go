@@ -36,8 +36,12 @@ func (c *compiler) certificates(ctx context.Context) {
 	var withCA []func()
 	for i := range c.spec.Certificates {
 		declared := &c.spec.Certificates[i]
-		if e, want := s.certificate(ctx, declared); e != nil && declared.CA != "" {
+		e, want := s.certificate(ctx, declared)
+		if e != nil && declared.CA != "" {
 			withCA = append(withCA, func() { s.caFile(declared, e, *want) })
+		}
+		if e != nil && declared.Kubeconfig != nil {
+			s.kubeconfig(ctx, declared, e, want.Signer)
 		}
 	}
 	// A `ca` may name the file of a signer that is declared further down.
@@ -69,6 +73,7 @@ func (s *certificateSection) certificate(ctx context.Context, declared *spec.Cer
 	e.link(declared.Entry, want.Type == pki.CA)
 	e.trigger(declared.Triggers)
 	e.followSigner(signer)
+	e.owners = []string{declared.Owner, declared.Group}
 	if problem := certificateProblem(declared, signer); problem != "" {
 		s.fail(declared.At.Errorf("certificate %s: %s", declared.Name, problem))
 		return nil, nil
@@ -129,7 +134,7 @@ func (s *certificateSection) caFile(declared *spec.Certificate, owner *entry, of
 	e := s.byID[certID(declared.CA)]
 	if e == nil {
 		e = s.add(declared.At, certID(declared.CA), want)
-		e.PartOf, e.writes = owner.ID, []string{declared.CA}
+		e.PartOf, e.writes, e.owners = owner.ID, []string{declared.CA}, owner.owners
 		if e.followSigner(source); len(e.reads) > 0 {
 			// A task that the certificate waits for may create the signer's files.
 			e.link(declared.Entry, false)

@@ -38,6 +38,11 @@ type entry struct {
 	reads []string
 	// paysWith is like reads, for paths that only its owed actions need, such as a probe's binary.
 	paysWith []string
+	// touches are paths that it changes in part, and shares with others. With needsFolder, their parents are created.
+	touches     []string
+	needsFolder bool
+	// owners are the users and groups that it names.
+	owners []string
 	// toldAfter are the tasks that its `after` names, without the links that follow from paths.
 	toldAfter []tasks.ID
 }
@@ -46,11 +51,14 @@ type entry struct {
 func Tasks(ctx context.Context, h *host.Host, fs *rootfs.FS, fetcher *fetch.Fetcher, s *spec.Merged) (tasks.Set, error) {
 	c := &compiler{host: h, fs: fs, fetch: fetcher, spec: s, byID: map[tasks.ID]*entry{}}
 	for _, kind := range registrations {
-		kind.compile(c, ctx)
+		if kind.compile != nil {
+			kind.compile(c, ctx)
+		}
 	}
 	c.linkPaths()
 	c.markNeededMounts()
 	c.delayParents()
+	c.linkNeeds()
 	c.orderUnits()
 	if err := errors.Join(append(c.problems, ctx.Err())...); err != nil {
 		return nil, err

@@ -11,15 +11,20 @@ import (
 	"nodectl/internal/storage/content"
 	"nodectl/tasks"
 	"nodectl/tasks/file"
+	"nodectl/tasks/image"
 )
 
 func (c *compiler) files(ctx context.Context) {
 	var trees []*tree
 	for i := range c.spec.Files {
 		f := &c.spec.Files[i]
+		if f.Glob {
+			c.addGlob(f)
+			continue
+		}
 		e := c.addFileOrShareFolder(f)
 		switch {
-		case len(f.Source) == 0 && f.Asset == "":
+		case len(f.Source) == 0 && f.Asset == "" && f.Image == "":
 		case f.Type != string(rootfs.Directory):
 			var err error
 			fileOf(e).Digest, err = c.fetchFile(ctx, f)
@@ -30,6 +35,11 @@ func (c *compiler) files(ctx context.Context) {
 	}
 	// Trees come last, so that their members give way to what is declared.
 	c.addTrees(ctx, trees)
+	for i := range c.spec.Files {
+		if f := &c.spec.Files[i]; f.Purge {
+			c.addPurge(f)
+		}
+	}
 }
 
 // addFileOrShareFolder lets several entries name one folder, as trees that merge do.
@@ -53,15 +63,10 @@ func unlistedFolder(f *spec.File) *entry {
 func (c *compiler) addFile(f spec.File) *entry {
 	want := &file.Desired{
 		Type: typeOf(f.Type), Target: f.Target, Mode: (*uint32)(f.Mode), Owner: f.Owner, Group: f.Group,
-		Validate: f.Validate, Unless: f.Creates, Replace: f.Replace, InPlace: f.InPlace,
+		Validate: f.Validate, Unless: f.Creates, IfExists: f.IfExists, Replace: f.Replace, InPlace: f.InPlace, Secrecy: secrecyOf(f.Secret),
 	}
 	if f.Content != nil {
 		want.Digest = c.host.Content.Add([]byte(*f.Content))
-	}
-	if f.Secret != nil {
-		if want.Secrecy = tasks.Public; *f.Secret {
-			want.Secrecy = tasks.Secret
-		}
 	}
 	if f.IfMissing {
 		want.Unless = f.Path
@@ -73,6 +78,9 @@ func (c *compiler) addFile(f spec.File) *entry {
 	e.link(f.Entry, want.Type == rootfs.Absent || want.Unless != "")
 	e.trigger(f.Triggers)
 	e.writes, want.Keep = []string{f.Path}, e.Keep
+	if f.Owner+f.Group != "" {
+		e.owners = []string{f.Owner, f.Group}
+	}
 	if len(f.Validate) > 0 {
 		e.reads = f.Validate[:1:1]
 	}
@@ -80,6 +88,16 @@ func (c *compiler) addFile(f spec.File) *entry {
 		want.OnChange, e.paysWith = append(want.OnChange, command), append(e.paysWith, command[:min(1, len(command))]...)
 	}
 	return e
+}
+
+func secrecyOf(secret *bool) tasks.Secrecy {
+	switch {
+	case secret == nil:
+		return ""
+	case *secret:
+		return tasks.Secret
+	}
+	return tasks.Public
 }
 
 // fileOf returns nil for an entry of another kind.
@@ -121,6 +139,12 @@ func (c *compiler) fetchFile(ctx context.Context, f *spec.File) (content.Digest,
 	case f.Asset != "":
 		found, err := c.fetch.Asset(ctx, c.spec.AssetSources(), f.Asset)
 		return found.Digest, err
+	case f.Image != "":
+		reference, err := image.ParseReference(f.Image)
+		if err != nil {
+			return "", err
+		}
+		return c.fetch.ImageFile(ctx, string(reference), f.Member, c.sourceOf(f))
 	case f.Member != "":
 		found, err := c.fetch.Member(ctx, c.sourceOf(f), f.Member)
 		return found.Digest, err
@@ -136,6 +160,8 @@ func (c *compiler) failSource(f *spec.File, err error) {
 	key := "source"
 	if f.Asset != "" {
 		key = "asset"
+	} else if f.Image != "" {
+		key = "image"
 	}
 	c.fail(f.At.Of(key).Errorf("%s: %w", f.Path, err))
 }

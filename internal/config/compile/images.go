@@ -2,14 +2,18 @@ package compile
 
 import (
 	"context"
+	"errors"
 	"slices"
 
+	"nodectl/internal/config/spec"
+	"nodectl/internal/remote/fetch"
+	"nodectl/internal/storage/content"
 	"nodectl/tasks"
 	"nodectl/tasks/image"
 )
 
 // images declares the pulls, after the runtime and its configuration.
-func (c *compiler) images(context.Context) {
+func (c *compiler) images(ctx context.Context) {
 	if len(c.spec.Images) == 0 {
 		return
 	}
@@ -19,22 +23,45 @@ func (c *compiler) images(context.Context) {
 		return
 	}
 	inputs := c.filesUnder("/etc/" + string(runtime) + "/")
+	for _, edit := range c.spec.Edits {
+		if within(edit.Path, "/etc/"+string(runtime)) && len(edit.After) == 0 {
+			inputs = append(inputs, tasks.NewID("edit", edit.Name))
+		}
+	}
 	if service := unitID(string(runtime) + ".service"); c.byID[service] != nil {
 		inputs = append(inputs, service)
 	}
 	seen := map[image.Reference]bool{}
-	for _, declared := range c.spec.Images {
-		reference, err := image.ParseReference(declared.Name)
+	add := func(at spec.Position, name string, archive content.Digest) {
+		reference, err := image.ParseReference(name)
 		if err != nil {
-			c.fail(declared.At.Errorf("cannot pull the image %q: %w", declared.Name, err))
+			c.fail(at.Errorf("cannot pull the image %q: %w", name, err))
 		}
 		if err != nil || seen[reference] {
-			continue
+			return
 		}
 		seen[reference] = true
-		e := c.add(declared.At, tasks.NewID("image", declared.Name), &image.Desired{Runtime: runtime})
+		e := c.add(at, tasks.NewID("image", name), &image.Desired{Runtime: runtime, Archive: archive})
 		// An image that leaves the spec is left to the kubelet's collector, so that a rollback needs no registry.
 		e.After, e.Keep = slices.Clone(inputs), true
+	}
+	// Archives come first, so that an image which is also named is not pulled.
+	for _, declared := range c.spec.Images {
+		if declared.Archive == "" {
+			continue
+		}
+		archive, names, err := c.imageArchive(ctx, declared)
+		if err != nil && !errors.Is(err, fetch.ErrNoNetwork) {
+			c.fail(declared.At.Errorf("cannot import the images of %s: %w", fetch.Redact(declared.Archive), err))
+		}
+		for _, name := range names {
+			add(declared.At, name, archive)
+		}
+	}
+	for _, declared := range c.spec.Images {
+		if declared.Archive == "" {
+			add(declared.At, declared.Name, "")
+		}
 	}
 }
 

@@ -33,7 +33,7 @@ func TestKernelTasksComeInOrder(t *testing.T) {
 		KernelModules: []spec.Named{{Name: "br_netfilter"}, {Name: "br-netfilter"}},
 		Sysctls:       []spec.Sysctl{{Key: "net.ipv4.conf.a.1.tag", Value: "1"}, {Key: "net.ipv4.ip_forward", Value: "1"}},
 		Swap:          &spec.Named{Name: "off"},
-		Images:        []spec.Named{{Name: "alpine"}, {Name: "docker.io/library/alpine:latest"}},
+		Images:        []spec.Image{{Name: "alpine"}, {Name: "docker.io/library/alpine:latest"}},
 	})
 	require.NoError(t, err)
 
@@ -59,7 +59,7 @@ func TestKernelProblemsAreToldAtOnceWithTheirPlaces(t *testing.T) {
 		Sysctls: []spec.Sysctl{
 			{At: at(1), Key: "vm.swappiness", Value: "1"}, {At: at(2), Key: "vm/swappiness", Value: "2"}, {At: at(3), Key: "net.*"},
 		},
-		Images: []spec.Named{{At: at(4), Name: "Alpine"}},
+		Images: []spec.Image{{At: at(4), Name: "Alpine"}},
 	})
 	for _, problem := range []string{
 		"a.yaml:2:3: the sysctl vm/swappiness is also set at a.yaml:1:3",

@@ -10,13 +10,18 @@ import (
 	"nodectl/internal/node/systemd"
 	"nodectl/internal/remote/fetch"
 	"nodectl/tasks"
+	"nodectl/tasks/account"
 	"nodectl/tasks/addon"
 	"nodectl/tasks/cert"
 	"nodectl/tasks/check"
+	"nodectl/tasks/command"
+	"nodectl/tasks/edit"
 	"nodectl/tasks/file"
 	"nodectl/tasks/image"
 	"nodectl/tasks/module"
 	"nodectl/tasks/mount"
+	"nodectl/tasks/packages"
+	"nodectl/tasks/pathset"
 	"nodectl/tasks/service"
 	"nodectl/tasks/swap"
 	"nodectl/tasks/sysctl"
@@ -34,7 +39,7 @@ type Clients struct {
 type registration struct {
 	// Kind holds the section of a spec that declares the tasks, and the rule for their IDs.
 	spec.Kind
-	// compile turns the section's entries into tasks.
+	// compile turns the section's entries into tasks. It is nil if another kind's compiler does that.
 	compile func(*compiler, context.Context)
 	// driver makes the tasks.Kind that observes and changes the node.
 	driver func(Clients) tasks.Kind
@@ -62,6 +67,38 @@ var registrations = []registration{
 		Kind:    spec.Kind{Name: "service", Section: spec.Field("services"), CleanName: spec.FullUnitName, ExampleID: "service:app"},
 		compile: (*compiler).services,
 		driver:  func(c Clients) tasks.Kind { return service.New(c.Host, c.FS, c.Systemd) },
+	},
+	{
+		Kind:   spec.Kind{Name: "glob", CleanName: spec.CleanPath},
+		driver: func(c Clients) tasks.Kind { return pathset.NewGlobs(c.FS) },
+	},
+	{
+		Kind:   spec.Kind{Name: "purge", CleanName: spec.CleanPath},
+		driver: func(c Clients) tasks.Kind { return pathset.NewPurges(c.FS) },
+	},
+	{
+		Kind:    spec.Kind{Name: "package", Section: spec.Field("packages"), ExampleID: "package:NAME"},
+		compile: (*compiler).packages,
+		driver:  func(c Clients) tasks.Kind { return packages.New(c.Host, c.Systemd) },
+	},
+	{
+		Kind:    spec.Kind{Name: "group", Section: spec.Field("groups"), ExampleID: "group:NAME"},
+		compile: (*compiler).accounts,
+		driver:  func(c Clients) tasks.Kind { return account.NewGroups(c.Host, c.FS) },
+	},
+	{
+		Kind:   spec.Kind{Name: "user", Section: spec.Field("users"), ExampleID: "user:NAME"},
+		driver: func(c Clients) tasks.Kind { return account.NewUsers(c.Host, c.FS) },
+	},
+	{
+		Kind:    spec.Kind{Name: "edit", Section: spec.Field("edits"), ExampleID: "edit:NAME"},
+		compile: (*compiler).edits,
+		driver:  func(c Clients) tasks.Kind { return edit.New(c.Host, c.FS) },
+	},
+	{
+		Kind:    spec.Kind{Name: "command", Section: commandSection, ExampleID: "command:NAME"},
+		compile: (*compiler).commands,
+		driver:  func(c Clients) tasks.Kind { return command.New(c.Host, c.FS) },
 	},
 	{
 		Kind:    spec.Kind{Name: "image", Section: spec.Field("images"), ExampleID: "image:REF"},

@@ -19,17 +19,15 @@ type linker struct {
 	*compiler
 	writers map[string]*entry
 	mounts  map[string]*entry
-	// stateDir is the node's path of the state folder, or empty if that is outside the root.
-	stateDir string
+	// reserved is the state folder, if it is inside the root.
+	reserved string
 }
 
 // linkPaths adds the parent folders, and the links that follow from the paths of entries.
 func (c *compiler) linkPaths() {
 	c.awaitTrees()
 	l := &linker{compiler: c, writers: make(map[string]*entry, len(c.entries)), mounts: map[string]*entry{}}
-	if inside, err := filepath.Rel(c.host.Root, c.host.StateDir()); err == nil && inside != "." && filepath.IsLocal(inside) {
-		l.stateDir = "/" + inside
-	}
+	l.reserved = c.stateDir()
 	for _, e := range c.entries {
 		l.claim(e)
 	}
@@ -40,19 +38,30 @@ func (c *compiler) linkPaths() {
 	}
 	// The list grows as parents are added, and they need parents too.
 	for i := 0; i < len(c.entries); i++ { //nolint:intrange // the list grows
-		if e := c.entries[i]; typeWritten(e) != rootfs.Absent {
-			for _, name := range e.writes {
+		if e := c.entries[i]; needsParents(e) {
+			for _, name := range slices.Concat(e.writes, e.touches) {
 				l.linkParent(e, name)
 			}
 		}
 	}
 	for _, e := range c.entries {
-		// An absent path needs no parents, and comes after those that others need.
-		if typeWritten(e) == rootfs.Absent && len(e.writes) > 0 {
+		// A path that needs no parents comes after those that others need.
+		if !needsParents(e) && len(e.writes) > 0 {
 			l.linkParent(e, e.writes[0])
+		}
+		for _, name := range e.touches {
+			l.refuseEditOf(e, name)
 		}
 		e.After, e.PayAfter = l.withProviders(e, e.After, e.reads), l.withProviders(e, e.PayAfter, e.paysWith)
 	}
+}
+
+// stateDir returns the node's path of the state folder, or nothing if that is outside the root.
+func (c *compiler) stateDir() string {
+	if inside, err := filepath.Rel(c.host.Root, c.host.StateDir()); err == nil && inside != "." && filepath.IsLocal(inside) {
+		return "/" + inside
+	}
+	return ""
 }
 
 func (l *linker) claim(e *entry) {
@@ -61,15 +70,22 @@ func (l *linker) claim(e *entry) {
 		// A mount hides what is at its path, and does not write there.
 		e.writes = slices.DeleteFunc(e.writes, func(name string) bool { return name == e.ID.Name() })
 	}
+	for _, name := range e.touches {
+		l.refuseReserved(e, name)
+	}
 	for _, name := range e.writes {
-		if l.stateDir != "" && strings.HasPrefix(name, l.stateDir) && within(name, l.stateDir) {
-			l.fail(e.at.Errorf("%s belongs to nodectl's state folder, which a spec cannot manage; use another path", name))
-		}
+		l.refuseReserved(e, name)
 		if first := l.writers[name]; first == nil {
 			l.writers[name] = e
 		} else if first != e {
 			l.fail(e.at.Errorf("%s is written by %s here and by %s at %s; remove one", name, e.ID, first.ID, first.at))
 		}
+	}
+}
+
+func (l *linker) refuseReserved(e *entry, name string) {
+	if l.reserved != "" && strings.HasPrefix(name, l.reserved) && within(name, l.reserved) {
+		l.fail(e.at.Errorf("%s belongs to nodectl's state folder, which a spec cannot manage; use another path", name))
 	}
 }
 
@@ -102,7 +118,7 @@ func (l *linker) linkParent(e *entry, name string) {
 			e.After = append(e.After, mount.ID)
 		}
 		parent := l.writers[dir]
-		if parent == nil && typeWritten(e) == rootfs.Absent {
+		if parent == nil && !needsParents(e) {
 			continue
 		}
 		if parent == nil {
@@ -195,6 +211,14 @@ func spellings(name string) []string {
 		}
 	}
 	return []string{name}
+}
+
+// needsParents is false of an entry that never creates its path.
+func needsParents(e *entry) bool {
+	if want := fileOf(e); want != nil {
+		return want.Type != rootfs.Absent && !want.IfExists
+	}
+	return len(e.touches) == 0 || e.needsFolder
 }
 
 // typeWritten returns the type of an entry's path. Kinds other than file write regular files.

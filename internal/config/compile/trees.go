@@ -42,7 +42,9 @@ func (c *compiler) addTrees(ctx context.Context, trees []*tree) {
 	}
 	s := &treeSection{compiler: c, declared: map[string]*spec.File{}, certificatePaths: map[string]bool{}, provider: map[string]*tree{}}
 	for i := range c.spec.Files {
-		s.declared[c.spec.Files[i].Path] = &c.spec.Files[i]
+		if f := &c.spec.Files[i]; !f.Glob {
+			s.declared[f.Path] = f
+		}
 	}
 	for _, certificate := range c.spec.Certificates {
 		s.certificatePaths[certificate.Cert], s.certificatePaths[certificate.Key], s.certificatePaths[certificate.CA] = true, true, true
@@ -169,7 +171,7 @@ func (s *treeSection) addMembers(t *tree, whole *entry) {
 			}
 		case member.Type == fetch.Directory || s.provider[name] == t:
 			e := s.add(t.declared.At, id, want)
-			e.writes, e.Keep, e.Notify = []string{name}, t.own.Keep, slices.Clip(notify)
+			e.writes, e.Keep, e.Notify, e.owners = []string{name}, t.own.Keep, slices.Clip(notify), t.own.owners
 		}
 		// An entry with an order of its own may well come after the tree.
 		if declared == nil || len(declared.After) == 0 {
@@ -183,7 +185,7 @@ func (s *treeSection) addMembers(t *tree, whole *entry) {
 
 // namesOnlyAttributes reports whether an entry is a file that leaves its content unsaid.
 func namesOnlyAttributes(f *spec.File) bool {
-	return f.Type == "" && f.Content == nil && len(f.Source) == 0 && f.Asset == ""
+	return f.Type == "" && f.Content == nil && len(f.Source) == 0 && f.Asset == "" && f.Image == ""
 }
 
 // takeContent completes an entry that gives only a mode or an owner with the member at its path.
@@ -248,6 +250,9 @@ func (c *compiler) awaitTrees() {
 		for i, id := range e.After {
 			if whole := c.treeOf(id); whole != nil {
 				e.After[i] = whole.ID
+			} else if glob := c.byID[tasks.NewID("glob", id.Name())]; glob != nil && id.Kind() == "file" {
+				// A pattern is declared under files, so users name it as a file.
+				e.After[i] = glob.ID
 			}
 		}
 	}

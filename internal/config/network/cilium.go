@@ -19,8 +19,8 @@ func (x *expansion) addCilium(ctx context.Context) error {
 		x.addMount(mount)
 	}
 	image := cilium.Image(networking)
-	if s.Node.Warm && !slices.ContainsFunc(s.Images, func(declared spec.Named) bool { return declared.Name == image.Name }) {
-		s.Images = append(s.Images, image)
+	if s.Node.Warm && !slices.ContainsFunc(s.Images, func(declared spec.Image) bool { return declared.Name == image.Name }) {
+		s.Images = append(s.Images, spec.Image{At: image.At, Name: image.Name})
 	}
 	if !cilium.UsesEtcd(s.Cluster) {
 		return nil

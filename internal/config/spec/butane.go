@@ -2,7 +2,6 @@ package spec
 
 import (
 	"cmp"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,11 +9,17 @@ import (
 	"nodectl/internal/config/spec/tree"
 )
 
-// butane is a Butane config. The doc tag of an unsupported field says what to do instead.
+// butane is a Butane config.
 type butane struct {
 	At      Position
 	Variant string `yaml:"variant" spec:"required" enum:"fcos,flatcar"`
 	Version string `yaml:"version" spec:"required"`
+
+	ignitionConfig `yaml:",inline"`
+}
+
+// ignitionConfig is what Butane shares with Ignition. The doc tag of an unsupported field says what to do instead.
+type ignitionConfig struct {
 	Storage struct {
 		Files       []butaneFile `yaml:"files"`
 		Directories []butaneNode `yaml:"directories"`
@@ -30,11 +35,15 @@ type butane struct {
 		Quadlets *tree.Node   `yaml:"quadlets" spec:"unsupported" doc:"declare each under storage.files, in /etc/containers/systemd"`
 	} `yaml:"systemd"`
 	Passwd struct {
-		Users  *tree.Node `yaml:"users" spec:"unsupported" doc:"nodectl does not manage users; a unit can make them"`
-		Groups *tree.Node `yaml:"groups" spec:"unsupported" doc:"nodectl does not manage groups; a unit can make them"`
+		Users  []butaneUser  `yaml:"users"`
+		Groups []butaneGroup `yaml:"groups"`
 	} `yaml:"passwd"`
 	Ignition struct {
-		Config   *tree.Node `yaml:"config" spec:"unsupported" doc:"give each Butane config with its own -f"`
+		Version string `yaml:"version"`
+		Config  struct {
+			Merge   []butaneResource `yaml:"merge"`
+			Replace butaneResource   `yaml:"replace"`
+		} `yaml:"config"`
 		Timeouts *tree.Node `yaml:"timeouts" spec:"unsupported" doc:"nodectl has its own deadlines for downloads"`
 		Security struct {
 			TLS struct {
@@ -121,10 +130,10 @@ func isButane(n *tree.Node) bool {
 	return n.Get("apiVersion") == nil && (n.Get("variant") != nil || n.Get("version") != nil && cmp.Or(n.Get("storage"), n.Get("systemd")) != nil)
 }
 
-// addButane declares what Ignition would leave on the node after its first boot.
-func (d *decoder) addButane(s *Merged, n *tree.Node) {
-	var config butane
-	d.decodeForeign(n, reflect.ValueOf(&config))
+// addIgnition declares what Ignition would leave on the node after its first boot.
+func (d *decoder) addIgnition(s *Merged, config ignitionConfig) {
+	config = d.withChildren(config, 0)
+	d.addPasswd(s, config.Passwd.Users, config.Passwd.Groups)
 	var files []File
 	cas := d.butaneCAs(config.Ignition.Security.TLS.CAs)
 	for _, given := range config.Storage.Directories {

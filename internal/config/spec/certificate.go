@@ -27,6 +27,8 @@ type Certificate struct {
 	CAMode        *Mode    `yaml:"caMode" doc:"Default 0644."`
 	Chain         bool     `yaml:"chain" doc:"Append the signer's certificate to cert."`
 
+	Kubeconfig *Kubeconfig `yaml:"kubeconfig" doc:"Also write a kubeconfig with the certificate, its key and its CA."`
+
 	Triggers `yaml:",inline"`
 	Entry    `yaml:",inline"`
 }
@@ -38,6 +40,9 @@ func (t *Certificate) Check() error {
 	leaf := t.Type == "client" || t.Type == "server" || t.Type == "clientServer"
 	c.refuse(leaf && t.Signer == nil, "", "a certificate that is no CA needs a signer")
 	c.refuse(t.Validity > 0 && t.RenewBefore >= t.Validity, "renewBefore", "renewBefore: must be shorter than validity, or every run would renew")
+	if t.Type == "ca" || t.Type == "server" {
+		c.forbid("needs `type: client` or clientServer", "kubeconfig")
+	}
 	if t.CA == "" {
 		c.forbid("needs ca", "caMode")
 	}
@@ -53,6 +58,19 @@ func (t *Certificate) Check() error {
 		}
 	}
 	t.AltNames = names
+	return c.err()
+}
+
+// Kubeconfig is a file that lets a client use a certificate with an API server.
+type Kubeconfig struct {
+	At     Position `yaml:"-"`
+	Path   string   `yaml:"path" spec:"required,path" doc:"Where it goes. It gets the key's mode and owner."`
+	Server string   `yaml:"server" spec:"required,expand,line" doc:"The API server's URL."`
+}
+
+func (k *Kubeconfig) Check() error {
+	c := checklist{at: k.At}
+	c.refuse(k.Server != "" && (!isWebURL(k.Server) || !strings.HasPrefix(k.Server, "https://")), "server", "server: expected an https:// URL")
 	return c.err()
 }
 

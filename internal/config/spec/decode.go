@@ -20,6 +20,8 @@ type decoder struct {
 	// included counts the bytes that a Butane config has had read or unpacked.
 	included  int64
 	readFiles bool
+	// children counts the Ignition configs that others have named.
+	children int
 	// varsLost is set if a whole file or a whole `vars` section could not be read.
 	varsLost bool
 }
@@ -31,6 +33,8 @@ type scope struct {
 	lenient, tolerant bool
 	// literal is for other formats, in which ${ means nothing.
 	literal bool
+	// camelCase is for Ignition, whose keys are Butane's in camel case.
+	camelCase bool
 	// expand is the entry's `expand`, if given.
 	expand *tree.Node
 	// dormant is set in an entry that `when` rules out. Such an entry is still checked.
@@ -44,6 +48,8 @@ func (d *decoder) decode(nodes []*tree.Node, into reflect.Value, s scope) {
 	switch kind := into.Kind(); {
 	case into.Type() == reflect.TypeFor[*tree.Node]():
 		into.Set(reflect.ValueOf(nodes[0]))
+	case into.Type() == reflect.TypeFor[Object]():
+		into.Set(reflect.ValueOf(d.object(nodes[0], s)))
 	case kind == reflect.Pointer:
 		into.Set(reflect.New(into.Type().Elem()))
 		d.decode(nodes, into.Elem(), s)

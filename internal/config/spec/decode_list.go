@@ -28,7 +28,7 @@ func (d *decoder) decodeList(nodes []*tree.Node, into reflect.Value, s scope) {
 		}
 	}
 	items = slices.DeleteFunc(items, func(n *tree.Node) bool { return n.Kind == tree.Null })
-	if t == reflect.TypeFor[Named]() || reflect.PointerTo(t).Implements(reflect.TypeFor[hasEntry]()) {
+	if t == reflect.TypeFor[Named]() || t == reflect.TypeFor[Image]() || reflect.PointerTo(t).Implements(reflect.TypeFor[hasEntry]()) {
 		if d.entries += len(items); d.entries > MaxTasks {
 			return
 		}

@@ -41,6 +41,9 @@ func valuesOf(maps []*tree.Node, key string) (values []*tree.Node) {
 
 func (d *decoder) decodeStruct(nodes []*tree.Node, into reflect.Value, s scope) {
 	l, before := layoutOf(into.Type()), d.problems.count
+	if s.camelCase {
+		l = l.camelCased()
+	}
 	if len(nodes) > 1 {
 		// A position must point at the value that is used.
 		var own, kops []*tree.Node

@@ -2,7 +2,9 @@ package spec
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
+	"slices"
 	"strings"
 
 	"nodectl/internal/config/spec/tree"
@@ -28,6 +30,10 @@ func (d *decoder) parse(inputs []Input) (all documents) {
 	}
 	for i, parsed := range tree.Parse(inputs) {
 		input, roots, problems := inputs[i], parsed.Documents, parsed.Problems
+		if isCloudConfig(input.Data) {
+			d.problems.add(Position{File: input.Name, Line: 1, Column: 1}, errors.New(cloudInitAdvice))
+			continue
+		}
 		for _, problem := range problems {
 			d.problems.add(Position{File: input.Name, Line: problem.Line, Column: problem.Column}, errors.New(problem.Message))
 		}
@@ -64,14 +70,19 @@ func (d *decoder) sort(all *documents, nodes ...*tree.Node) {
 			d.sortKops(all, n)
 		case isNodeupConfig(n):
 			all.own = append(all.own, d.nodeupCAs(n))
-		case isOSC(n) || isButane(n):
+		case isOSC(n) || isButane(n) || isIgnition(n):
 			all.foreign = append(all.foreign, n)
+		case version == "v1" && kind == "Secret" && cmp.Or(n.Get("data", oscKey), n.Get("stringData", oscKey)) != nil:
+			d.sort(all, d.oscIn(n))
 		case version == "v1" && kind == "Secret":
 			all.secrets = append(all.secrets, n)
 		case version == "v1" && kind == "List" && n.Get("items") != nil:
 			d.sort(all, itemsOf(n.Get("items"))...)
-		case n.Get("ignition") != nil:
-			d.problems.at(n, "Ignition JSON is not supported; give the Butane config that it was made from")
+		case kind == "MachineConfig":
+			d.problems.at(n.Get("kind"), "an OpenShift MachineConfig is not supported, since its operator owns the node and would undo the changes; "+
+				"elsewhere, give its spec.config, which is Ignition, as in `yq .spec.config`")
+		case version == "" && slices.ContainsFunc(cloudInitKeys, func(key string) bool { return n.Get(key) != nil }):
+			d.problems.at(n, cloudInitAdvice)
 		case kind != "":
 			d.refuseKind(n)
 		default:
@@ -82,5 +93,16 @@ func (d *decoder) sort(all *documents, nodes ...*tree.Node) {
 
 func (d *decoder) refuseKind(n *tree.Node) {
 	d.problems.at(n.Get("kind"), "kind %.60q with apiVersion %.60q is not supported; nodectl reads its own documents, a kops Cluster or Addons channel, "+
-		"an OperatingSystemConfig and Butane, and Kubernetes objects go under addons", n.TextAt("kind"), n.TextAt("apiVersion"))
+		"an OperatingSystemConfig, Butane and Ignition, and Kubernetes objects go under addons", n.TextAt("kind"), n.TextAt("apiVersion"))
+}
+
+const cloudInitAdvice = "this is a cloud-init config, which is not supported; in a document that starts with `apiVersion: " + APIVersion + "`, " +
+	"write_files becomes files, runcmd becomes commands with a guard, and packages, groups and users keep their names"
+
+// cloudInitKeys give a cloud-init config away that has lost its first line.
+var cloudInitKeys = []string{"write_files", "runcmd", "bootcmd", "package_update", "package_upgrade", "ssh_authorized_keys"}
+
+func isCloudConfig(data []byte) bool {
+	data = bytes.TrimLeft(data, "\ufeff \t\r\n")
+	return bytes.HasPrefix(data, []byte("#cloud-config")) && !bytes.Contains(data, []byte(APIVersion))
 }

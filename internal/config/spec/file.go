@@ -24,7 +24,8 @@ type File struct {
 	SHA256          string   `yaml:"sha256" spec:"expand" alias:"checksum,hash" doc:"The checksum of the source. A remote source needs this or sha512."`
 	SourceOptions   `yaml:",inline"`
 	Decompress      bool   `yaml:"decompress" alias:"compression" doc:"The source is one compressed file, such as tool.gz: write what it holds."`
-	Member          string `yaml:"member" spec:"expand,line" doc:"The file to take out of a tar or zip source."`
+	Member          string `yaml:"member" spec:"expand,line" doc:"The file to take out of a tar or zip source, or out of an image."`
+	Image           string `yaml:"image" spec:"expand,line,notEmpty" doc:"A container image to take member out of."`
 	Extract         bool   `yaml:"extract" doc:"Unpack the source into this directory."`
 	StripComponents int    `yaml:"stripComponents" doc:"How many leading folders to drop from the names in the archive."`
 	Asset           string `yaml:"asset" spec:"expand,line,notEmpty" doc:"The name of a file in assets."`
@@ -36,6 +37,9 @@ type File struct {
 	Validate  Command   `yaml:"validate" doc:"A command that must accept the staged file, given as {}."`
 	OnChange  []Command `yaml:"onChange" doc:"Commands to run after a change, and after an undo."`
 	IfMissing bool      `yaml:"ifMissing" doc:"Leave the path alone while it exists."`
+	IfExists  bool      `yaml:"ifExists" doc:"Do nothing where the path is missing."`
+	Purge     bool      `yaml:"purge" doc:"Remove what a directory holds and the spec does not declare."`
+	Glob      bool      `yaml:"glob" doc:"Take path as a pattern, and set the mode and owner of what it matches."`
 	Creates   string    `yaml:"creates" spec:"path" doc:"Leave the path alone while this other path exists."`
 	Replace   bool      `yaml:"replace" alias:"force,overwrite" doc:"Allow replacing a path of another type."`
 	InPlace   bool      `yaml:"inPlace" doc:"Write into the same inode, for a bind-mounted file."`
@@ -54,6 +58,7 @@ func (f *File) Check() error {
 	c := f.begin()
 	c.refuse(f.Path == "/", "path", unmanagedRoot)
 	c.ownership(f.Owner, f.Group)
+	f.checkScope(&c)
 	switch f.Type {
 	case "", "file":
 		f.Type = ""
@@ -84,7 +89,7 @@ func (f *File) Check() error {
 }
 
 func (f *File) checkContent(c *checklist) {
-	if given := c.given("content", "contentBase64", "source", "asset"); len(given) > 1 {
+	if given := c.given("content", "contentBase64", "source", "asset", "image"); len(given) > 1 {
 		c.refuse(true, given[1], strings.Join(given, " and ")+" are given together; keep one")
 	} else if f.Expand && len(given) == 1 && given[0] != "content" {
 		c.refuse(true, "expand", "expand works on content only, not on what "+given[0]+" holds; remove it")
@@ -96,7 +101,50 @@ func (f *File) checkContent(c *checklist) {
 	}
 }
 
+func (f *File) Warn() error {
+	c := f.begin()
+	c.refuse(strings.Contains(f.Path, "*") && !f.At.Has("glob"), "path", "path: the * is a part of the name; add `glob: true` for a pattern, or `glob: false` if that is meant")
+	return errors.Join(c.err(), warnOfValidate(f.At, f.Path, f.Validate))
+}
+
+// checkScope checks the keys that widen or narrow what an entry is about.
+func (f *File) checkScope(c *checklist) {
+	if f.Type != "" && f.Type != "file" {
+		c.forbid("is for a file", "image")
+	}
+	if f.Type != "directory" {
+		c.forbid("needs `type: directory`", "purge")
+	}
+	if f.IfExists {
+		c.refuse(f.IfMissing, "ifExists", "ifExists and ifMissing are given together; keep one")
+		c.refuse(f.Type == "directory" && len(f.Source) > 0, "ifExists", "ifExists makes no sense for a tree; remove it")
+	}
+	if !f.Glob {
+		return
+	}
+	c.forbid("makes no sense with glob, which only sets modes and owners", "content", "contentBase64", "source", "asset", "image", "target",
+		"validate", "onChange", "ifMissing", "creates", "replace", "inPlace", "purge")
+	c.refuse(f.Type == "symlink" || f.Type == "absent", "type", "type: glob matches files, or folders with `type: directory`; to remove what is not declared, use purge")
+	c.refuse(c.given("mode", "owner", "group") == nil, "glob", "glob needs mode, owner or group")
+	_, err := path.Match(f.Path, "")
+	c.refuse(err != nil, "path", "path: is not a valid pattern; a [ needs its ]")
+	c.refuse(strings.Contains(f.Path, "**"), "path", "path: ** is not supported; give an entry for each depth, as in /a/* and /a/*/*")
+}
+
+func (f *File) checkImage(c *checklist) {
+	c.refuse(f.Member == "", "image", "image needs member, the path of a file in it")
+	c.forbid("makes no sense with image", "decompress", "headers")
+	f.SHA256, f.SHA512 = cleanChecksum(f.SHA256, "sha256"), cleanChecksum(f.SHA512, "sha512")
+	c.refuse(f.SHA256 != "" && !isSHA256(f.SHA256), "sha256", "sha256: expected 64 hexadecimal digits, as sha256sum prints them")
+	c.refuse(f.SHA512 != "" && !isSHA512(f.SHA512), "sha512", "sha512: expected 128 hexadecimal digits, as sha512sum prints them")
+	c.ca(&f.CA)
+}
+
 func (f *File) checkSource(c *checklist) {
+	if f.Image != "" {
+		f.checkImage(c)
+		return
+	}
 	if len(f.Source) == 0 {
 		bare := c.given("content", "contentBase64", "asset") == nil
 		c.refuse(f.At.mentions("source") && bare, "source", "source: lists nothing; give a path or a URL, or remove the key")

@@ -68,10 +68,10 @@ files:
   - {path: /b, content: hi, mode: 755}
   - {path: /c, content: secret, mode: 644, secret: true, restarts: [kubelet]}
 services:
-  - {name: kubelet, unit: "[Service]\nExecStart=/k ${ARGS}\n", state: running, enabled: true}
-  - {name: old, state: running, enabled: true, dropIns: {b: "# b"}}
-  - {name: paused, state: stopped, enabled: true}
-  - {name: getty@, enabled: true, dropIns: {a: ""}}
+  - {name: kubelet, unit: "[Service]\nExecStart=/k ${ARGS}\n", state: running, enabled: true, secret: true}
+  - {name: old, state: running, enabled: true, dropIns: {b: "# b"}, secret: true}
+  - {name: paused, state: stopped, enabled: true, secret: true}
+  - {name: getty@, enabled: true, dropIns: {a: ""}, secret: true}
 `, read(t, sampleOSC))
 }
 
@@ -130,7 +130,6 @@ func TestButaneTrees(t *testing.T) {
 func TestForeignRefusalsNameTheField(t *testing.T) {
 	for text, want := range map[string]string{
 		butaneHead + "storage: {disks: [{device: /dev/sda}]}":                             "3:18: storage.disks is not supported",
-		butaneHead + "passwd: {users: [{name: core}]}":                                    "3:17: passwd.users is not supported",
 		butaneHead + "kernel_arguments: {should_exist: [a]}":                              "3:19: kernel_arguments is not supported",
 		butaneHead + "storage: {links: [{path: /a, target: /b, hard: true}]}":             "3:48: links.hard is not supported",
 		butaneHead + "storage: {links: [{path: /a, target: ''}]}":                         "target is missing",
@@ -140,13 +139,13 @@ func TestForeignRefusalsNameTheField(t *testing.T) {
 		butaneHead + "storage: {files: [{path: /a}], directories: [{path: /a}]}":          "/a is declared differently",
 		butaneHead + "systemd: {units: [{name: app}]}":                                    "3:26: name: expected a unit's name with its suffix",
 		"variant: openshift\nversion: 1.0.0":                                              "1:10: variant: expected fcos or flatcar",
-		oscHead + "spec: {files: [{path: /a, content: {imageRef: {image: b}}}]}":          "3:47: content.imageRef is not supported",
-		oscHead + "spec: {files: [{path: /a, content: {}}]}":                              "expected one of inline and secretRef",
+		oscHead + "spec: {files: [{path: /a, content: {imageRef: {image: b}}}]}":          "filePathInImage is missing",
+		oscHead + "spec: {files: [{path: /a, content: {}}]}":                              "expected one of inline, secretRef and imageRef",
 		oscHead + "spec: {files: [{path: /a, content: {inline: {encoding: gzip}}}]}":      "encoding: expected b64",
 		oscHead + "spec: {files: [{path: /a, permissions: 0999, content: {inline: {}}}]}": "permissions: expected a number",
 		oscHead + "spec: {files: [{path: /, content: {inline: {}}}]}":                     "/ itself cannot be managed",
 		oscHead + "spec: {units: [{name: a.service, filePaths: [/a]}]}":                   "/a is not among the files",
-		oscHead + "spec: {criConfig: {name: containerd, containerd: {sandboxImage: a}}}":  "criConfig.containerd is not supported",
+		oscHead + "spec: {criConfig: {name: docker, cgroupDriver: systemd}}":              "criConfig.name: expected containerd",
 	} {
 		found := problems(t, text)
 		assert.Len(t, found, 1, text)

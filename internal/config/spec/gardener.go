@@ -32,9 +32,9 @@ type osc struct {
 
 type oscCRI struct {
 	At           Position
-	Name         string     `yaml:"name"`
-	CgroupDriver *tree.Node `yaml:"cgroupDriver" spec:"unsupported" doc:"declare /etc/containerd/config.toml as a file"`
-	Containerd   *tree.Node `yaml:"containerd" spec:"unsupported" doc:"declare containerd's configuration as files"`
+	Name         string      `yaml:"name"`
+	CgroupDriver string      `yaml:"cgroupDriver" enum:"systemd,cgroupfs"`
+	Containerd   *Containerd `yaml:"containerd"`
 }
 
 type oscUnit struct {
@@ -73,13 +73,16 @@ type oscContent struct {
 		Name    string `yaml:"name" spec:"required"`
 		DataKey string `yaml:"dataKey" spec:"required"`
 	} `yaml:"secretRef"`
-	ImageRef          *tree.Node `yaml:"imageRef" spec:"unsupported" doc:"nodectl takes no files out of images; declare the file with source and sha256"`
-	TransmitUnencoded bool       `yaml:"transmitUnencoded"`
+	ImageRef *struct {
+		Image string `yaml:"image" spec:"required,line"`
+		Path  string `yaml:"filePathInImage" spec:"required,line"`
+	} `yaml:"imageRef"`
+	TransmitUnencoded bool `yaml:"transmitUnencoded"`
 }
 
 func (o *oscContent) Check() error {
 	c := checklist{at: o.At}
-	c.refuse(len(c.given("inline", "secretRef", "imageRef")) != 1, "", "content: expected one of inline and secretRef")
+	c.refuse(len(c.given("inline", "secretRef", "imageRef")) != 1, "", "content: expected one of inline, secretRef and imageRef")
 	return c.err()
 }
 
@@ -87,8 +90,11 @@ func (o *oscContent) Check() error {
 func (d *decoder) addOSC(s *Merged, n *tree.Node, secrets []*tree.Node) {
 	var config osc
 	d.decodeForeign(n, reflect.ValueOf(&config))
-	if cri := config.Spec.CRIConfig; cri != nil {
-		d.warnings.add(cri.At, cri.At.Errorf("criConfig is ignored: nodectl leaves the container runtime's configuration as it is"))
+	if d.addCRI(s, config.Spec.CRIConfig) {
+		// Gardener's runtimes, such as gVisor, are found only with this.
+		config.Status.Units = append(config.Status.Units, oscUnit{At: config.Spec.CRIConfig.At.alone(), Name: "containerd.service", DropIns: []oscDropIn{{
+			Name: "30-env_config.conf", Content: "[Service]\nEnvironment=\"PATH=/var/bin/containerruntimes:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin\"\n",
+		}}})
 	}
 	files := slices.Concat(config.Spec.Files, config.Status.Files)
 	restarts := make(map[string][]string, len(files))
@@ -113,6 +119,42 @@ func (d *decoder) addOSC(s *Merged, n *tree.Node, secrets []*tree.Node) {
 	}
 }
 
+// addCRI reports whether the config has anything to say of containerd.
+func (d *decoder) addCRI(s *Merged, cri *oscCRI) bool {
+	switch {
+	case cri == nil:
+		return false
+	case cri.Containerd == nil && cri.CgroupDriver == "":
+		d.warnings.add(cri.At, cri.At.Errorf("criConfig has no settings, so the container runtime's configuration stays as it is"))
+		return false
+	case cri.Name != "containerd":
+		d.fail(cri.At.Of("name"), "criConfig.name: expected containerd")
+	case s.Containerd != nil:
+		d.fail(cri.At, "containerd is configured here and at %s; remove one", s.Containerd.At)
+	}
+	s.Containerd = cmp.Or(cri.Containerd, &Containerd{At: cri.At})
+	s.Containerd.CgroupDriver = cri.CgroupDriver
+	return true
+}
+
+// oscKey is where gardener-node-agent's Secret has the config.
+const oscKey = "osc.yaml"
+
+// oscIn returns the config in a Secret, or nil after a problem.
+func (d *decoder) oscIn(secret *tree.Node) *tree.Node {
+	name, before := secret.TextAt("metadata", "name"), d.problems.count
+	text := d.secretValue(positionOf(secret), []*tree.Node{secret}, name, oscKey)
+	if d.problems.count > before {
+		return nil
+	}
+	config := d.parseEmbedded(Input{Name: secret.Source.Name + " (" + oscKey + ")", Data: []byte(*text)})
+	if config != nil && !isOSC(config) {
+		d.problems.at(secret, "%s: expected an OperatingSystemConfig", oscKey)
+		return nil
+	}
+	return config
+}
+
 // mergeOSCUnits lets an extension's unit override and add to the one of the same name.
 func mergeOSCUnits(units, extensions []oscUnit) []oscUnit {
 	byName := map[string]int{}
@@ -133,7 +175,8 @@ func mergeOSCUnits(units, extensions []oscUnit) []oscUnit {
 }
 
 func (d *decoder) oscService(unit oscUnit) Service {
-	service := Service{Entry: Entry{At: unit.At}, Name: unit.Name, State: "running", Enabled: cmp.Or(unit.Enable, new(true))}
+	// gardener-node-agent keeps its units private, since they may hold credentials.
+	service := Service{Entry: Entry{At: unit.At}, Name: unit.Name, State: "running", Enabled: cmp.Or(unit.Enable, new(true)), Secret: true}
 	if unit.Content != nil {
 		service.Unit = nonEmpty(*unit.Content)
 	}
@@ -162,6 +205,8 @@ func (d *decoder) oscFile(given oscFile, restarts []string, secrets []*tree.Node
 		file.Content = &decoded
 	case inline != nil:
 		file.Content = &inline.Data
+	case given.Content.ImageRef != nil:
+		file.Image, file.Member = given.Content.ImageRef.Image, given.Content.ImageRef.Path
 	case reference != nil:
 		file.Content, file.Secret = d.secretValue(reference.At, secrets, reference.Name, reference.DataKey), new(true)
 	}

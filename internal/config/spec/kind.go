@@ -12,7 +12,7 @@ import (
 type Kind struct {
 	// Name is the part of a task ID before the colon.
 	Name string
-	// Section is where a document declares tasks of this kind.
+	// Section is where a document declares tasks of this kind. It is nil if they come from another kind's entries.
 	Section Section
 	// CleanName checks the part of a task ID after the colon, and returns its
 	// usual spelling. If it is nil, names are taken as written.
@@ -84,7 +84,7 @@ func NewFormat(kinds []Kind) *Format {
 		panic("internal error: two sections have the same key")
 	}
 	for _, kind := range kinds {
-		if l.byKey[kind.Section.key()] == nil {
+		if kind.Section != nil && l.byKey[kind.Section.key()] == nil {
 			panic("internal error: Merged has no field for the section " + kind.Section.key())
 		}
 	}
@@ -128,6 +128,9 @@ func (f *Format) exampleIDs() (ids []string) {
 // countEntries counts the entries in the sections of all kinds.
 func (f *Format) countEntries(s *Merged) (count int) {
 	for _, kind := range f.kinds {
+		if kind.Section == nil {
+			continue
+		}
 		if entries := s.section(kind.Section.key()); entries.Kind() == reflect.Slice {
 			count += entries.Len()
 		}

@@ -23,19 +23,19 @@ func foreignPlaceholder(command Command) string {
 	return ""
 }
 
-// Warn finds a validate that never sees the new content, and so passes whatever that is.
-func (f *File) Warn() error {
+// warnOfValidate finds a validate that never sees the new content, and so passes whatever that is.
+func warnOfValidate(entry Position, path string, validate Command) error {
 	holds := func(text string) bool {
-		return slices.ContainsFunc(f.Validate, func(argument string) bool { return strings.Contains(argument, text) })
+		return slices.ContainsFunc(validate, func(argument string) bool { return strings.Contains(argument, text) })
 	}
-	if len(f.Validate) == 0 || holds(placeholder) {
+	if len(validate) == 0 || holds(placeholder) {
 		return nil
 	}
-	at := f.At.Of("validate")
-	if foreign := foreignPlaceholder(f.Validate); foreign != "" {
+	at := entry.Of("validate")
+	if foreign := foreignPlaceholder(validate); foreign != "" {
 		return at.Errorf(`validate does not check the new content, since %s is passed on as it is; write "{}" in its place`, foreign)
 	}
-	if holds(f.Path) {
+	if holds(path) {
 		return at.Errorf(`validate checks the old file, since the new content is not at its path yet; write "{}" in place of the path`)
 	}
 	return at.Errorf(`validate has no "{}", so it runs before the file changes and does not check the new content; ` +

@@ -32,6 +32,9 @@ func (p Position) Of(key string) Position {
 	return p
 }
 
+// alone returns the place without the keys that were given there.
+func (p Position) alone() Position { return Position{File: p.File, Line: p.Line, Column: p.Column} }
+
 // Has says whether the key was given.
 func (p Position) Has(key string) bool { return p.find(key) != nil }
 

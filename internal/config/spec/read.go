@@ -31,6 +31,8 @@ type Options struct {
 	Set map[string]string
 	// Fact gives node.hostname, node.arch or node.ip. It is asked only for those in use.
 	Fact func(name string) (string, error)
+	// Download reads a config that a Butane or Ignition config merges. It may be nil.
+	Download func(url string) ([]byte, error)
 }
 
 // document is a nodectl document as it is written.
@@ -90,15 +92,22 @@ func (d *decoder) read(inputs []Input) *Merged {
 
 func (d *decoder) addForeign(s *Merged, all documents) {
 	for _, n := range all.foreign {
-		if isOSC(n) {
+		switch {
+		case isOSC(n):
 			d.addOSC(s, n, all.secrets)
-		} else {
-			d.addButane(s, n)
+		case isIgnition(n):
+			d.addIgnition(s, d.readIgnition(n))
+		default:
+			var config butane
+			d.decodeForeign(n, reflect.ValueOf(&config))
+			d.addIgnition(s, config.ignitionConfig)
 		}
 	}
 	if len(all.foreign) > 0 {
 		d.dropRepeats(reflect.ValueOf(&s.Files).Elem(), "files")
 		d.dropRepeats(reflect.ValueOf(&s.Services).Elem(), "services")
+		d.dropRepeats(reflect.ValueOf(&s.Users).Elem(), "users")
+		d.dropRepeats(reflect.ValueOf(&s.Groups).Elem(), "groups")
 	}
 }
 

@@ -79,7 +79,7 @@ func read(t require.TestingT, texts ...string) *spec.Merged {
 func problems(t *testing.T, texts ...string) []string {
 	t.Helper()
 	s, _, err := specFormat.Read(inputs(texts...), spec.Options{Fact: sampleFact})
-	require.Error(t, err)
+	require.Error(t, err, texts)
 	require.Nil(t, s)
 	require.ErrorAs(t, err, new(*spec.ProblemError))
 	return strings.Split(err.Error(), "\n")

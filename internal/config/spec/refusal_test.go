@@ -38,7 +38,6 @@ var refusals = []struct{ input, place, message string }{
 	{"apiVersion: nodectl/v2\n", "1:13", "expected nodectl/v1"},
 	{"apiVersion: apps/v1\nkind: Deployment\n", "2:7", "Kubernetes objects go under addons"},
 	{"apiVersion: v1\nkind: Secret\n", "2:7", "Kubernetes objects go under addons"},
-	{`{"ignition": {"version": "3.4.0"}}`, "1:1", "Ignition JSON is not supported"},
 
 	// Keys and shapes.
 	{"Files: []\n", "1:1", `case-sensitive: did you mean "files"?`},

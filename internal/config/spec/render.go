@@ -53,6 +53,8 @@ func (r renderer) value(v reflect.Value, f *field) *yaml.Node {
 		return r.text(short.ToText(), f)
 	}
 	switch kind := v.Kind(); {
+	case v.Type() == reflect.TypeFor[Object]():
+		return r.object(Object(v.String()), f)
 	case kind == reflect.Pointer && v.IsNil():
 		return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Value: "null"}
 	case kind == reflect.Pointer:

@@ -71,6 +71,8 @@ func typeSchema(t reflect.Type, f *field) *schema {
 		return &schema{Type: []string{"string", "integer"}, Pattern: `^(0o?)?[0-7]{3,4}$|^0+$`}
 	case t == reflect.TypeFor[Duration]():
 		return &schema{Type: []string{"string", "integer"}, Pattern: `^([0-9.]+(d|h|m|s|ms|us|µs|ns))+$|^0$`}
+	case t == reflect.TypeFor[Object]():
+		return ofType("object")
 	case t == reflect.TypeFor[Command]():
 		return &schema{Type: []string{"array", "string"}, Items: anyText()}
 	case kind == reflect.Pointer:

@@ -28,6 +28,9 @@ func (f *File) AsSource() fetch.Source {
 	return source
 }
 
+// AsSource returns the package's source in the form that a fetch.Fetcher takes.
+func (p *Package) AsSource() fetch.Source { return p.source(p.Source, p.SHA256) }
+
 // source checks mirrors and the keys that go with them. It brings checksums into lower case.
 func (c *checklist) source(mirrors []string, sha256 *string, options *SourceOptions) {
 	*sha256, options.SHA512 = cleanChecksum(*sha256, "sha256"), cleanChecksum(options.SHA512, "sha512")

@@ -21,16 +21,21 @@ type Merged struct {
 	Sysctls       []Sysctl      `yaml:"sysctls" spec:"pairs,expand,line" doc:"Kernel parameters, set now and at boot."`
 	KernelModules []Named       `yaml:"kernelModules" spec:"expand,notEmpty" alias:"modules" doc:"Kernel modules, loaded now and at boot."`
 	Swap          *Named        `yaml:"swap" doc:"off turns swap off, now and at boot."`
-	Images        []Named       `yaml:"images" spec:"expand,notEmpty" doc:"Container images to pull if they are missing."`
+	Images        []Image       `yaml:"images" spec:"expand,notEmpty" doc:"Container images to pull if they are missing."`
+	Packages      []Package     `yaml:"packages" spec:"expand,notEmpty" doc:"Packages of apt or dnf."`
+	Groups        []Group       `yaml:"groups" spec:"expand,notEmpty" doc:"Groups of the node."`
+	Users         []User        `yaml:"users" spec:"expand,notEmpty" doc:"Users of the node, with their SSH keys."`
+	Edits         []Edit        `yaml:"edits" doc:"Lines, blocks and keys in files whose rest is others'."`
 	Checks        []Check       `yaml:"checks" doc:"Probes that must pass at the end of a run."`
 	Settings      Settings      `yaml:"settings" doc:"Settings of nodectl itself."`
 
-	Node      Node       `yaml:"node" doc:"What kind of Kubernetes node this is."`
-	Assets    []Asset    `yaml:"assets" spec:"expand,line" doc:"Archives and files to find binaries in."`
-	Cluster   *Cluster   `yaml:"cluster" doc:"The cluster that this node belongs to, with the field names of a kops Cluster."`
-	Addons    *Addons    `yaml:"addons" doc:"Objects to keep in the cluster."`
-	KubeProxy *KubeProxy `yaml:"kubeProxy" doc:"kube-proxy, as a DaemonSet for each worker pool."`
-	Rollout   *Rollout   `yaml:"rollout" doc:"The pace of a change across a fleet, with a k8s:// spec."`
+	Node       Node        `yaml:"node" doc:"What kind of Kubernetes node this is."`
+	Assets     []Asset     `yaml:"assets" spec:"expand,line" doc:"Archives and files to find binaries in."`
+	Cluster    *Cluster    `yaml:"cluster" doc:"The cluster that this node belongs to, with the field names of a kops Cluster."`
+	Containerd *Containerd `yaml:"containerd" doc:"What Kubernetes needs in containerd's configuration."`
+	Addons     *Addons     `yaml:"addons" doc:"Objects to keep in the cluster."`
+	KubeProxy  *KubeProxy  `yaml:"kubeProxy" doc:"kube-proxy, as a DaemonSet for each worker pool."`
+	Rollout    *Rollout    `yaml:"rollout" doc:"The pace of a change across a fleet, with a k8s:// spec."`
 
 	// lists is a struct with a field for each List section. It is unset if the spec was not made by Read.
 	lists      reflect.Value
@@ -46,11 +51,6 @@ func (s *Merged) checkSections() error {
 	for _, module := range s.KernelModules {
 		if module.Name != "" && (!madeOf(module.Name, "_-") || module.Name[0] == '-') {
 			problems = append(problems, module.At.Errorf("kernelModules: a name has letters, digits, _ and -; write several as [a, b], and options in a file under /etc/modprobe.d"))
-		}
-	}
-	for _, image := range s.Images {
-		if image.Name != "" && (!madeOf(image.Name, "_-./:@[]+") || image.Name[0] == '-' || isURL(image.Name)) {
-			problems = append(problems, image.At.Errorf("images: expected a reference such as registry.example.com/app:1.2"))
 		}
 	}
 	if s.Swap != nil {
@@ -75,6 +75,30 @@ func (n *Named) FromText(text string) error {
 }
 
 func (n *Named) ToText() string { return n.Name }
+
+// Image is a container image. It is written as its Name alone, or as a map with its Archive.
+type Image struct {
+	At      Position `yaml:"-"`
+	Name    string   `spec:"id"`
+	Archive string   `yaml:"archive" spec:"required,local" doc:"A tar file of images, as ctr images export or docker save write it."`
+	SHA256  string   `yaml:"sha256" spec:"expand" doc:"The checksum of the archive. A remote one needs it."`
+}
+
+func (i *Image) FromText(text string) error {
+	i.Name = text
+	return nil
+}
+
+func (i *Image) ToText() string { return i.Name }
+
+func (i *Image) Check() error {
+	c := checklist{at: i.At}
+	if i.Archive != "" {
+		c.source([]string{i.Archive}, &i.SHA256, &SourceOptions{})
+	}
+	c.refuse(i.Name != "" && (!madeOf(i.Name, "_-./:@[]+") || i.Name[0] == '-' || isURL(i.Name)), "", "images: expected a reference such as registry.example.com/app:1.2")
+	return c.err()
+}
 
 // Sysctl is one entry of the sysctls map.
 type Sysctl struct {

@@ -68,12 +68,13 @@ var upstreamCases = map[string]upstreamCase{
 		node: map[string]string{
 			"/var/lib/example/preconf-script.sh":                      "755 script",
 			"/etc/sysctl.d/99-k8s-general.conf":                       "644 lines 29-31",
-			unitFolder + "containerd.service.d/preconfig-script.conf": "644 lines 14-15",
+			unitFolder + "containerd.service.d/preconfig-script.conf": "600 lines 14-15",
 			unitFolder + "multi-user.target.wants/containerd.service": "link /usr/lib/systemd/system/containerd.service",
 		},
 	},
-	"reconstructed-worker.yaml":        {refusals: []string{"criConfig.cgroupDriver is not", "criConfig.containerd is not", "content.imageRef is not"}},
-	"reconstructed-worker-secret.yaml": {refusals: []string{`kind "Secret"`}},
+	// These two are read, but their image needs a registry.
+	"reconstructed-worker.yaml":        {},
+	"reconstructed-worker-secret.yaml": {},
 	"memoryonegardenlinux.yaml":        {refusals: []string{missingSecret, "spec.providerConfig is not supported"}},
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"nodectl/internal/config/compile"
+	"nodectl/internal/config/containerd"
 	"nodectl/internal/config/kubeproxy"
 	"nodectl/internal/config/network"
 	"nodectl/internal/config/spec"
@@ -29,7 +30,7 @@ func New(h *host.Host) *Parts {
 
 // Expand replaces the sections that models stand for with plain entries.
 func (p *Parts) Expand(ctx context.Context, s *spec.Merged) error {
-	return errors.Join(network.Expand(ctx, p.Host, p.Fetch, s), kubeproxy.Expand(s))
+	return errors.Join(network.Expand(ctx, p.Host, p.Fetch, s), kubeproxy.Expand(s), containerd.Expand(p.Host, p.FS, s))
 }
 
 // Compile turns an expanded spec into tasks.

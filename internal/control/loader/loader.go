@@ -147,7 +147,8 @@ type parsed struct {
 
 func (l *Loader) parse(ctx context.Context, in *Inputs, documents []spec.Input) (*parsed, error) {
 	e, used := l.env, map[string]string{}
-	s, warnings, err := readDocuments(documents, spec.Options{Set: in.Set, Fact: func(name string) (string, error) {
+	download := func(url string) ([]byte, error) { return e.Parts.Fetch.Read(ctx, url, spec.MaxSize) }
+	s, warnings, err := readDocuments(documents, spec.Options{Set: in.Set, Download: download, Fact: func(name string) (string, error) {
 		value, err := l.fact(name)
 		if err == nil {
 			used[name] = value

@@ -38,11 +38,15 @@ func checkSecretUses(documents []spec.Input, options spec.Options, secretNames [
 	marked.Set = maps.Clone(options.Set)
 	for i, name := range secretNames {
 		marked.Set[name] = marker(i)
+		if strings.HasPrefix(options.Set[name], "$") {
+			// It may be a password's hash, which is told by this.
+			marked.Set[name] = "$" + marker(i)
+		}
 	}
 	s, _, err := compile.Format().Read(documents, marked)
 	if err != nil {
 		if _, _, withValues := compile.Format().Read(documents, options); withValues == nil || withValues.Error() != err.Error() {
-			return fmt.Errorf("%w\n(a --secret variable can be used only in the text of a file or unit)", err)
+			return fmt.Errorf("%w\n(a --secret variable can be used only in the text of a file, an edit or a unit, in a passwordHash, or in env)", err)
 		}
 		return err
 	}

@@ -72,7 +72,11 @@ func (f *Fetcher) load(ctx context.Context, source Source, single bool) (*archiv
 		f.keepCache.Store(true)
 		return nil, err
 	}
-	key := cacheKey(o, single)
+	return f.indexed(ctx, o, cacheKey(o, single), single)
+}
+
+// indexed returns the one archive that has a key in the cache.
+func (f *Fetcher) indexed(ctx context.Context, o origin, key content.Digest, single bool) (*archive, error) {
 	f.mu.Lock()
 	a := f.archives[key]
 	if a == nil {

@@ -20,9 +20,22 @@ const compressors = "gzip, bzip2, xz, zstd, lzma, lzip or lz4"
 
 var errNotCompressed = errors.New("it is not compressed with " + compressors)
 
+// Decompressed returns a stream without its compression, if it has any.
+func Decompressed(stream io.Reader) (io.Reader, error) {
+	// decompress goes on with a buffer of this size, and so does not lose what it has looked at.
+	in := bufio.NewReaderSize(stream, bufferSize)
+	plain, err := decompress(in)
+	if errors.Is(err, errNotCompressed) {
+		return in, nil
+	}
+	return plain, err
+}
+
+const bufferSize = 64 << 10
+
 // decompress recognises a compressed stream by its first bytes.
 func decompress(compressed io.Reader) (io.Reader, error) {
-	in := bufio.NewReaderSize(compressed, 64<<10)
+	in := bufio.NewReaderSize(compressed, bufferSize)
 	head, _ := in.Peek(8) // A shorter file gives what it has.
 	startsWith := func(magic string) bool { return strings.HasPrefix(string(head), magic) }
 	switch {

@@ -170,7 +170,11 @@ func (f *Fetcher) openMirror(ctx context.Context, at location, sums checksums, h
 		}
 		return err
 	}
-	body, err := f.download(ctx, at, true)
+	open := at.open
+	if open == nil {
+		open = func(ctx context.Context) (io.ReadCloser, error) { return f.download(ctx, at, true) }
+	}
+	body, err := open(ctx)
 	if err != nil {
 		return nil, named(err)
 	}

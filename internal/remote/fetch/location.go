@@ -1,8 +1,10 @@
 package fetch
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/netip"
 	"net/url"
 	"path"
@@ -18,6 +20,8 @@ type location struct {
 	bucket string
 	web    *url.URL
 	access access
+	// open, if set, reads a file that no address names, such as one in an image.
+	open func(context.Context) (io.ReadCloser, error)
 }
 
 func (l location) isLocal() bool { return l.bucket == "" && l.web == nil }
