@@ -13,14 +13,15 @@ import (
 
 func (a *app) importCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "import PATH|UNIT...",
-		Short: "Print a spec for files and units as they are on this node",
-		Long: `Print a spec for files, folders with all in them, and units, such that applying
-it changes and restarts nothing. An argument with a slash is a path.
+		Use:   "import PATH|UNIT|package:NAME|user:NAME|group:NAME...",
+		Short: "Print a spec for files, units, packages and accounts as they are on this node",
+		Long: `Print a spec for files, folders with all in them, units, packages and accounts,
+such that applying it changes and restarts nothing. An argument with a slash is a path.
 
 Secret, binary and large files are not printed: their source is the file itself.
+Passwords are left out, and so is the version of a package that is not held.
 Every entry has onRemove: keep, so taking it out of the spec leaves the node alone.`,
-		Example: "  nodectl import /etc/ssh ssh.service > /etc/nodectl/ssh.yaml",
+		Example: "  nodectl import /etc/ssh ssh.service package:openssh-server user:deploy > /etc/nodectl/ssh.yaml",
 		Args:    takes("paths and units, such as /etc/ssh ssh.service", cobra.MinimumNArgs(1)),
 		RunE: a.with(func(cmd *cobra.Command, e *env.Env, args []string) error {
 			var output fs.FileInfo
