@@ -61,6 +61,7 @@ compat:
 # The environment can change each count, as in: TORTURE_CUTS=100 make torture TESTFLAGS='-run PowerCuts'
 torture: export TORTURE_KILLS ?= 1000
 torture: export TORTURE_CUTS ?= 1000
+torture: export TORTURE_PACKAGE_BLOWS ?= 100
 torture: export TORTURE_FILL_LEVELS ?= 200
 torture: export TORTURE_SWAP_ROUNDS ?= 2000
 torture: export TORTURE_STRIDE ?= 1

@@ -113,3 +113,22 @@ images: [` + pulledImage + `]
 	registry.Stop()
 	assert.Equal(t, "unchanged", node.Apply(spec).Result)
 }
+
+func TestImageIsImportedFromAnArchive(t *testing.T) {
+	t.Parallel()
+	node, registry := nodeWithRegistry(t)
+	node.Sh("systemctl start containerd; ctr images pull --plain-http " + pulledImage + "; ctr images export /root/app.tar " + pulledImage +
+		"; ctr images remove --sync " + pulledImage)
+	registry.Stop()
+	spec := withRuntime + "images: [{archive: /root/app.tar}]"
+
+	node.Apply(spec)
+	assert.Contains(t, node.Sh(listImages), pulledImage)
+	assert.Equal(t, "unchanged", node.Apply(spec).Result)
+
+	node.Nodectl("rollback", "--to", "0")
+	assert.NotContains(t, node.Sh(listImages), pulledImage)
+	node.Sh("rm /root/app.tar")
+	node.Nodectl("rollback", "--to", "1")
+	assert.Contains(t, node.Sh(listImages), pulledImage)
+}

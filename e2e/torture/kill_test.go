@@ -20,28 +20,36 @@ func (s *stage) interrupt(random *rand.Rand, command, blow string) (code int) {
 	return s.Try(fmt.Sprintf("%s & pid=$!; sleep %s; %s; wait $pid", command, seconds(delay), blow)).Code
 }
 
-const kill = "kill -9 $pid || true"
+const (
+	kill = "kill -9 $pid || true"
+	// killAll also ends the node's package manager, which otherwise outlives nodectl.
+	killAll = kill + "; pkill -9 -x 'apt-get|dpkg|.*postinst' || true"
+)
 
-// Only kills that hit a live process count. Every fourth run is one that fails, so
-// that undos are hit too, and every third resume is killed as well.
 func TestKillsAtRandomMoments(t *testing.T) {
 	t.Parallel()
-	s, random := newStage(t, rig.NewNode(t), everyday), randomStream(1)
-	version, kills, moved := 1, 0, 0
 	wanted, _ := split(t, "TORTURE_KILLS")
+	newStage(t, rig.NewNode(t), everyday).killAtRandom(wanted)
+}
+
+// killAtRandom counts only kills that hit a live process. Every fourth run is one that
+// fails, so that undos are hit too, and every third resume is killed as well.
+func (s *stage) killAtRandom(wanted int) {
+	t, random := s.t, randomStream(1)
+	version, kills, moved := 1, 0, 0
 	for round := 0; kills < wanted; round++ {
 		path, failing := specPath(3-version), round%4 == 3
 		if failing {
 			path = "/specs/bad.yaml"
-			s.Write(path, specOf(3-version, failingCheck))
+			s.Write(path, s.spec(3-version, failingCheck))
 			s.took *= 2
 		}
-		code := s.interrupt(random, applyLine(path), kill)
+		code := s.interrupt(random, applyLine(path), []string{killAll, killAll, kill}[random.IntN(3)])
 		if failing {
 			s.took /= 2
 		}
 		if round%3 == 2 {
-			s.interrupt(random, "nodectl resume", kill)
+			s.interrupt(random, "nodectl resume", killAll)
 		}
 		now := s.recover(fmt.Sprintf("round %d", round))
 		require.False(t, failing && now != version, "round %d: a failing spec stayed", round)
@@ -53,5 +61,5 @@ func TestKillsAtRandomMoments(t *testing.T) {
 		}
 		version = now
 	}
-	t.Logf("%d kills: %d ended old, %d new", kills, kills-moved, moved)
+	t.Logf("%d kills: %d ended old, %d new; %d were inside dpkg", kills, kills-moved, moved, s.insideDpkg)
 }

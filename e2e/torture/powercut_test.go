@@ -4,6 +4,8 @@ package torture
 
 import (
 	"fmt"
+	"path"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -11,51 +13,62 @@ import (
 	"nodectl/e2e/rig"
 )
 
-// The journal, the files and the units are on three filesystems. On one, the
+// onLoops returns the folders that each have a filesystem of their own. On one, the
 // journal's syncs would carry the others along and hide a missing sync.
-const (
-	mountAll = "mount /dev/disk-state /var/lib/nodectl; mount /dev/disk-data /data; mount /dev/disk-units /etc/systemd/system"
-	// The shutdown ioctl, without a log flush, drops all that was not synced.
-	// The journal goes first, so that it records nothing of the dying machine.
-	cut = "xfs_io -x -c shutdown /var/lib/nodectl; " + kill + "; xfs_io -x -c shutdown /data; xfs_io -x -c shutdown /etc/systemd/system"
-	// As at a boot, systemd reads the units that are on the disk.
-	powerOn = "for dir in /data /var/lib/nodectl /etc/systemd/system; do for try in $(seq 100); do umount $dir && break; sleep 0.1; done; done; " +
-		mountAll + "; systemctl daemon-reload"
-)
+func (s scenario) onLoops() string { return "/var/lib/nodectl " + strings.Join(s.disks, " ") }
 
-func stageOnLoops(t *testing.T, filesystem string, options ...rig.Option) *stage {
-	for _, name := range []string{"state", "data", "units"} {
-		options = append(options, rig.Bind(loopDevice(t, filesystem, 320), "/dev/disk-"+name))
+// cut drops all that was not synced, with the shutdown ioctl and no log flush.
+// The journal goes first, so that it records nothing of the dying machine.
+func (s scenario) cut() string {
+	return "xfs_io -x -c shutdown /var/lib/nodectl; " + killAll + "; for dir in " + strings.Join(s.disks, " ") + "; do xfs_io -x -c shutdown $dir; done"
+}
+
+// powerOn has systemd read the units that are on the disk, as at a boot.
+func (s scenario) powerOn() string {
+	return "for dir in " + s.onLoops() + `; do
+		for try in $(seq 100); do umount $dir && break; sleep 0.1; done
+		mount /dev/disk-${dir##*/} $dir
+	done; systemctl daemon-reload`
+}
+
+func stageOnLoops(t *testing.T, filesystem string, play scenario, options ...rig.Option) *stage {
+	for dir := range strings.FieldsSeq(play.onLoops()) {
+		options = append(options, rig.Bind(loopDevice(t, filesystem, 320), "/dev/disk-"+path.Base(dir)))
 	}
 	node := rig.NewNode(t, options...)
-	node.Sh("mkdir -p /data /var/lib/nodectl; cp -a /etc/systemd/system /units; " + mountAll +
-		"; chmod 700 /var/lib/nodectl; cp -a /units/. /etc/systemd/system")
-	return newStage(t, node, everyday)
+	node.Sh("for dir in " + play.onLoops() + `; do
+		mkdir -p $dir; cp -a $dir /before; mount /dev/disk-${dir##*/} $dir; cp -a /before/. $dir; rm -r /before
+	done; chmod 700 /var/lib/nodectl`)
+	return newStage(t, node, play)
 }
 
 func TestPowerCuts(t *testing.T) {
-	t.Parallel()
 	cuts, _ := split(t, "TORTURE_CUTS")
+	cutAtRandom(t, everyday, cuts)
+}
+
+func cutAtRandom(t *testing.T, play scenario, cuts int) {
+	t.Parallel()
 	for stream, filesystem := range []string{"ext4", "xfs"} {
 		t.Run(filesystem, func(t *testing.T) {
 			t.Parallel()
-			s, random := stageOnLoops(t, filesystem), randomStream(uint64(stream+2))
+			s, random := stageOnLoops(t, filesystem, play), randomStream(uint64(stream+2))
 			version, moved, total := 1, 0, (cuts+1)/2
 			for round := range total {
 				apply, acknowledged := applyLine(specPath(3-version)), false
 				switch round % 3 {
 				case 0:
-					acknowledged = s.interrupt(random, apply, cut) == 0
+					acknowledged = s.interrupt(random, apply, s.cut()) == 0
 				case 1:
 					// A kill keeps the page cache, so the resume finds work done that is not yet durable.
 					s.interrupt(random, apply, kill)
-					s.interrupt(random, "nodectl resume", cut)
+					s.interrupt(random, "nodectl resume", s.cut())
 				case 2:
 					s.interrupt(random, apply, kill)
 					acknowledged = s.Nodectl("resume").Result == "applied"
-					s.Sh("true & pid=$!; " + cut)
+					s.Sh("true & pid=$!; " + s.cut())
 				}
-				s.Sh(powerOn)
+				s.Sh(s.powerOn())
 				now := s.recover(fmt.Sprintf("round %d", round))
 				require.False(t, acknowledged && now == version, "round %d: a finished run was lost", round)
 				if now != version {
@@ -63,7 +76,7 @@ func TestPowerCuts(t *testing.T) {
 				}
 				version = now
 			}
-			t.Logf("%d cuts: %d ended old, %d new", total, total-moved, moved)
+			t.Logf("%d cuts: %d ended old, %d new; %d were inside dpkg", total, total-moved, moved, s.insideDpkg)
 		})
 	}
 }
@@ -71,9 +84,9 @@ func TestPowerCuts(t *testing.T) {
 // This shows that the test above can fail.
 func TestAPowerCutIsNoticedWithoutTheFileSync(t *testing.T) {
 	t.Parallel()
-	s := stageOnLoops(t, "ext4", rig.Tags("nosync"))
+	s := stageOnLoops(t, "ext4", everyday, rig.Tags("nosync"))
 	s.Sh("sync -f /data; " + applyLine(specPath(2)))
-	s.Sh("true & pid=$!; " + cut + "; " + powerOn)
+	s.Sh("true & pid=$!; " + s.cut() + "; " + s.powerOn())
 	s.Try("nodectl resume")
 	_, err := s.whole()
 	require.Error(t, err)

@@ -101,9 +101,16 @@ type scenario struct {
 	// reset leads from version 2 back to 1.
 	reset string
 	long  bool
+	// prepare readies a node, if the scenario needs that.
+	prepare func(*rig.Node)
+	// disks are the folders that a power cut hits, besides the journal's.
+	disks []string
 }
 
-var everyday = scenario{spec: specOf, portrait: portrait, proof: "the key matches\nthe unit has its inputs", reset: "nodectl rollback", long: true}
+var everyday = scenario{
+	spec: specOf, portrait: portrait, proof: "the key matches\nthe unit has its inputs", reset: "nodectl rollback", long: true,
+	disks: []string{"/data", "/etc/systemd/system"},
+}
 
 // stage is a node with a scenario, and its portrait under each version.
 type stage struct {
@@ -113,10 +120,15 @@ type stage struct {
 	portraits map[int]string
 	// took is about how long a change takes.
 	took time.Duration
+	// insideDpkg counts the interruptions that left dpkg unfinished.
+	insideDpkg int
 }
 
 func newStage(t *testing.T, node *rig.Node, play scenario) *stage {
 	s := &stage{Node: node, scenario: play, t: t, portraits: map[int]string{}}
+	if play.prepare != nil {
+		play.prepare(node)
+	}
 	s.Sh("mkdir -p /data /specs; echo theirs | tee /data/taken-1 > /data/taken-2; sync")
 	for _, version := range []int{2, 1} {
 		s.Write(specPath(version), s.spec(version, ""))
@@ -152,6 +164,9 @@ func (s *stage) whole() (version int, err error) {
 
 // recover resumes, and returns the version that the node then is at.
 func (s *stage) recover(what string) int {
+	if s.prepare != nil && s.Sh("dpkg --audit 2>&1; ls /var/lib/dpkg/updates") != "" {
+		s.insideDpkg++
+	}
 	resumed := s.Try("nodectl resume")
 	require.Contains(s.t, []int{0, 4}, resumed.Code, "%s\n%s", what, resumed)
 	version, err := s.whole()
