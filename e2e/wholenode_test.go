@@ -93,7 +93,7 @@ func TestAWholeNodeFromRealPackages(t *testing.T) {
 	repository.Remove()
 	report := node.Nodectl("rollback", "--to", "0").Exit.Stdout
 	assert.Equal(t, packages, node.Sh(repository.ListScript()))
-	assert.NoError(t, node.Try("pwck -qr; grpck -r; nodectl verify").Err())
+	require.NoError(t, node.Try("pwck -qr; grpck -r; nodectl verify").Err())
 	assert.NotContains(t, node.Sh("cat /etc/passwd /etc/group /etc/shadow /etc/gshadow"), "deploy")
 	for _, account := range differingLines(names, node.Sh(accounts)) {
 		assert.Contains(t, report, account)

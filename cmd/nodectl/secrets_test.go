@@ -26,13 +26,13 @@ func TestTheCommandLineIsMasked(t *testing.T) {
 
 func TestASecretFileIsReadAsEditorsSaveIt(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "secret")
-	for saved, want := range map[string]string{
-		"pw": "pw", "pw\n": "pw", "pw\r\n": "pw", "\ufeffpw\r\n": "pw", " p w  \n": " p w  ", "two\nlines\n": "two\nlines",
+	for _, c := range []struct{ saved, want string }{
+		{"pw", "pw"}, {"pw\n", "pw"}, {"pw\r\n", "pw"}, {"\ufeffpw\r\n", "pw"}, {" p w  \n", " p w  "}, {"two\nlines\n", "two\nlines"},
 	} {
-		require.NoError(t, os.WriteFile(path, []byte(saved), 0o600))
+		require.NoError(t, os.WriteFile(path, []byte(c.saved), 0o600))
 		value, err := readSecret(path)
 		require.NoError(t, err)
-		assert.Equal(t, want, value)
+		assert.Equal(t, c.want, value)
 	}
 	require.NoError(t, os.WriteFile(path, []byte("\xff\xfep\x00w\x00"), 0o600))
 	_, err := readSecret(path)

@@ -85,7 +85,7 @@ func difference(from, to *state) string {
 		case part.Value == "":
 			reason = " must not exist"
 		}
-		reasons = append(reasons, part.Key.Selector.String()+reason)
+		reasons = append(reasons, part.Key.String()+reason)
 	}
 	const shown = 3
 	if len(reasons) > shown {

@@ -72,7 +72,7 @@ func (s *state) View() tasks.View {
 	for _, part := range s.Parts {
 		name := part.Key.Path
 		if part.Key.Format != textedit.Line && part.Key.Format != textedit.Block {
-			name += ": " + part.Key.Selector.String()
+			name += ": " + part.Key.String()
 		}
 		if part.Value != "" {
 			view.Absent, view.Texts = false, append(view.Texts, tasks.Text{Name: name, Digest: content.Digest(part.Value), Secrecy: s.Secrecy})

@@ -52,11 +52,11 @@ func (a *apt) Commit(ctx context.Context, dir string, change Change) (stays []st
 	return stays, c.mark(ctx)
 }
 
-func (c *aptCommit) run(ctx context.Context, input string, args ...string) error {
+func (c *aptCommit) run(ctx context.Context, args ...string) error {
 	if err := c.awaitLocks(ctx); err != nil {
 		return err
 	}
-	return command.Options{Timeout: commitTimeout, Input: strings.NewReader(input), Env: []string{
+	return command.Options{Timeout: commitTimeout, Env: []string{
 		"LC_ALL=C.UTF-8", "DEBIAN_FRONTEND=noninteractive", "UCF_FORCE_CONFFOLD=1",
 		"APT_LISTCHANGES_FRONTEND=none", "APT_LISTBUGS_FRONTEND=none", "NEEDRESTART_SUSPEND=1",
 		"PATH=" + c.path, "NODECTL_QUIET_UNITS=" + strings.Join(c.Quiet, " "),
@@ -81,7 +81,7 @@ func (c *aptCommit) changeVersions(ctx context.Context) error {
 	s, err := c.readStatus()
 	if err == nil && s.interrupted {
 		// Any write makes dpkg merge its journal, without which apt does not start. This one runs no script.
-		err = c.run(ctx, "", "dpkg", "--set-selections")
+		err = c.run(ctx, "dpkg", "--set-selections")
 	}
 	if err != nil {
 		return err
@@ -94,7 +94,7 @@ func (c *aptCommit) changeVersions(ctx context.Context) error {
 	for _, p := range remove {
 		if !p.Broken {
 			args = append(args, p.Name+"-")
-		} else if err := c.run(ctx, "", "dpkg", "--force-remove-reinstreq", "--force-depends", "--remove", p.Name); err != nil {
+		} else if err := c.run(ctx, "dpkg", "--force-remove-reinstreq", "--force-depends", "--remove", p.Name); err != nil {
 			// apt would want to install it again first.
 			return err
 		}
@@ -109,7 +109,7 @@ func (c *aptCommit) changeVersions(ctx context.Context) error {
 	}
 	for _, entry := range s.entries {
 		if strings.HasPrefix(entry.state(), "triggers-") {
-			return cmp.Or(c.run(ctx, "", "dpkg", "--triggers-only", "--pending"), c.verify(s.inventory()))
+			return cmp.Or(c.run(ctx, "dpkg", "--triggers-only", "--pending"), c.verify(s.inventory()))
 		}
 	}
 	return c.verify(s.inventory())
@@ -133,7 +133,7 @@ func (c *aptCommit) unpackAgain(ctx context.Context, install []Package, now Inve
 	if len(unfinished) == 0 {
 		return rest, false, nil
 	}
-	return rest, true, c.run(ctx, "", slices.Concat([]string{"dpkg", "--force-depends", "--unpack"}, unfinished)...)
+	return rest, true, c.run(ctx, slices.Concat([]string{"dpkg", "--force-depends", "--unpack"}, unfinished)...)
 }
 
 func (c *aptCommit) installExactly(ctx context.Context, args, removals []string) error {
@@ -146,7 +146,7 @@ func (c *aptCommit) installExactly(ctx context.Context, args, removals []string)
 			return fmt.Errorf("it would remove %s too, which the plan did not include; remove or upgrade that by hand", p.Name)
 		}
 	}
-	return c.run(ctx, "", slices.Concat(c.aptGet(), unattended, []string{"install"}, args)...)
+	return c.run(ctx, slices.Concat(c.aptGet(), unattended, []string{"install"}, args)...)
 }
 
 // dropResidues makes dpkg forget the packages that it did not know before. It runs no
@@ -175,7 +175,7 @@ func (c *aptCommit) dropResidues(ctx context.Context) (stays []string, err error
 	if len(names) == 0 {
 		return stays, nil
 	}
-	return stays, c.run(ctx, "", append([]string{"dpkg", "--purge"}, names...)...)
+	return stays, c.run(ctx, append([]string{"dpkg", "--purge"}, names...)...)
 }
 
 // mark sets holds, and tells apt which packages are only dependencies. It takes all from files for chosen ones.
@@ -191,7 +191,7 @@ func (c *aptCommit) mark(ctx context.Context) error {
 		{"unhold", func(want, has Package) bool { return !want.Held && has.Held }},
 	} {
 		if names := c.where(now, step.due); err == nil && len(names) > 0 {
-			err = c.run(ctx, "", withLists(c.dir, "apt-mark", append([]string{step.verb}, names...)...)...)
+			err = c.run(ctx, withLists(c.dir, "apt-mark", append([]string{step.verb}, names...)...)...)
 		}
 	}
 	return err
