@@ -26,7 +26,7 @@ func assetString(data []byte, mirrors ...string) string {
 
 func TestAssetsAreDownloadedOnceThroughAProxy(t *testing.T) {
 	t.Parallel()
-	node := rig.NewNode(t)
+	node := rig.NewNode(t, rig.OwnRelease())
 	plugins := rig.Run(t, node.Network.Command("tar", "-C", rig.Tool(t, "cni"), "-czf", "-", "./bridge", "./host-local", "./loopback"))
 	require.NoError(t, plugins.Err())
 	var downloads atomic.Int32

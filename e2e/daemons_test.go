@@ -34,7 +34,7 @@ func TestContainerd(t *testing.T) {
 
 	broken := node.TryApply(spec("version = = 2"))
 	require.Equal(t, 4, broken.Exit.Code)
-	require.Contains(t, broken.Exit.Stdout+broken.Exit.Stderr, "failed to load TOML")
+	require.Regexp(t, "failed to load TOML|expected value but found", broken.Exit.Stdout+broken.Exit.Stderr)
 	node.Sh("curl -sf 127.0.0.1:1339/v1/metrics")
 
 	node.Nodectl("rollback", "--to", "0")

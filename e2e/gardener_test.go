@@ -16,7 +16,7 @@ import (
 
 func TestAGardenerWorkerApplies(t *testing.T) {
 	t.Parallel()
-	node, registry := nodeWithRegistry(t)
+	node, registry := nodeWithRegistry(t, rig.OwnRelease())
 	registry.Push("gardener-project/releases/hyperkube:v1.34.3", node.Layer(`printf '#!/bin/sh\nexec sleep infinity\n' >kubelet`))
 	original, err := os.ReadFile(rig.Repo(t, "../shared/data/gardener/osc/reconstructed-worker.yaml"))
 	require.NoError(t, err)

@@ -72,7 +72,7 @@ func TestServiceThatDies(t *testing.T) {
 			node.Sh("systemctl stop net shell; systemctl reset-failed")
 		}},
 		{"for good does not block a rollback", func(t *testing.T, node *rig.Node) {
-			addVendorUnit(node, "doomed.service", loggingUnit("ExecStartPre=/bin/test ! -e /run/doom"))
+			addVendorUnit(node, "doomed.service", loggingUnit("ExecStartPre=/usr/bin/test ! -e /run/doom"))
 			node.Sh("systemctl start doomed")
 			node.Apply(unitSpec(`{name: doomed, dropIns: {a.conf: "[Service]\nNice=1"}, ` + noSettle + `}`))
 			node.Sh("touch /run/doom; ! systemctl restart doomed")

@@ -22,10 +22,10 @@ services: [{name: containerd, state: running, health: {settle: 100ms}}]
 )
 
 // nodeWithRegistry returns a node whose containerd is stopped, and a registry that has pulledImage.
-func nodeWithRegistry(t *testing.T) (*rig.Node, *rig.Registry) {
+func nodeWithRegistry(t *testing.T, options ...rig.Option) (*rig.Node, *rig.Registry) {
 	t.Helper()
 	// containerd stacks overlays, which cannot be done on the overlay that is the node's root.
-	node := rig.NewNode(t, rig.Bind(t.TempDir(), "/var/lib/containerd"))
+	node := rig.NewNode(t, append(options, rig.Bind(t.TempDir(), "/var/lib/containerd"))...)
 	registry := rig.NewRegistry(t, node.Network)
 	registry.Push("app:1", node.Layer(""), "true")
 	return node, registry
@@ -94,7 +94,7 @@ files:
 
 func TestImageIsPulledThroughDocker(t *testing.T) {
 	t.Parallel()
-	node, registry := nodeWithRegistry(t)
+	node, registry := nodeWithRegistry(t, rig.OwnRelease())
 	node.Put(rig.Tool(t, "dockerd"), "/usr/local/bin/dockerd")
 	node.Put(rig.Tool(t, "docker"), "/usr/local/bin/docker")
 	spec := `

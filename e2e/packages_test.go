@@ -228,4 +228,5 @@ func runPackageStories(t *testing.T, options ...rig.Option) {
 
 func TestPackagesWithApt(t *testing.T) { runPackageStories(t) }
 
-func TestPackagesWithDnf(t *testing.T) { runPackageStories(t, rig.WithDnf()) }
+// Debian 11 lacks the plugin that holds packages.
+func TestPackagesWithDnf(t *testing.T) { runPackageStories(t, rig.WithDnf(), rig.OwnRelease()) }

@@ -46,7 +46,8 @@ func unitEvents(node *rig.Node) string {
 
 // unitIs returns what systemctl says of a unit, as in "active enabled".
 func unitIs(node *rig.Node, unit string) string {
-	return node.Sh(fmt.Sprintf("echo $(systemctl is-active %[1]s) $(systemctl is-enabled %[1]s 2>/dev/null)", unit))
+	// Of a unit that does not exist, an older systemctl prints nothing.
+	return node.Sh(fmt.Sprintf("echo $(systemctl is-active %[1]s) $(systemctl is-enabled %[1]s 2>/dev/null | grep -vx not-found)", unit))
 }
 
 func addVendorUnit(node *rig.Node, name, text string) {
@@ -244,10 +245,10 @@ func TestOtherPeoplesUnits(t *testing.T) {
 			for _, unit := range units {
 				services = append(services, "{name: "+unit+", enabled: true}")
 			}
-			node.Sh("for r in /tmp/ours /tmp/theirs; do mkdir -p $r/lib/systemd $r/etc/systemd/system; cp -a /lib/systemd/system $r/lib/systemd; done")
+			node.Sh("for r in /tmp/ours /tmp/theirs; do mkdir -p $r/usr/lib/systemd $r/etc/systemd/system; ln -s usr/lib $r/lib; cp -a /lib/systemd/system $r/lib/systemd; done")
 			node.Apply(unitSpec(services...), "--root", "/tmp/ours")
 			node.Sh("systemctl --root /tmp/theirs enable " + rig.Quote(units...))
-			const list = "/etc/systemd/system -printf '%P %l\n' | sort"
+			const list = "/etc/systemd/system -printf '%P %l\n' | sed 's, /lib/, /usr/lib/,' | sort"
 			require.Equal(t, node.Sh("find /tmp/theirs"+list), node.Sh("find /tmp/ours"+list))
 			node.Apply(unitSpec(loggingService("any")))
 		}},

@@ -106,7 +106,7 @@ func TestUnitJobs(t *testing.T) {
 			node.Apply(unitSpec(loggingService("stubborn"), loggingService("mule", "[Unit]", "RefuseManualStop=yes")))
 		}},
 		{"a restart that keeps failing can be given up", func(t *testing.T, node *rig.Node) {
-			addVendorUnit(node, "brittle.service", loggingUnit("ExecStartPre=/bin/test ! -e /run/brittle"))
+			addVendorUnit(node, "brittle.service", loggingUnit("ExecStartPre=/usr/bin/test ! -e /run/brittle"))
 			node.Sh("systemctl start brittle; touch /run/brittle")
 			failed := node.TryApply(unitSpec() + config("x", "restarts: [brittle]"))
 			require.Equal(t, 5, failed.Exit.Code)

@@ -218,9 +218,9 @@ func linksWith(stem string, links []string) []string {
 }
 
 // withoutAliasTargets is for linked units. An older systemctl points their aliases out of the unit folders, where they are no aliases.
-func withoutAliasTargets(links []string) []string {
+func withoutAliasTargets(shape string, links []string) []string {
 	for i, link := range links {
-		if name, _, _ := strings.Cut(link, " -> "); strings.Contains(name, "-alias") {
+		if name, _, _ := strings.Cut(link, " -> "); strings.Contains(name, "-alias") || shape == "alias in a folder" && strings.Contains(name, "-a.target.wants/") {
 			links[i] = name
 		}
 	}
@@ -259,7 +259,7 @@ func addUnitCases(t *testing.T, bench unitBench) (cases []unitCase) {
 func TestUnitShapesMatchSystemctl(t *testing.T) {
 	t.Parallel()
 	node := rig.NewNode(t)
-	bench := unitBench{node: node}
+	bench, isOld := unitBench{node: node}, node.SystemdVersion() == 247
 	cases := addUnitCases(t, bench)
 	bench.save(t)
 	before := bench.links(t)
@@ -277,9 +277,13 @@ func TestUnitShapesMatchSystemctl(t *testing.T) {
 			theirs := bench.systemctl(t, scripts)
 			ours := bench.nodectl(t, field, slices.Sorted(maps.Keys(scripts)))
 			for _, c := range cases {
+				if verb == "enable" && isOld && (c.shape == "alias of a bad type" || c.shape == "template of template") {
+					// This systemctl drops both in silence. nodectl does as the later ones do.
+					continue
+				}
 				had, want, got := linksWith(c.stem, before), linksWith(c.stem, theirs.links), linksWith(c.stem, ours.links)
 				if strings.HasPrefix(c.start, "linked") {
-					had, want, got = withoutAliasTargets(had), withoutAliasTargets(want), withoutAliasTargets(got)
+					had, want, got = withoutAliasTargets(c.shape, had), withoutAliasTargets(c.shape, want), withoutAliasTargets(c.shape, got)
 				}
 				if theirs.refused[c.name] {
 					// systemctl may have made some links before it gave up.

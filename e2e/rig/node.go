@@ -47,6 +47,7 @@ type options struct {
 	tags       []string
 	binds      []string
 	systemd    int
+	ownRelease bool
 	layers     []string
 	kernelArgs []string
 }
@@ -70,6 +71,10 @@ func KernelArgs(args ...string) Option { return func(o *options) { o.kernelArgs 
 // Systemd gives a container systemd 247, 252 or 257, whatever SystemdVariable says: Debian 11, 12 or 13.
 // Debian 13 also has podman's Quadlet generator. A vm always runs this machine's release.
 func Systemd(version int) Option { return func(o *options) { o.systemd = version } }
+
+// OwnRelease keeps a container on this machine's release, whatever SystemdVariable says.
+// It is for tests of other programs than systemd, such as those that Tool brings from this machine.
+func OwnRelease() Option { return func(o *options) { o.ownRelease = true } }
 
 // Layer changes the image with a bash script that runs inside it and can use apt. The result is cached.
 func Layer(script string) Option { return func(o *options) { o.layers = append(o.layers, script) } }
@@ -122,7 +127,7 @@ func (o *options) image() (image, error) {
 	if o.vm && o.systemd != 0 {
 		return nil, errors.New("a vm runs this machine's release, and cannot choose its systemd")
 	}
-	if o.vm || o.systemd != 0 {
+	if o.vm || o.ownRelease || o.systemd != 0 {
 		return imageFor(o.systemd, o.layers...)
 	}
 	systemd, err := systemdOfTheRun()
