@@ -88,7 +88,8 @@ func TestMatrixSELinux(t *testing.T) {
 	node.Sh("restorecon /usr/local/bin/nodectl")
 
 	// The policy is the oracle: restorecon names each path whose label it would change.
-	const mislabelled = "restorecon -nvR /etc /var/www /var/lib/nodectl /usr/local /root/.ssh /mnt -i"
+	// A trial's copy of nodectl is labelled as a program on purpose, or systemd could not run it.
+	const mislabelled = "restorecon -nvR -e /var/lib/nodectl/trial /etc /var/www /var/lib/nodectl /usr/local /root/.ssh /mnt -i"
 	found := node.Sh(mislabelled)
 	spec := func(text string) string {
 		return unitSpec(loggingService("app", atBoot)) + `

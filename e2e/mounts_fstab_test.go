@@ -92,14 +92,16 @@ func describeMounts(node *rig.Node, count int) []map[string][]string {
 		described[i] = map[string][]string{}
 		units = append(units, fmt.Sprintf("mnt-%d.mount mnt-%[1]d.automount first@%[1]d.service", i))
 	}
-	for row := range strings.Lines(node.Sh("findmnt --raw -no TARGET,FSTYPE,SOURCE,OPTIONS | sed -E 's/(autofs) .*/\\1/'")) {
+	// Loop devices are numbered in the order in which they are asked for.
+	const anyLoop = " | sed -E 's/loop[0-9]+/loopN/g'"
+	for row := range strings.Lines(node.Sh("findmnt --raw -no TARGET,FSTYPE,SOURCE,OPTIONS | sed -E 's/(autofs) .*/\\1/'" + anyLoop)) {
 		var i int
 		if _, err := fmt.Sscanf(row, "/mnt/%d ", &i); err == nil {
 			described[i]["mounted"] = append(described[i]["mounted"], strings.TrimSpace(row))
 		}
 	}
 	const properties = "ActiveState,Requires,Wants,After,Before,WantedBy,RequiredBy,RequiresMountsFor,TimeoutUSec,TimeoutIdleUSec,ReadWriteOnly"
-	for n, block := range strings.Split(node.Sh("systemctl show -p "+properties+" "+strings.Join(units, " ")), "\n\n") {
+	for n, block := range strings.Split(node.Sh("systemctl show -p "+properties+" "+strings.Join(units, " ")+anyLoop), "\n\n") {
 		about, unit := described[n/3], []string{"mount", "automount", "first"}[n%3]
 		for line := range strings.Lines(block) {
 			property, value, _ := strings.Cut(line, "=")
