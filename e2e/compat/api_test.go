@@ -53,16 +53,27 @@ func publicAPI(t *testing.T, module string) map[string]*types.Package {
 	return api
 }
 
-var movedType = regexp.MustCompile(`^(\w+): changed from (\w+) to nodectl/internal/\w+\.\w+$`)
+var movedType = regexp.MustCompile(`^(\w+)(?:\.(\w+))?: changed from (?:nodectl/internal/\w+\.)?(\w+) to nodectl/internal/\w+\.(\w+)$`)
 
-// isMoveBehindAlias recognises a type that has moved into an internal package and left an alias.
-// apidiff calls that a change, though programs see none while its fields and methods are the same.
+// isMoveBehindAlias recognises a type, or the type of a field, that has moved into an internal package and left
+// an alias. apidiff calls that a change, though programs see none while its fields and methods are the same.
 func isMoveBehindAlias(message string, release, today *types.Package) bool {
 	names := movedType.FindStringSubmatch(message)
-	if names == nil || names[1] != names[2] {
+	if names == nil {
 		return false
 	}
-	was, is := release.Scope().Lookup(names[1]).Type(), today.Scope().Lookup(names[1]).Type()
+	name, field, oldType, newType := names[1], names[2], names[3], names[4]
+	if field == "" && name != oldType || field != "" && oldType != newType {
+		return false
+	}
+	typeIn := func(p *types.Package) types.Type {
+		object := p.Scope().Lookup(name)
+		if field != "" {
+			object, _, _ = types.LookupFieldOrMethod(object.Type(), true, p, field)
+		}
+		return object.Type()
+	}
+	was, is := typeIn(release), typeIn(today)
 	for method := range types.NewMethodSet(types.NewPointer(was)).Methods() {
 		kept := types.NewMethodSet(types.NewPointer(is)).Lookup(nil, method.Obj().Name())
 		if method.Obj().Exported() && (kept == nil || kept.Type().String() != method.Type().String()) {

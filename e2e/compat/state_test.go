@@ -70,6 +70,16 @@ func (s site) leaves(line string, want snapshot.Tree) {
 	require.Empty(s.t, snapshot.Diff(want, s.snapshot("root")), line)
 }
 
+// resumes demands the tree that the release would have left. A unit that today's binary enables also gets a preset.
+func (r released) resumes(today site) {
+	today.t.Helper()
+	today.must("resume")
+	left := today.snapshot("root")
+	delete(left, "/etc/systemd/system-preset")
+	delete(left, "/etc/systemd/system-preset/00-nodectl.preset")
+	require.Empty(today.t, snapshot.Diff(r.second, left))
+}
+
 func (r released) goesAllTheWayBack(today site) {
 	today.must("verify")
 	today.leaves("rollback --to 1", r.first)
@@ -99,7 +109,7 @@ func TestAnOpenRunOfTheRelease(t *testing.T) {
 		r.withOpenRuns("2.yaml", 3, func(today site) {
 			today.readsWithoutWriting()
 			today.must("verify")
-			today.leaves("resume", r.second)
+			r.resumes(today)
 			r.goesAllTheWayBack(today)
 		})
 	})
@@ -130,7 +140,7 @@ func TestAMigrationThatIsKilled(t *testing.T) {
 	today := r.with(rig.Binary(t, "crashpoints"))
 	carryOn := func(s site) {
 		s.readsWithoutWriting()
-		s.leaves("resume", r.second)
+		r.resumes(s)
 		r.goesAllTheWayBack(s)
 	}
 
