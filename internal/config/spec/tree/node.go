@@ -36,6 +36,12 @@ type Source struct {
 	// Name is for messages, and Base is what relative paths resolve against.
 	Name, Base string
 	JSON       bool
+	// Literal says that ${name} does not expand in the text, or has been expanded already.
+	Literal bool
+	// Verbatim says that a template does not render the Jinja in the text.
+	Verbatim bool
+	// Secret, if set, names where a part of the text came from that must never be shown.
+	Secret string
 }
 
 // Node is one value. An alias shares its anchor's node, so nodes are not to be changed.
