@@ -62,9 +62,11 @@ type Spec struct {
 	// Tasks is the resolved spec, and Inputs what is needed to read it again.
 	Tasks  content.Digest `json:"tasks,omitempty"`
 	Inputs content.Digest `json:"inputs,omitempty"`
-	// Sources and Variables (names only) are for display.
+	// The rest is for display: the sources, the variables' names, the paths of --vars, and a bundle's git commit.
 	Sources   []string `json:"sources,omitempty"`
 	Variables []string `json:"variables,omitempty"`
+	VarsFiles []string `json:"varsFiles,omitempty"`
+	Commit    string   `json:"commit,omitempty"`
 }
 
 // Same reports whether two specs are one, wherever each was read from.

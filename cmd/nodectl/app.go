@@ -14,6 +14,7 @@ import (
 
 	"nodectl/internal/control/env"
 	"nodectl/internal/control/ownunits"
+	"nodectl/internal/node/agefile"
 )
 
 // app is the flags that commands share, and where they print.
@@ -24,6 +25,7 @@ type app struct {
 
 	options        env.Options
 	set, secrets   []string
+	vars, trust    []string
 	output         string
 	quiet, verbose bool
 
@@ -39,6 +41,9 @@ func (a *app) addGlobalFlags(root *cobra.Command) {
 		"the spec: a `path` to a file or folder, -, or an https://, s3:// or k8s:// URL; may repeat (default: what was last applied, else /etc/nodectl)")
 	flags.StringArrayVar(&a.set, "set", nil, "set a variable, as `NAME=VALUE`; may repeat; for a password use --secret")
 	flags.StringArrayVar(&a.secrets, "secret", nil, "set a variable that is never shown, as `NAME=FILE` with its value in FILE; may repeat")
+	flags.StringArrayVar(&a.vars, "vars", nil, "read variables from a YAML or JSON `FILE`; one that ends in .age is decrypted, and is secret; may repeat")
+	flags.StringVar(&o.Identity, "identity", "", "the age or SSH key `FILE` to decrypt with (default: "+agefile.HostKey+")")
+	flags.StringArrayVar(&a.trust, "trust", nil, "accept only a bundle that the minisign `PUBKEY` has signed, given as a file or as text; may repeat")
 	flags.StringVar(&o.Root, "root", "", "manage `DIR` as if it were /, with no running system and as any user")
 	flags.StringVar(&o.StateDir, "state-dir", "", "keep the journal in `DIR` (default: "+ownunits.DefaultStateDir+" under the root)")
 	o.LockTimeout = time.Minute
@@ -47,7 +52,7 @@ func (a *app) addGlobalFlags(root *cobra.Command) {
 	flags.StringVar(&o.NodeName, "node-name", "", "this node's `NAME` in the cluster (default: the host name)")
 	flags.StringVarP(&a.output, "output", "o", "text", "print results as `text` or json")
 	flags.BoolVarP(&a.quiet, "quiet", "q", false, "log no progress")
-	flags.BoolVar(&a.verbose, "verbose", false, "log every step")
+	flags.BoolVar(&a.verbose, "verbose", false, "log every step; in a plan, show new content in full")
 }
 
 func (a *app) checkFlags() (err error) {
@@ -74,10 +79,15 @@ func (a *app) open(cmd *cobra.Command) (*env.Env, error) {
 	}
 	switch {
 	case readsSpec(cmd):
-		if err := a.readStream(cmd); err != nil {
+		var varsErr error
+		o.VarsFiles, varsErr = readVarsFiles(a.vars)
+		if err := errors.Join(a.readStream(cmd), varsErr, a.readTrust()); err != nil {
 			return nil, err
 		}
-	case len(o.Sources) > 0 && cmd.Parent() == cmd.Root() && cmd.Name() != "install":
+	case cmd.Name() == "install" || cmd.Name() == "bundle":
+	case len(a.trust)+len(a.vars) > 0:
+		a.warn([]string{"--vars and --trust have no effect: " + cmd.Name() + " reads no spec"})
+	case len(o.Sources) > 0 && cmd.Parent() == cmd.Root():
 		// Otherwise `status -f new.yaml` and `verify -f new.yaml` would seem to approve of that spec.
 		a.warn([]string{"-f has no effect: " + cmd.Name() + " reads no spec"})
 	}
@@ -92,7 +102,7 @@ func (a *app) open(cmd *cobra.Command) (*env.Env, error) {
 
 func (a *app) resolvePaths(cmd *cobra.Command) (err error) {
 	o := &a.options
-	for flag, path := range map[string]*string{"root": &o.Root, "state-dir": &o.StateDir, "kubeconfig": &o.Kubeconfig} {
+	for flag, path := range map[string]*string{"root": &o.Root, "state-dir": &o.StateDir, "kubeconfig": &o.Kubeconfig, "identity": &o.Identity} {
 		if *path == "" && cmd.Flags().Changed(flag) {
 			// An unset shell variable must not turn an experiment under --root into a run on this machine.
 			return fmt.Errorf("--%s is empty: give a path, or leave the flag out", flag)

@@ -29,6 +29,10 @@ finishes it. From now on the timer reads the same sources.
 			case trying && a.options.Root != "":
 				return errors.New("--try needs a running system to revert on: leave out --root, or use `nodectl rollback`")
 			}
+			if cmd.Flags().Changed("expect") && options.Expect == "" {
+				// An unset shell variable must not apply what nobody has reviewed.
+				return errors.New("--expect is empty: give the ID that `nodectl plan` prints")
+			}
 			if a.canAsk() {
 				options.Ask = a.ask
 			}
@@ -36,6 +40,7 @@ finishes it. From now on the timer reads the same sources.
 		}),
 	}
 	cmd.Flags().Var((*duration)(&options.Try), "try", "revert after this long, or at the next boot, unless confirmed")
+	cmd.Flags().StringVar(&options.Expect, "expect", "", "change nothing unless the plan is still the one with this `PLANID`")
 	cmd.Flags().BoolVar(&options.NoRollback, "no-rollback", false, "leave a failure in place, and pause the timer")
 	cmd.Flags().BoolVar(&options.OutOfTurn, "out-of-turn", false, "with a k8s:// spec: take no Lease, and go on even if the spec failed elsewhere")
 	a.addMessageFlag(cmd)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"path"
 	"strings"
@@ -25,12 +26,13 @@ what became of each task. A run with nothing to do has no number and is not list
 		Args:    takes("one run number at most; to compare two, use `nodectl diff`", cobra.MaximumNArgs(1)),
 		RunE: a.with(func(cmd *cobra.Command, e *env.Env, args []string) error {
 			if cmd.Flags().Changed("task") {
-				options.Task = taskID(options.Task)
-				if err := a.checkTask(e, options.Task); err != nil {
+				if err := a.chooseTask(cmd.Context(), e, &options); err != nil {
 					return err
 				}
 			}
 			switch {
+			case cmd.Flags().Changed("user") && options.User == "":
+				return errors.New("--user is empty: give a name, or timer")
 			case options.Limit < 0:
 				return errors.New("-n cannot be negative")
 			case notes && len(args) > 0:
@@ -55,17 +57,42 @@ what became of each task. A run with nothing to do has no number and is not list
 		}),
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&options.Task, "task", "", "only what was done to the task `ID`")
+	flags.StringVar(&options.Task, "task", "", "only what was done to the task `ID`, or at and under a path")
+	flags.StringVar(&options.User, "user", "", "only the runs of the user `NAME`, or of timer")
 	flags.Var(moment{at: &options.Since, now: a.now}, "since", "only runs from a date or time on, or within a duration such as 7d")
 	flags.Var(moment{at: &options.Until, now: a.now, wholeDay: true}, "until", "only runs up to a date or time, or a duration ago")
 	flags.BoolVar(&options.Failed, "failed", false, "only runs that did not succeed")
 	flags.IntVarP(&options.Limit, "limit", "n", 0, "at most `N` runs")
 	flags.BoolVarP(&options.Diffs, "patch", "p", false, "add content diffs")
 	flags.BoolVar(&notes, "notes", false, "list pauses, confirmations, forgets, and specs that needed no change")
-	for _, filter := range []string{"task", "since", "until", "failed", "limit", "patch"} {
+	for _, filter := range []string{"task", "user", "since", "until", "failed", "limit", "patch"} {
 		cmd.MarkFlagsMutuallyExclusive("notes", filter)
 	}
 	return cmd
+}
+
+// chooseTask takes a bare path, or the ID of a folder that holds other tasks, for all that is there.
+func (a *app) chooseTask(ctx context.Context, e *env.Env, options *query.HistoryOptions) (err error) {
+	isPath, id := path.IsAbs(options.Task), taskID(options.Task)
+	holdsTasks := false
+	if strings.HasPrefix(id, "file:") {
+		if holdsTasks, err = query.HasTasksUnder(e, strings.TrimSuffix(id, "/")); err != nil {
+			return err
+		}
+	}
+	if options.Task = id; isPath || holdsTasks {
+		options.Task, options.Folder = "", strings.TrimPrefix(id, "file:")
+	}
+	if holdsTasks {
+		return nil
+	}
+	if isPath {
+		// A task of another kind may have written there.
+		if runs, err := query.History(ctx, e, query.HistoryOptions{Folder: options.Folder, Limit: 1}); err != nil || len(runs) > 0 {
+			return err
+		}
+	}
+	return a.checkTask(e, id)
 }
 
 // taskID spells an ID as the spec would, and takes a bare path or unit for its task.

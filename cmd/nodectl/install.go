@@ -12,6 +12,7 @@ import (
 
 func (a *app) installCommand() *cobra.Command {
 	interval := duration(5 * time.Minute)
+	var repairOnly bool
 	cmd := &cobra.Command{
 		Use:   "install",
 		Short: "Set up the timer that runs reconcile",
@@ -22,18 +23,22 @@ boot. The timer reads the sources that were last applied, or else /etc/nodectl.`
 		Args:    noArgs,
 		RunE: a.with(func(cmd *cobra.Command, e *env.Env, _ []string) error {
 			switch o := &a.options; {
-			case len(o.Sources)+len(o.Set) > 0 || o.Kubeconfig+o.NodeName != "":
-				return errors.New("the timer follows the last apply: give -f, --set, --secret, --kubeconfig and --node-name to `nodectl apply`, not to install")
+			case len(o.Sources)+len(o.Set)+len(a.vars)+len(a.trust) > 0 || o.Kubeconfig+o.NodeName+o.Identity != "":
+				return errors.New("the timer follows the last apply: give -f, --set, --secret, --vars, --identity, --trust, --kubeconfig and --node-name to `nodectl apply`, not to install")
 			case interval == 0 || interval%duration(time.Second) != 0:
 				return errors.New("--interval is a whole number of seconds, at least 1s")
 			}
-			if err := ownunits.New(e.Parts.Host, e.Parts.Systemd).Install(cmd.Context(), time.Duration(interval)); err != nil {
+			if err := ownunits.New(e.Parts.Host, e.Parts.Systemd).Install(cmd.Context(), time.Duration(interval), repairOnly); err != nil {
 				return err
+			}
+			if repairOnly {
+				return a.say(cmd, "nodectl.timer repairs the spec in force at boot and every "+interval.String()+". It starts no new one.")
 			}
 			return a.say(cmd, "nodectl.timer runs reconcile at boot and every "+interval.String()+".")
 		}),
 	}
 	cmd.Flags().Var(&interval, "interval", "the time between runs")
+	cmd.Flags().BoolVar(&repairOnly, "repair-only", false, "keep the spec in force, and start no new one")
 	return cmd
 }
 

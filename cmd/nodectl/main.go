@@ -52,7 +52,7 @@ cut off, and keeps a history that can be audited and rolled back.
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Write a spec:", []*cobra.Command{a.validateCommand(), a.renderCommand(), a.importCommand(), a.schemaCommand()}},
+		{"Write a spec:", []*cobra.Command{a.validateCommand(), a.renderCommand(), a.importCommand(), a.bundleCommand(), a.schemaCommand()}},
 		{"Change the node:", []*cobra.Command{
 			a.planCommand(), a.applyCommand(), a.confirmCommand(), a.rollbackCommand(), a.resumeCommand(), a.rotateCommand(), a.forgetCommand(),
 		}},

@@ -28,7 +28,7 @@ const (
 const exitCodes = `Exit codes:
   0  done, nothing to do, paused, or waiting for its turn
   1  an error before any change: usage, bad spec, failed download, lock is busy
-  3  plan --exit-code found work
+  3  --exit-code found work or drift
   4  the run failed and was undone; the output names anything that was not taken back
   5  the run failed and the node matches neither spec, or a repair failed
   6  reconcile only: the spec is held

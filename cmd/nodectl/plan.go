@@ -9,7 +9,7 @@ import (
 )
 
 func (a *app) planCommand() *cobra.Command {
-	var exitCode, allowRelease bool
+	var exitCode, summary, allowRelease bool
 	cmd := &cobra.Command{
 		Use:   "plan",
 		Short: "Show what apply would do, and why",
@@ -19,6 +19,11 @@ the state folder untouched, and does not wait for a run that is going on.`,
 		Args:    noArgs,
 		RunE: a.with(func(cmd *cobra.Command, e *env.Env, _ []string) error {
 			o := query.Plan(cmd.Context(), e, allowRelease)
+			if summary {
+				o.Report().Summarise()
+			} else if !a.verbose && !a.json() {
+				o.Report().Abridge()
+			}
 			err := a.finish(o)
 			if exitCode && o.Result == outcome.Planned {
 				a.exit = exitWork
@@ -27,6 +32,7 @@ the state folder untouched, and does not wait for a run that is going on.`,
 		}),
 	}
 	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit 3 if there is work")
+	cmd.Flags().BoolVar(&summary, "summary", false, "print one line for each change")
 	a.addRunFlags(cmd, &allowRelease)
 	return cmd
 }

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"errors"
+
 	"github.com/spf13/cobra"
 
 	"nodectl/internal/control/env"
@@ -8,7 +10,7 @@ import (
 )
 
 func (a *app) reconcileCommand() *cobra.Command {
-	var allowRelease bool
+	var allowRelease, repairOnly bool
 	cmd := &cobra.Command{
 		Use:   "reconcile",
 		Short: "Apply as the timer does, obeying holds and pauses",
@@ -20,9 +22,15 @@ the spec in force, repairing drift and renewing certificates.
 		Args:        noArgs,
 		Annotations: runAnnotations(),
 		RunE: a.with(func(cmd *cobra.Command, e *env.Env, _ []string) error {
+			if o := &a.options; repairOnly && len(o.Sources)+len(o.Set)+len(o.VarsFiles)+len(o.Trust) > 0 {
+				return errors.New("--repair-only reads no spec: leave out -f, --set, --secret, --vars and --trust")
+			} else if repairOnly {
+				return a.finish(runner.New(e).Repair(cmd.Context()))
+			}
 			return a.finish(runner.New(e).Reconcile(cmd.Context(), allowRelease))
 		}),
 	}
+	cmd.Flags().BoolVar(&repairOnly, "repair-only", false, "keep the spec in force, and do not read its sources")
 	a.addMessageFlag(cmd)
 	a.addRunFlags(cmd, &allowRelease)
 	return cmd

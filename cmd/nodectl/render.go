@@ -12,7 +12,7 @@ import (
 )
 
 func (a *app) renderCommand() *cobra.Command {
-	var showSecrets, manifests bool
+	var showSecrets, manifests, explain bool
 	cmd := &cobra.Command{
 		Use:   "render",
 		Short: "Print a spec with its models, formats and variables expanded",
@@ -25,13 +25,17 @@ output gives the same plan as the input.`,
 			if manifests && a.json() {
 				return errors.New("--manifests prints YAML: leave out -o json")
 			}
-			s, warnings, err := loader.New(e).Expanded(cmd.Context())
+			read, write := loader.New(e).Expanded, spec.Render
+			if explain {
+				read, write = loader.New(e).Written, spec.Explain
+			}
+			s, warnings, err := read(cmd.Context())
 			a.warn(warnings)
 			if err != nil {
 				return err
 			}
 			if !manifests {
-				return spec.Render(a.stdout, s, spec.RenderOptions{ShowSecrets: showSecrets, JSON: a.json()})
+				return write(a.stdout, s, spec.RenderOptions{ShowSecrets: showSecrets, JSON: a.json()})
 			}
 			objects, err := compile.Manifests(cmd.Context(), e.Parts.Host, e.Parts.Fetch, s, showSecrets)
 			if err == nil {
@@ -42,5 +46,7 @@ output gives the same plan as the input.`,
 	}
 	cmd.Flags().BoolVar(&showSecrets, "show-secrets", false, "print secrets too")
 	cmd.Flags().BoolVar(&manifests, "manifests", false, "print the Kubernetes objects alone")
+	cmd.Flags().BoolVar(&explain, "explain", false, "print each variable, with where its value came from")
+	cmd.MarkFlagsMutuallyExclusive("manifests", "explain")
 	return cmd
 }

@@ -12,11 +12,44 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"nodectl/internal/config/bundle"
 	"nodectl/internal/config/spec"
+	"nodectl/internal/control/env"
 )
 
 func readsSpec(cmd *cobra.Command) bool {
-	return slices.Contains([]string{"validate", "render", "plan", "apply", "reconcile", "rotate"}, cmd.Name())
+	return slices.Contains([]string{"validate", "render", "plan", "apply", "reconcile", "rotate"}, cmd.Name()) || cmd.Flags().Changed("specs")
+}
+
+func readVarsFiles(names []string) (files []env.VarsFile, err error) {
+	for _, name := range names {
+		if name == "" {
+			return nil, errors.New("--vars is empty: give a path, or leave the flag out")
+		}
+		file := env.VarsFile{Path: "/dev/stdin"}
+		if name != "-" {
+			if file.Path, err = filepath.Abs(name); err != nil {
+				return nil, err
+			}
+		}
+		file.IsPipe = isStream(file.Path)
+		if file.Data, err = spec.ReadFile(file.Path); err != nil {
+			return nil, fmt.Errorf("--vars: %w", err)
+		}
+		files = append(files, file)
+	}
+	return files, nil
+}
+
+func (a *app) readTrust() error {
+	for i, given := range a.trust {
+		key, err := bundle.ReadPublicKey(given)
+		if err != nil {
+			return fmt.Errorf("--trust number %d: %w", i+1, err)
+		}
+		a.options.Trust = append(a.options.Trust, key)
+	}
+	return nil
 }
 
 // readStream reads the source that can be read only once, and calls it "-". Its

@@ -9,7 +9,8 @@ import (
 )
 
 func (a *app) statusCommand() *cobra.Command {
-	return &cobra.Command{
+	var exitCode bool
+	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show the node at a glance",
 		Long: `Show the run in force, the last check, drift, owed restarts, any hold, pause or
@@ -20,7 +21,15 @@ trial, when certificates expire, and the timer. It changes nothing.`,
 			if err != nil {
 				return err
 			}
+			switch {
+			case exitCode && len(status.Drift) > 0:
+				a.exit = exitWork
+			case exitCode && status.DriftUnknown:
+				a.exit = exitRefused
+			}
 			return show(a, status, func(p *report.Printer) { p.Status(status, a.now()) })
 		}),
 	}
+	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit 3 if there is drift, and 1 if that cannot be told")
+	return cmd
 }

@@ -30,10 +30,10 @@ rules:
   - apiGroups: [""]
     resources: [nodes/status]
     verbs: [patch]
-  # Only for a maxUnavailable that is a percentage.
+  # get only for a `when` with labels, and list only for a maxUnavailable that is a percentage.
   - apiGroups: [""]
     resources: [nodes]
-    verbs: [list]
+    verbs: [get, list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

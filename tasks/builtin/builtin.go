@@ -14,6 +14,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"nodectl/internal/config/compile"
+	"nodectl/internal/config/jinja"
 	"nodectl/internal/config/spec"
 	"nodectl/internal/config/wiring"
 	"nodectl/internal/node/facts"
@@ -89,7 +90,8 @@ func (n *Node) Compile(ctx context.Context, variables map[string]string, files .
 		inputs[i] = spec.Input{Name: file.Path, Base: base, Data: file.Data}
 	}
 	download := func(url string) ([]byte, error) { return n.parts.Fetch.Read(ctx, url, spec.MaxSize) }
-	s, warnings, err := compile.Format().Read(inputs, spec.Options{Set: variables, Fact: n.fact, Download: download})
+	template := func(location string) ([]byte, error) { return n.parts.Fetch.Read(ctx, location, jinja.MaxSize) }
+	s, warnings, err := compile.Format().Read(inputs, spec.Options{Set: variables, Fact: n.fact, Download: download, Template: template})
 	if err != nil {
 		return nil, warnings, err
 	}
@@ -104,7 +106,7 @@ func (n *Node) Compile(ctx context.Context, variables map[string]string, files .
 
 func (n *Node) fact(name string) (string, error) {
 	if n.Host().Offline {
-		return "", fmt.Errorf("%s is not known for an offline root; give it as a variable", name)
+		return facts.Offline(n.Host().Root, name)
 	}
 	return facts.Live(name)
 }

@@ -17,10 +17,10 @@ import (
 // commandEntry is an entry of `commands`.
 type commandEntry struct {
 	Name    string            `yaml:"name" spec:"required,expand,line,id" doc:"The name in the task's ID."`
-	Run     spec.Command      `yaml:"run" spec:"required,template" alias:"command,cmd,exec,shell" doc:"The command, as a list of arguments."`
-	Unless  spec.Command      `yaml:"unless" spec:"template" alias:"not_if" doc:"A command that only looks, and succeeds once the work is done."`
+	Run     spec.Command      `yaml:"run" spec:"required,expandable" alias:"command,cmd,exec,shell" doc:"The command, as a list of arguments."`
+	Unless  spec.Command      `yaml:"unless" spec:"expandable" alias:"not_if" doc:"A command that only looks, and succeeds once the work is done."`
 	Creates string            `yaml:"creates" spec:"path" doc:"A path that exists once the work is done."`
-	Undo    spec.Command      `yaml:"undo" spec:"template" doc:"A command that takes the work back, in an undo or a rollback."`
+	Undo    spec.Command      `yaml:"undo" spec:"expandable" doc:"A command that takes the work back, in an undo or a rollback."`
 	User    string            `yaml:"user" spec:"expand,line,notEmpty" alias:"become_user" doc:"The user that all three run as. Default root."`
 	Dir     string            `yaml:"dir" spec:"path" alias:"chdir,cwd" doc:"The folder that they run in. Default /."`
 	Env     map[string]string `yaml:"env" spec:"expand,secret" alias:"environment" doc:"Further environment variables. Their values are never shown."`

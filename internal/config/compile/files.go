@@ -136,6 +136,8 @@ func (c *compiler) sourceOf(f *spec.File) fetch.Source {
 
 func (c *compiler) fetchFile(ctx context.Context, f *spec.File) (content.Digest, error) {
 	switch {
+	case f.Decrypt:
+		return "", errors.New("decrypt needs a key, which only the nodectl command reads")
 	case f.Asset != "":
 		found, err := c.fetch.Asset(ctx, c.spec.AssetSources(), f.Asset)
 		return found.Digest, err

@@ -68,7 +68,6 @@ func TestAVariableWithABadDeclarationIsNotCalledUnknown(t *testing.T) {
 	for declaration, want := range map[string]string{
 		"vars: {dir: a}\n---\nvars: {dir: b}": "vars.dir is declared differently here and at b.yaml:1:13",
 		"vars: {dir: a, dir: b}":              `duplicate key "dir"`,
-		"vars: {dir: [a, b]}":                 "vars.dir: expected a single value",
 		"vars: {dir: }":                       `"vars.dir" has no value`,
 		"vars: {dir: !env DIR}":               "YAML tags are not supported",
 		"vars: [{dir: a}]":                    "vars: expected `key: value` lines",

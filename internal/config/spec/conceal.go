@@ -7,13 +7,13 @@ func (s *Merged) Conceal(value string) {
 	holds := func(text *string) bool { return text != nil && strings.Contains(*text, value) }
 	for i := range s.Files {
 		if file := &s.Files[i]; holds(file.Content) {
-			file.Secret = new(true)
+			file.conceal()
 		}
 	}
 	for i := range s.Edits {
 		quoted := Quote(value)
 		if edit := &s.Edits[i]; holds(edit.Line) || holds(edit.Block) || strings.Contains(string(edit.Merge), quoted[1:len(quoted)-1]) {
-			edit.Secret = new(true)
+			edit.conceal()
 		}
 	}
 	for i := range s.Services {

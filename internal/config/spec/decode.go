@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"slices"
 
+	"nodectl/internal/config/jinja"
 	"nodectl/internal/config/spec/tree"
 )
 
@@ -13,6 +14,13 @@ type decoder struct {
 	format             *Format
 	problems, warnings findings
 	variables          variables
+	templates          jinja.Engine
+	// role returns node.role.
+	role func() string
+	// usedSecret is set once a secret has gone into the text of the entry that is being decoded.
+	usedSecret bool
+	// repeats counts the entries that forEach has made.
+	repeats int
 	// fromKops holds the nodes of kops Cluster files, which nodectl documents override.
 	fromKops map[*tree.Node]bool
 	// entries counts what will become tasks.
@@ -39,6 +47,12 @@ type scope struct {
 	expand *tree.Node
 	// dormant is set in an entry that `when` rules out. Such an entry is still checked.
 	dormant bool
+	// mayLackVariables is set where the nodes that an entry is meant for may have variables that this one lacks.
+	mayLackVariables bool
+	// canConceal is set in an entry whose text can be marked as secret.
+	canConceal bool
+	// unshown is set in a value that appears in no output, such as a condition.
+	unshown bool
 }
 
 func (d *decoder) decode(nodes []*tree.Node, into reflect.Value, s scope) {

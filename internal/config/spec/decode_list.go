@@ -27,20 +27,18 @@ func (d *decoder) decodeList(nodes []*tree.Node, into reflect.Value, s scope) {
 			items = append(items, itemsOf(n)...)
 		}
 	}
-	items = slices.DeleteFunc(items, func(n *tree.Node) bool { return n.Kind == tree.Null })
+	items = slices.DeleteFunc(d.spliceLists(items, t, s), func(n *tree.Node) bool { return n.Kind == tree.Null })
 	if t == reflect.TypeFor[Named]() || t == reflect.TypeFor[Image]() || reflect.PointerTo(t).Implements(reflect.TypeFor[hasEntry]()) {
 		if d.entries += len(items); d.entries > MaxTasks {
 			return
 		}
 	}
 	into.Grow(len(items))
-	for i, item := range items {
-		inner, last := s, into.Len()
-		inner.dormant = s.dormant || d.ruledOut(item, t, s)
-		into.SetLen(last + 1)
-		if d.decode(items[i:i+1], into.Index(last), inner); inner.dormant && !s.dormant {
-			into.Index(last).SetZero()
-			into.SetLen(last)
+	for _, item := range items {
+		if t.Kind() == reflect.Struct && d.isConditional(item, s) {
+			d.appendConditional(item, into, s)
+		} else {
+			d.appendItem(item, into, s)
 		}
 	}
 	// Within one list, a repeated value may be meant, as in arguments.
@@ -50,6 +48,13 @@ func (d *decoder) decodeList(nodes []*tree.Node, into reflect.Value, s scope) {
 	if into.Len() == 0 {
 		into.SetZero()
 	}
+}
+
+func (d *decoder) appendItem(item *tree.Node, list reflect.Value, s scope) {
+	last := list.Len()
+	list.Grow(1)
+	list.SetLen(last + 1)
+	d.decode([]*tree.Node{item}, list.Index(last), s)
 }
 
 // dropRepeats keeps the first of the entries that are alike, and reports those that share only their name.
@@ -99,7 +104,7 @@ func isFlat(n *tree.Node) bool {
 // command decodes an argument list. Its program is a path, so variables always expand there.
 func (d *decoder) command(n *tree.Node, s scope) Command {
 	const advice = "%s: a command is a list of arguments that no shell reads; write [program, argument] or [sh, -c, \"...\"]"
-	items := itemsOf(n)
+	items := d.spliceLists(itemsOf(n), reflect.TypeFor[string](), s)
 	if len(items) == 0 {
 		return nil
 	}

@@ -95,17 +95,7 @@ const invisible = "\u00a0\u200b\u2003\u202f\ufeff"
 
 // text returns a single value, expanded and checked as its field's tags say.
 func (d *decoder) text(n *tree.Node, s scope) (string, bool) {
-	switch {
-	case n.Kind == tree.Invalid:
-		return "", false
-	case n.Kind == tree.Map || n.Kind == tree.List && n.Bare && s.is(template):
-		d.problems.at(n, `%s: expected a single value, found %s; put text that holds ": " or starts with a bracket in quotes or under |`, s.key, n.Kind)
-		return "", false
-	case n.Kind != tree.Scalar:
-		d.problems.at(n, "%s: expected a single value, found %s", s.key, n.Kind)
-		return "", false
-	case n.Bare && strings.Trim(n.Text, invisible) != n.Text:
-		d.problems.at(n, "%s: starts or ends with a no-break or invisible space; remove it, or use quotes if it is meant", s.key)
+	if !d.isSingleValue(n, s) {
 		return "", false
 	}
 	text, err := d.substitute(n, s)
@@ -116,6 +106,21 @@ func (d *decoder) text(n *tree.Node, s scope) (string, bool) {
 		d.problems.at(n, "%s: %w", s.key, err)
 	}
 	return text, err == nil
+}
+
+func (d *decoder) isSingleValue(n *tree.Node, s scope) bool {
+	switch {
+	case n.Kind == tree.Invalid:
+	case n.Kind == tree.Map || n.Kind == tree.List && n.Bare && s.is(expandable):
+		d.problems.at(n, `%s: expected a single value, found %s; put text that holds ": " or starts with a bracket in quotes or under |`, s.key, n.Kind)
+	case n.Kind != tree.Scalar:
+		d.problems.at(n, "%s: expected a single value, found %s", s.key, n.Kind)
+	case n.Bare && strings.Trim(n.Text, invisible) != n.Text:
+		d.problems.at(n, "%s: starts or ends with a no-break or invisible space; remove it, or use quotes if it is meant", s.key)
+	default:
+		return true
+	}
+	return false
 }
 
 func conform(text, base string, f *field) (string, error) {

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"cmp"
+	"errors"
 	"reflect"
 	"slices"
 	"strings"
@@ -64,6 +65,10 @@ func (d *decoder) decodeStruct(nodes []*tree.Node, into reflect.Value, s scope) 
 	if l.byKey["expand"] != nil {
 		s.expand = at.find("expand")
 	}
+	concealable, canConceal := into.Addr().Interface().(secretive)
+	if s.canConceal = canConceal; canConceal {
+		d.usedSecret = false
+	}
 	misspelt := d.checkKeys(nodes, l, s)
 	if s.tolerant {
 		// An unknown key is only a warning here, so a required key must still be reported as missing.
@@ -77,6 +82,7 @@ func (d *decoder) decodeStruct(nodes []*tree.Node, into reflect.Value, s scope) 
 		values, inner := valuesOf(nodes, f.key), s
 		inner.field = f
 		switch given := slices.ContainsFunc(values, func(n *tree.Node) bool { return n.Kind != tree.Null }); {
+		case f.is(ahead):
 		case !given && f.is(required) && !slices.Contains(misspelt, f.key):
 			d.problems.at(nodes[0], "%s: %s is missing", cmp.Or(s.key, "the document"), f.key)
 		case !given && len(values) > 0:
@@ -86,6 +92,12 @@ func (d *decoder) decodeStruct(nodes []*tree.Node, into reflect.Value, s scope) 
 		case given && (!s.is(choice) || valuesOf(chosen, f.key) != nil):
 			d.decode(values, into.FieldByIndex(f.index), inner)
 		}
+	}
+	if entry, ok := into.Addr().Interface().(templated); ok && !s.dormant {
+		d.renderTemplate(entry, at)
+	}
+	if canConceal && d.usedSecret {
+		concealable.conceal()
 	}
 	d.check(into, at, before)
 }
@@ -121,7 +133,7 @@ func (p Position) samePlace(other Position) bool {
 
 // checkNull refuses a key without a value, such as `content:`, if leaving it out does not mean empty text.
 func (d *decoder) checkNull(null *tree.Node, f *field) {
-	if f.is(template) && f.typ.Kind() == reflect.Pointer && !null.Source.JSON {
+	if f.is(expandable) && f.typ.Kind() == reflect.Pointer && !null.Source.JSON {
 		d.problems.at(null, `%s has no value; write "" for empty text, and put text that starts with # in quotes or under |`, f.key)
 	}
 }
@@ -132,6 +144,8 @@ func (d *decoder) refuseUnsupported(n *tree.Node, s scope, f *field) {
 	}
 	d.problems.at(n, "%s is not supported: %s", strings.TrimPrefix(s.key+"."+f.key, "."), f.doc)
 }
+
+var errUnknownKey = errors.New("unknown key")
 
 // checkKeys reports unknown keys, and returns the keys that they probably stand for.
 func (d *decoder) checkKeys(nodes []*tree.Node, l *layout, s scope) (misspelt []string) {
@@ -155,7 +169,7 @@ func (d *decoder) checkKeys(nodes []*tree.Node, l *layout, s scope) (misspelt []
 			case s.tolerant:
 				d.warnings.at(key, "unknown key %.60q is ignored; %s", key.Text, advice)
 			default:
-				d.problems.at(key, "unknown key %.60q; %s", key.Text, advice)
+				d.problems.at(key, "%w %.60q; %s", errUnknownKey, key.Text, advice)
 			}
 			misspelt = append(misspelt, meant)
 		}

@@ -16,17 +16,17 @@ type Edit struct {
 	// State is empty for present.
 	State string `yaml:"state" enum:"present,absent" alias:"ensure" doc:"Default present."`
 
-	Line  *string `yaml:"line" spec:"template" doc:"A line that the file must have."`
+	Line  *string `yaml:"line" spec:"expandable" doc:"A line that the file must have."`
 	Match string  `yaml:"match" spec:"line,notEmpty" alias:"regexp,regex,pattern" doc:"A regular expression for the line to replace. It may fit one line at most, unless the state is absent."`
 
-	Block   *string `yaml:"block" spec:"template" alias:"content" doc:"Lines that the file must have, between two markers."`
+	Block   *string `yaml:"block" spec:"expandable" alias:"content" doc:"Lines that the file must have, between two markers."`
 	Comment string  `yaml:"comment" spec:"line,notEmpty" alias:"marker" doc:"What a block's markers start with. Default #."`
 
 	InsertBefore string `yaml:"insertBefore" spec:"line,notEmpty" doc:"A regular expression: a new line or block goes before the first line that it fits."`
 	InsertAfter  string `yaml:"insertAfter" spec:"line,notEmpty" doc:"The same, for after the last such line. With neither, it goes to the end."`
 
 	Format string `yaml:"format" enum:"json,toml,ini" doc:"The file's format, for merge. Default its extension."`
-	Merge  Object `yaml:"merge" spec:"template" doc:"Keys to set. Maps merge, null removes a key, and other values replace."`
+	Merge  Object `yaml:"merge" spec:"expandable" doc:"Keys to set. Maps merge, null removes a key, and other values replace."`
 
 	// Expand is unset once read.
 	Expand   bool    `yaml:"expand" doc:"Replace ${name} in line, block and merge."`

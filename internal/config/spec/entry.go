@@ -12,8 +12,8 @@ type Entry struct {
 	After []string `yaml:"after" spec:"expand,line,notEmpty" alias:"requires,require,dependsOn,depends_on" doc:"IDs of tasks that come first, such as file:/etc/hosts or service:containerd."`
 	// OnRemove is empty for the default.
 	OnRemove string `yaml:"onRemove" enum:"keep,release" doc:"When the entry leaves the spec: keep leaves the node as it is, release puts back what was found."`
-	// When is nil once read: an entry that it rules out is dropped.
-	When *When `yaml:"when" doc:"Limits the entry to the nodes that match every key given."`
+
+	Conditions `yaml:",inline"`
 }
 
 // hasEntry is implemented by the types that embed Entry.
@@ -27,7 +27,6 @@ func (e *Entry) begin() checklist { return checklist{at: e.At} }
 // checkEntry checks and tidies the fields that all entries share.
 func (f *Format) checkEntry(e *Entry) error {
 	c := e.begin()
-	e.When = nil
 	for i, id := range e.After {
 		if id == "" {
 			// The decoder has reported why it could not read this one.

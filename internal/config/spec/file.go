@@ -15,15 +15,18 @@ type File struct {
 	Type   string `yaml:"type" enum:"file,directory,symlink,absent" alias:"state,ensure,kind" doc:"Default file."`
 	Target string `yaml:"target" spec:"expand,line,notEmpty" doc:"What a symlink points to."`
 	// Content is nil if there is none. It holds contentBase64 too, decoded.
-	Content *string `yaml:"content" spec:"template" alias:"data,text,inline" doc:"The file's text."`
+	Content *string `yaml:"content" spec:"expandable" alias:"data,text,inline" doc:"The file's text."`
 	// ContentBase64 and Expand are unset once read.
 	ContentBase64 *string `yaml:"contentBase64" doc:"The file's bytes, in base64."`
-	Expand        bool    `yaml:"expand" alias:"template" doc:"Replace ${name} in content."`
+	Expand        bool    `yaml:"expand" doc:"Replace ${name} in content."`
+	// Template is unset once read, and Content holds the result.
+	Template string `yaml:"template" spec:"local,notEmpty" doc:"A Jinja template: a path (relative to the spec file) or a URL."`
 	// Source lists mirrors. A local path is absolute.
 	Source          []string `yaml:"source" spec:"local,notEmpty" alias:"src,url" doc:"A path (relative to the spec file), a URL, or a list of mirrors."`
 	SHA256          string   `yaml:"sha256" spec:"expand" alias:"checksum,hash" doc:"The checksum of the source. A remote source needs this or sha512."`
 	SourceOptions   `yaml:",inline"`
 	Decompress      bool   `yaml:"decompress" alias:"compression" doc:"The source is one compressed file, such as tool.gz: write what it holds."`
+	Decrypt         bool   `yaml:"decrypt" doc:"The source is encrypted with age: decrypt it on the node. The content is secret."`
 	Member          string `yaml:"member" spec:"expand,line" doc:"The file to take out of a tar or zip source, or out of an image."`
 	Image           string `yaml:"image" spec:"expand,line,notEmpty" doc:"A container image to take member out of."`
 	Extract         bool   `yaml:"extract" doc:"Unpack the source into this directory."`
@@ -49,7 +52,7 @@ type File struct {
 }
 
 // sourceKeys are the keys that mean nothing without a source.
-var sourceKeys = []string{"sha256", "sha512", "headers", "ca", "decompress", "member"}
+var sourceKeys = []string{"sha256", "sha512", "headers", "ca", "decompress", "decrypt", "member"}
 
 // mayShareID lets several trees fill one folder.
 func (f *File) mayShareID() bool { return f.Type == "directory" && len(f.Source) > 0 }
@@ -67,7 +70,7 @@ func (f *File) Check() error {
 		f.checkContent(&c)
 		f.checkSource(&c)
 	case "directory":
-		c.forbid("makes no sense for a directory", "target", "content", "contentBase64", "asset", "member", "decompress", "inPlace", "validate")
+		c.forbid("makes no sense for a directory", "target", "content", "contentBase64", "template", "asset", "member", "decompress", "decrypt", "inPlace", "validate")
 		c.refuse(f.StripComponents != 0 && !f.Extract, "stripComponents", "stripComponents needs `extract: true`")
 		c.refuse(f.StripComponents < 0, "stripComponents", "stripComponents: must not be negative")
 		c.refuse(!f.Extract && slices.ContainsFunc(f.Source, isURL), "source", "source: a directory comes from a local folder, or from an archive with `extract: true`")
@@ -78,10 +81,10 @@ func (f *File) Check() error {
 	case "symlink":
 		c.refuse(!f.At.Has("target"), "type", "a symlink needs a target")
 		c.forbid("makes no sense for a symlink", sourceKeys...)
-		c.forbid("makes no sense for a symlink", "content", "contentBase64", "source", "asset", "extract", "stripComponents", "mode", "inPlace", "validate")
+		c.forbid("makes no sense for a symlink", "content", "contentBase64", "template", "source", "asset", "extract", "stripComponents", "mode", "inPlace", "validate")
 	case "absent":
 		c.forbid("makes no sense with `type: absent`", sourceKeys...)
-		c.forbid("makes no sense with `type: absent`", "target", "content", "contentBase64", "source", "asset", "extract", "stripComponents",
+		c.forbid("makes no sense with `type: absent`", "target", "content", "contentBase64", "template", "source", "asset", "extract", "stripComponents",
 			"mode", "owner", "group", "inPlace", "validate", "ifMissing")
 	}
 	f.Expand, f.OnChange = false, slices.DeleteFunc(f.OnChange, func(command Command) bool { return command == nil })
@@ -89,7 +92,7 @@ func (f *File) Check() error {
 }
 
 func (f *File) checkContent(c *checklist) {
-	if given := c.given("content", "contentBase64", "source", "asset", "image"); len(given) > 1 {
+	if given := c.given("content", "contentBase64", "template", "source", "asset", "image"); len(given) > 1 {
 		c.refuse(true, given[1], strings.Join(given, " and ")+" are given together; keep one")
 	} else if f.Expand && len(given) == 1 && given[0] != "content" {
 		c.refuse(true, "expand", "expand works on content only, not on what "+given[0]+" holds; remove it")
@@ -104,6 +107,10 @@ func (f *File) checkContent(c *checklist) {
 func (f *File) Warn() error {
 	c := f.begin()
 	c.refuse(strings.Contains(f.Path, "*") && !f.At.Has("glob"), "path", "path: the * is a part of the name; add `glob: true` for a pattern, or `glob: false` if that is meant")
+	if len(f.Source) > 0 && f.Type == "" && !f.At.Has("decrypt") && path.Ext(f.Path) != path.Ext(f.Source[0]) {
+		c.refuse(path.Ext(f.Source[0]) == ".age", "source", "source: the file is copied as it is; add `decrypt: true`, or `decrypt: false` if that is meant")
+		c.refuse(path.Ext(f.Source[0]) == ".j2", "source", "source: the file is copied as it is; write `template:` to render it")
+	}
 	return errors.Join(c.err(), warnOfValidate(f.At, f.Path, f.Validate))
 }
 
@@ -122,7 +129,7 @@ func (f *File) checkScope(c *checklist) {
 	if !f.Glob {
 		return
 	}
-	c.forbid("makes no sense with glob, which only sets modes and owners", "content", "contentBase64", "source", "asset", "image", "target",
+	c.forbid("makes no sense with glob, which only sets modes and owners", "content", "contentBase64", "template", "source", "asset", "image", "target",
 		"validate", "onChange", "ifMissing", "creates", "replace", "inPlace", "purge")
 	c.refuse(f.Type == "symlink" || f.Type == "absent", "type", "type: glob matches files, or folders with `type: directory`; to remove what is not declared, use purge")
 	c.refuse(c.given("mode", "owner", "group") == nil, "glob", "glob needs mode, owner or group")
@@ -133,7 +140,7 @@ func (f *File) checkScope(c *checklist) {
 
 func (f *File) checkImage(c *checklist) {
 	c.refuse(f.Member == "", "image", "image needs member, the path of a file in it")
-	c.forbid("makes no sense with image", "decompress", "headers")
+	c.forbid("makes no sense with image", "decompress", "decrypt", "headers")
 	f.SHA256, f.SHA512 = cleanChecksum(f.SHA256, "sha256"), cleanChecksum(f.SHA512, "sha512")
 	c.refuse(f.SHA256 != "" && !isSHA256(f.SHA256), "sha256", "sha256: expected 64 hexadecimal digits, as sha256sum prints them")
 	c.refuse(f.SHA512 != "" && !isSHA512(f.SHA512), "sha512", "sha512: expected 128 hexadecimal digits, as sha512sum prints them")
@@ -146,7 +153,7 @@ func (f *File) checkSource(c *checklist) {
 		return
 	}
 	if len(f.Source) == 0 {
-		bare := c.given("content", "contentBase64", "asset") == nil
+		bare := c.given("content", "contentBase64", "template", "asset") == nil
 		c.refuse(f.At.mentions("source") && bare, "source", "source: lists nothing; give a path or a URL, or remove the key")
 		c.forbid("needs a source", sourceKeys...)
 		if f.Type != "" {
@@ -155,6 +162,10 @@ func (f *File) checkSource(c *checklist) {
 		return
 	}
 	c.source(f.Source, &f.SHA256, &f.SourceOptions)
+	if f.Decrypt {
+		c.forbid("makes no sense with decrypt", "member", "decompress")
+		f.conceal()
+	}
 	if f.Member != "" {
 		c.forbid("is for a single file, and an archive's compression is detected", "decompress")
 	}

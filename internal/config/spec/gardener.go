@@ -113,7 +113,7 @@ func (d *decoder) addOSC(s *Merged, n *tree.Node, secrets []*tree.Node) {
 		d.addService(s, service)
 	}
 	for _, file := range files {
-		if file.HostName == "" || d.matches(file.At.Of("hostName"), "node.hostname", []string{file.HostName}) {
+		if file.HostName == "" || matchesAny([]string{file.HostName}, d.fact(file.At.Of("hostName"), "node.hostname")) {
 			d.addFile(s, d.oscFile(file, restarts[file.Path], secrets))
 		}
 	}

@@ -13,7 +13,7 @@ type trait uint32
 const (
 	required      trait = 1 << iota
 	expanded            // ${name} expands
-	template            // ${name} expands if the entry says `expand: true`
+	expandable          // ${name} expands if the entry says `expand: true`
 	nodePath            // an absolute path on the node
 	location            // a URL, or a path that is relative to the spec
 	unitName            // gets .service if it has no suffix
@@ -26,6 +26,7 @@ const (
 	choice              // overrides a kops file's value as a whole, not key by key
 	pairs               // is a list of key and value, written as a map
 	notEmpty            // is not the empty text
+	ahead               // is read before the other keys, and leaves its field unset
 	unimplemented       // is a part of another format that nodectl refuses
 )
 
@@ -35,8 +36,10 @@ func traitsNamed(word string) trait {
 		return required
 	case "expand":
 		return expanded
-	case "template":
-		return template
+	case "expandable":
+		return expandable
+	case "ahead":
+		return ahead
 	case "path":
 		return nodePath | expanded | oneLine
 	case "local":

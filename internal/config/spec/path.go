@@ -37,6 +37,15 @@ func ReadPath(path string) ([]Input, error) {
 	return inputs, nil
 }
 
+// ReadFile loads one file of at most MaxSize bytes.
+func ReadFile(path string) ([]byte, error) {
+	data, err := readAtMost(path, MaxSize)
+	if err != nil {
+		return nil, unreadable(path, err)
+	}
+	return data, nil
+}
+
 func specFiles(path string) (names []string, _ error) {
 	info, err := os.Stat(path)
 	if err != nil {

@@ -1,12 +1,13 @@
 package spec
 
 import (
+	"cmp"
 	"errors"
-	"maps"
 	"reflect"
 	"slices"
-	"strings"
+	"sync"
 
+	"nodectl/internal/config/jinja"
 	"nodectl/internal/config/spec/tree"
 )
 
@@ -25,30 +26,35 @@ const (
 // Input is one file of a spec.
 type Input = tree.Input
 
-// Options give the values that come from outside the spec.
+// Options give the values that come from outside the spec. Each of the functions may be nil.
 type Options struct {
-	// Set overrides variables and facts.
-	Set map[string]string
-	// Fact gives node.hostname, node.arch or node.ip. It is asked only for those in use.
+	// Set overrides variables and facts. SecretNames are those of its variables that must never be shown.
+	Set         map[string]string
+	SecretNames []string
+	VarsFiles   []VarsFile
+	// Fact gives a fact such as node.hostname. It is asked only for those in use.
 	Fact func(name string) (string, error)
-	// Download reads a config that a Butane or Ignition config merges. It may be nil.
+	// Labels gives the labels of the node's Node object.
+	Labels func() (map[string]string, error)
+	// Download reads a config that a Butane or Ignition config merges.
 	Download func(url string) ([]byte, error)
+	// Template reads a template from a path or a URL. One that is not there is fs.ErrNotExist.
+	Template func(location string) ([]byte, error)
 }
 
 // document is a nodectl document as it is written.
 type document struct {
-	APIVersion string            `yaml:"apiVersion" enum:"nodectl/v1" doc:"The version of the format."`
-	Vars       map[string]string `yaml:"vars" alias:"variables" doc:"Variables, used as ${name}. --set overrides them."`
+	APIVersion string                `yaml:"apiVersion" enum:"nodectl/v1" doc:"The version of the format."`
+	When       *When                 `yaml:"when" spec:"ahead" doc:"Limits the whole document to the nodes that match every key given."`
+	Defaults   map[string]*tree.Node `yaml:"defaults" spec:"ahead" doc:"Variables that any other layer overrides."`
+	Vars       map[string]*tree.Node `yaml:"vars" spec:"ahead" alias:"variables" doc:"Variables, used as ${name} and in templates."`
+	Overrides  map[string]*tree.Node `yaml:"overrides" spec:"ahead" doc:"Variables that only --vars and --set override."`
 	Merged     `yaml:",inline"`
 }
 
 // Read merges and checks inputs. Its error joins every *ProblemError, in the order of the inputs.
 func (f *Format) Read(inputs []Input, options Options) (s *Merged, warnings []string, err error) {
-	d := &decoder{
-		format:    f,
-		fromKops:  map[*tree.Node]bool{},
-		variables: variables{Options: options, known: map[string]string{}, sampled: sampleFacts(), used: map[string]bool{}, unreadable: map[string]bool{}},
-	}
+	d := f.newDecoder(options)
 	s = d.read(inputs)
 	if d.varsLost {
 		// The unreadable part may declare the missing variables, and an error for each would hide the cause.
@@ -61,6 +67,10 @@ func (f *Format) Read(inputs []Input, options Options) (s *Merged, warnings []st
 		return nil, warnings, err
 	}
 	return s, warnings, nil
+}
+
+func (f *Format) newDecoder(options Options) *decoder {
+	return &decoder{format: f, fromKops: map[*tree.Node]bool{}, variables: newVariables(options), templates: jinja.Engine{Read: options.Template}}
 }
 
 func (d *decoder) read(inputs []Input) *Merged {
@@ -77,12 +87,11 @@ func (d *decoder) read(inputs []Input) *Merged {
 		return nil
 	}
 	merged, whole := d.format.newDocument()
-	d.readAhead(all.own)
-	d.decode(all.own, whole, scope{field: &field{}})
+	d.decode(d.chooseDocuments(all.own), whole, scope{field: &field{}})
 	s := &merged.Merged
 	d.problems.add(Position{}, s.checkSections())
 	d.addForeign(s, all)
-	s.Node.Role, s.readsFiles = d.variables.role, d.readFiles
+	s.Node.Role, s.readsFiles, s.variables = d.role(), d.readFiles, &d.variables
 	if max(d.entries, d.format.countEntries(s)) > MaxTasks {
 		d.problems.add(Position{File: inputs[0].Name}, errors.New(tooManyTasks))
 	}
@@ -119,39 +128,45 @@ func (d *decoder) refuseEmpty(inputs []Input) {
 	d.problems.add(at, errors.New("the spec is empty: it holds no documents to apply; to release everything, give one that says only `apiVersion: "+APIVersion+"`"))
 }
 
-// readAhead decodes what the rest depends on: the variables and the node's role.
-func (d *decoder) readAhead(documents []*tree.Node) {
-	l := layoutOf(reflect.TypeFor[document]())
-	vars := valuesOf(documents, "vars")
-	d.decode(vars, reflect.ValueOf(&d.variables.declared).Elem(), scope{field: l.byKey["vars"]})
-	for _, n := range vars {
-		d.varsLost = d.varsLost || n.Kind != tree.Map && n.Kind != tree.Null
-		for key := range n.Pairs() {
-			if _, declared := d.variables.declared[key.Text]; !declared {
-				d.variables.unreadable[key.Text] = true
-			}
-			if !isVariableName(key.Text) || strings.HasPrefix(key.Text, "node.") {
-				d.problems.at(key, "a variable's name has letters, digits and _-. and does not start with node.; facts are overridden with --set")
-			}
+// chooseDocuments reads the variables, and returns the documents that `when` does not rule out.
+// A document's `when` sees only the flags, the facts and the documents that have no `when`.
+func (d *decoder) chooseDocuments(documents []*tree.Node) []*tree.Node {
+	hasWhen := func(n *tree.Node) bool { return n.Get("when") != nil }
+	unconditional := slices.DeleteFunc(slices.Clone(documents), hasWhen)
+	d.readFlags()
+	d.readLayers(unconditional, false)
+	d.takeRoleFrom(unconditional)
+	var chosen, matching, ruledOut []*tree.Node
+	for _, n := range documents {
+		switch {
+		case !hasWhen(n):
+			chosen = append(chosen, n)
+		case d.holds(n.Get("when"), scope{}):
+			chosen, matching = append(chosen, n), append(matching, n)
+		default:
+			ruledOut = append(ruledOut, n)
 		}
 	}
-	var node Node
-	d.decode(valuesOf(documents, "node"), reflect.ValueOf(&node).Elem(), scope{field: l.byKey["node"]})
-	if d.variables.role = node.Role; node.Role == "" {
-		d.variables.role = defaultRole
+	d.readLayers(matching, false)
+	d.readLayers(ruledOut, true)
+	d.takeRoleFrom(chosen)
+	for _, n := range ruledOut {
+		_, scratch := d.format.newDocument()
+		d.decodeDormant(n, scratch, scope{field: &field{}, mayLackVariables: true})
+		d.entries = 0
 	}
+	if len(chosen) == 0 && len(ruledOut) > 0 {
+		d.warnings.at(ruledOut[0].Get("when"), "`when` rules out every nodectl document on this node")
+	}
+	return chosen
 }
 
-// checkSet reports a --set that has no effect, which is most likely misspelt.
-func (d *decoder) checkSet() {
-	v := &d.variables
-	for _, name := range slices.Sorted(maps.Keys(v.Set)) {
-		_, declared := v.declared[name]
-		switch {
-		case strings.HasPrefix(name, "node.") && !isFact(name):
-			d.problems.add(Position{}, Position{}.Errorf("--set %.60q: the facts are node.hostname, node.arch and node.ip", name))
-		case !declared && !v.unreadable[name] && !v.used[name] && !isFact(name):
-			d.warnings.add(Position{}, Position{}.Errorf("--set %.60q has no effect: the spec neither declares nor uses that variable", name))
-		}
-	}
+func (d *decoder) takeRoleFrom(documents []*tree.Node) {
+	d.role = sync.OnceValue(func() string {
+		var node Node
+		// The role is the same for every item of a forEach.
+		defer d.variables.withItem(nil)()
+		d.decode(valuesOf(documents, "node"), reflect.ValueOf(&node).Elem(), scope{field: layoutOf(reflect.TypeFor[document]()).byKey["node"]})
+		return cmp.Or(node.Role, defaultRole)
+	})
 }

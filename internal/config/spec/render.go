@@ -30,8 +30,12 @@ func Render(w io.Writer, s *Merged, options RenderOptions) error {
 	if s.lists.IsValid() {
 		root.Content = append(root.Content, renderer{options}.fields(s.lists).Content...)
 	}
+	return options.write(w, root)
+}
+
+func (o RenderOptions) write(w io.Writer, root *yaml.Node) error {
 	write := writeYAML
-	if options.JSON {
+	if o.JSON {
 		write = writeJSON
 	}
 	if err := write(w, root); err != nil {
@@ -108,7 +112,7 @@ func (r renderer) fields(v reflect.Value) *yaml.Node {
 		if isUnset(value) {
 			continue
 		}
-		if owner != nil && f.is(template) && owner.holdsSecret() {
+		if owner != nil && f.is(expandable) && owner.holdsSecret() {
 			hidden := *f
 			hidden.traits |= secret
 			f = &hidden

@@ -2,8 +2,11 @@ package spec
 
 import (
 	"encoding/json"
+	"maps"
 	"reflect"
 	"regexp"
+
+	"nodectl/internal/config/spec/tree"
 )
 
 // schema is the part of JSON Schema, draft 7, that the spec needs. Editors know that draft best.
@@ -21,6 +24,8 @@ type schema struct {
 	Required    []string           `json:"required,omitempty"`
 	Additional  *schema            `json:"additionalProperties,omitempty"`
 	AnyOf       []*schema          `json:"anyOf,omitempty"`
+	Reference   string             `json:"$ref,omitempty"`
+	Definitions map[string]*schema `json:"definitions,omitempty"`
 	// never is the schema that nothing matches.
 	never bool
 }
@@ -41,6 +46,7 @@ func (f *Format) Schema() []byte {
 	root := schemaOf(f.document, &field{})
 	root.Dialect, root.Title = "http://json-schema.org/draft-07/schema#", "nodectl spec"
 	root.Description = "The desired state of a Linux node. Every section is optional."
+	root.Definitions = map[string]*schema{"when": structSchema(reflect.TypeFor[When](), &field{})}
 	root.Patterned = map[string]*schema{
 		"^x-":                                   {Description: "A place to define YAML anchors."},
 		"^" + regexp.QuoteMeta(schemaKey) + "$": {Description: "Where an editor finds this schema."},
@@ -71,6 +77,10 @@ func typeSchema(t reflect.Type, f *field) *schema {
 		return &schema{Type: []string{"string", "integer"}, Pattern: `^(0o?)?[0-7]{3,4}$|^0+$`}
 	case t == reflect.TypeFor[Duration]():
 		return &schema{Type: []string{"string", "integer"}, Pattern: `^([0-9.]+(d|h|m|s|ms|us|µs|ns))+$|^0$`}
+	case t == reflect.TypeFor[*tree.Node]():
+		return ofType("string", "number", "boolean", "array", "object", "null")
+	case t == reflect.TypeFor[When]():
+		return &schema{AnyOf: []*schema{{Reference: "#/definitions/when"}}}
 	case t == reflect.TypeFor[Object]():
 		return ofType("object")
 	case t == reflect.TypeFor[Command]():
@@ -85,6 +95,9 @@ func typeSchema(t reflect.Type, f *field) *schema {
 		return &schema{Type: []string{"object"}, Additional: schemaOf(t.Elem(), f)}
 	case kind == reflect.Slice:
 		item := schemaOf(t.Elem(), f)
+		if t.Elem().Kind() == reflect.Struct {
+			item = entrySchema(t.Elem(), f)
+		}
 		return &schema{AnyOf: []*schema{{Type: []string{"array"}, Items: item}, item}}
 	case kind == reflect.Bool:
 		return &schema{Type: []string{"boolean", "string"}, Pattern: `^(true|True|false|False|[Yy]es|[Nn]o|[Oo]n|[Oo]ff|TRUE|FALSE|YES|NO|ON|OFF|[yYnN])$`}
@@ -98,6 +111,19 @@ func typeSchema(t reflect.Type, f *field) *schema {
 		return &schema{Type: []string{"string"}, Pattern: "^/"}
 	}
 	return anyText()
+}
+
+// entrySchema adds what every entry of a list takes.
+func entrySchema(t reflect.Type, of *field) *schema {
+	s := structSchema(t, of)
+	if s.Properties == nil {
+		s.Type, s.Properties, s.Additional = append(s.Type, "object"), map[string]*schema{}, &schema{never: true}
+	}
+	maps.Copy(s.Properties, structSchema(reflect.TypeFor[Conditions](), of).Properties)
+	if isNamedByText(t) {
+		s.Properties["name"], s.Required = &schema{Type: anyText().Type, Description: "The entry itself, where it needs when or forEach."}, nil
+	}
+	return &schema{AnyOf: []*schema{s, {Type: []string{"string"}, Pattern: `^\$\{`}}}
 }
 
 func structSchema(t reflect.Type, of *field) *schema {
@@ -121,7 +147,9 @@ func structSchema(t reflect.Type, of *field) *schema {
 		}
 		property.Description, s.Properties[f.key] = f.doc, property
 	}
-	if short {
+	if isNamedByText(t) {
+		s.Type = append(s.Type, anyText().Type...)
+	} else if short {
 		s.Type = append(s.Type, "string")
 	}
 	return s

@@ -13,7 +13,15 @@ import (
 )
 
 // secretive is an entry that may say that its text is secret.
-type secretive interface{ holdsSecret() bool }
+type secretive interface {
+	holdsSecret() bool
+	// conceal makes the text secret, whatever the entry says.
+	conceal()
+}
+
+func (f *File) conceal()    { f.Secret = new(true) }
+func (e *Edit) conceal()    { e.Secret = new(true) }
+func (s *Service) conceal() { s.Secret = true }
 
 func (f *File) holdsSecret() bool {
 	if f.Secret != nil {

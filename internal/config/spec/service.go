@@ -14,9 +14,11 @@ import (
 type Service struct {
 	// Name has its suffix.
 	Name string  `yaml:"name" spec:"required,unit,id" doc:"Any unit. .service is added where there is no suffix."`
-	Unit *string `yaml:"unit" spec:"template" alias:"content,contents,definition" doc:"The unit file's text. Without it, an existing unit is adjusted."`
+	Unit *string `yaml:"unit" spec:"expandable" alias:"content,contents,definition" doc:"The unit file's text. Without it, an existing unit is adjusted."`
+	// Template is unset once read, and Unit holds the result.
+	Template string `yaml:"template" spec:"local,notEmpty" doc:"A Jinja template for the unit file's text: a path (relative to the spec file) or a URL."`
 	// DropIns have names that end in .conf.
-	DropIns map[string]string `yaml:"dropIns" spec:"template" doc:"Drop-ins, as file name and text."`
+	DropIns map[string]string `yaml:"dropIns" spec:"expandable" doc:"Drop-ins, as file name and text."`
 	// Expand is unset once read.
 	Expand bool `yaml:"expand" doc:"Replace ${name} in unit and dropIns."`
 	// State is empty where it was left out.
@@ -36,6 +38,7 @@ type Service struct {
 func (s *Service) Check() error {
 	c := s.begin()
 	s.Expand = false
+	c.refuse(len(c.given("unit", "template")) > 1, "template", "unit and template are given together; keep one")
 	if s.Unit != nil {
 		empty := strings.TrimSpace(*s.Unit) == ""
 		c.refuse(empty, "unit", "unit: is empty, which systemd takes for a mask; write `masked: true` if that is meant")

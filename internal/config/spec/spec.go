@@ -40,6 +40,7 @@ type Merged struct {
 	// lists is a struct with a field for each List section. It is unset if the spec was not made by Read.
 	lists      reflect.Value
 	readsFiles bool
+	variables  *variables
 }
 
 // ReadsFiles reports whether reading the spec also read local files besides its inputs, as Butane's

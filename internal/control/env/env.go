@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -34,6 +35,10 @@ type Options struct {
 	Set   map[string]string
 	// SecretNames are the variables in Set whose values must never be shown.
 	SecretNames []string
+	VarsFiles   []VarsFile
+	// Identity is the key file for age, and Trust the minisign public keys that may sign a bundle.
+	Identity string
+	Trust    []string
 
 	LockTimeout time.Duration
 	Rehash      bool
@@ -46,6 +51,14 @@ type Options struct {
 	Now   func() time.Time
 	// Abort undoes the run when it is closed.
 	Abort <-chan struct{}
+}
+
+// VarsFile is a file of --vars, as it was read. Its JSON is a stored format.
+type VarsFile struct {
+	Path string `json:"path"`
+	Data []byte `json:"data"`
+	// IsPipe says that the path cannot be read again.
+	IsPipe bool `json:"isPipe,omitempty"`
 }
 
 // Env is the surroundings of one command.
@@ -61,6 +74,7 @@ type Env struct {
 	// opened has the replaced parts too, since content that they offered to the store may still be read.
 	opened      []*wiring.Parts
 	kubeClients map[string]*kube.Client
+	cleanups    []func()
 }
 
 // New does no I/O. The caller must close the result.
@@ -76,6 +90,7 @@ func (e *Env) Offline() bool { return e.Root != "" }
 // Reset starts again with clients that have cached nothing, and with no warnings.
 func (e *Env) Reset() {
 	e.Diagnostics.TakeWarnings()
+	e.cleanUp()
 	e.Parts, e.kubeClients = nil, map[string]*kube.Client{}
 	e.UseCluster("", "")
 }
@@ -114,6 +129,17 @@ func (e *Env) Close() {
 		parts.Close()
 	}
 	e.opened = nil
+	e.cleanUp()
+}
+
+// OnClose has Close or Reset call a function.
+func (e *Env) OnClose(cleanup func()) { e.cleanups = append(e.cleanups, cleanup) }
+
+func (e *Env) cleanUp() {
+	for _, cleanup := range slices.Backward(e.cleanups) {
+		cleanup()
+	}
+	e.cleanups = nil
 }
 
 // Lock takes the run lock. It calls beforeMigration if the journal has an older format. The caller must close the journal.

@@ -130,3 +130,13 @@ func (s Summary) ExpiryTime() time.Time {
 	expiry, _ := time.Parse(time.RFC3339, s.Expiry)
 	return expiry
 }
+
+// LabelsOf returns a Node's labels. It never returns nil without an error.
+func LabelsOf(ctx context.Context, client *kube.Client, node string) (map[string]string, error) {
+	var object metav1.PartialObjectMetadata
+	object.Labels = map[string]string{}
+	if err := client.GetJSON(ctx, "/api/v1/nodes/"+node, &object); err != nil {
+		return nil, fmt.Errorf("cannot read the labels of the Node %s: %w", node, err)
+	}
+	return object.Labels, nil
+}

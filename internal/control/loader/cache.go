@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 
@@ -21,6 +22,7 @@ import (
 type cacheEntry struct {
 	Key      string            `json:"key"`
 	Facts    map[string]string `json:"facts,omitempty"`
+	Labels   map[string]string `json:"labels,omitzero"`
 	Locals   []fetch.Local     `json:"locals,omitempty"`
 	Spec     state.Spec        `json:"spec"`
 	Settings Settings          `json:"settings"`
@@ -38,6 +40,11 @@ func cacheKey(e *env.Env, in *Inputs, documents []spec.Input) string {
 	hash := sha256.New()
 	fmt.Fprintf(hash, "%q %d %d %q\n", e.Actor.Version, program.Size(), program.ModTime().UnixNano(), e.Root)
 	fmt.Fprintf(hash, "%q %q %q %q %q\n", in.Sources, in.Set, in.SecretNames, in.Kubeconfig, in.NodeName)
+	fmt.Fprintf(hash, "%q %q\n", in.Identity, in.Trust)
+	for _, file := range in.VarsFiles {
+		fmt.Fprintf(hash, "%q %t %d\n", file.Path, file.IsPipe, len(file.Data))
+		hash.Write(file.Data)
+	}
 	for _, document := range documents {
 		fmt.Fprintf(hash, "%q %q %d\n", document.Name, document.Base, len(document.Data))
 		hash.Write(document.Data)
@@ -60,6 +67,11 @@ func (l *Loader) fromCache(ctx context.Context, key string, in *Inputs, inForce 
 	}
 	for name, then := range entry.Facts {
 		if now, err := l.fact(name); err != nil || now != then {
+			return nil
+		}
+	}
+	if entry.Labels != nil {
+		if now, err := l.labels(ctx); err != nil || !maps.Equal(now, entry.Labels) {
 			return nil
 		}
 	}

@@ -16,6 +16,7 @@ import (
 
 	securejoin "github.com/cyphar/filepath-securejoin"
 
+	"nodectl/internal/config/bundle"
 	"nodectl/internal/config/spec"
 	"nodectl/internal/control/env"
 	"nodectl/state"
@@ -33,6 +34,13 @@ type Inputs struct {
 	StdinBase   string            `json:"stdinBase,omitempty"`
 	Kubeconfig  string            `json:"kubeconfig,omitempty"`
 	NodeName    string            `json:"nodeName,omitempty"`
+	VarsFiles   []env.VarsFile    `json:"varsFiles,omitempty"`
+	Identity    string            `json:"identity,omitempty"`
+	Trust       []string          `json:"trust,omitempty"`
+
+	// Commit is that of a bundle, and Signed the date of its signature if that was checked.
+	Commit string      `json:"commit,omitempty"`
+	Signed bundle.Date `json:"signed,omitzero"`
 
 	// Revision and Settings come from the sources. They are kept for the times when those cannot be read.
 	Revision string   `json:"revision,omitempty"`
@@ -87,7 +95,13 @@ func (l *Loader) chooseInputs(ctx context.Context, fold *state.Fold) (*Inputs, e
 	in, err := StoredInputs(ctx, e.Reader, lastApplied(fold))
 	switch {
 	case len(e.Sources) > 0:
-		in, err = namedInputs(&e.Options)
+		last := in
+		// To name the same bundle again must not end the check of its signature.
+		if in, err = namedInputs(&e.Options); slices.Equal(in.sourcesForDisplay(), last.sourcesForDisplay()) {
+			in.Trust = last.Trust
+		} else if len(last.Trust) > 0 && len(e.Trust) == 0 {
+			l.warnings = append(l.warnings, "the last spec had to be signed, and this one need not be: with other sources, nodectl forgets --trust")
+		}
 	case err == nil && len(in.Sources) == 0:
 		in.Sources, err = defaultSources(e.Parts.Host.Root)
 	}
@@ -97,9 +111,14 @@ func (l *Loader) chooseInputs(ctx context.Context, fold *state.Fold) (*Inputs, e
 	maps.Copy(in.Set, e.Set)
 	in.SecretNames = slices.Compact(slices.Sorted(slices.Values(slices.Concat(in.SecretNames, e.SecretNames))))
 	in.Kubeconfig, in.NodeName = cmp.Or(e.Kubeconfig, in.Kubeconfig), cmp.Or(e.NodeName, in.NodeName)
-	in.Revision, in.Settings = "", Settings{}
+	if in.Identity = cmp.Or(e.Identity, in.Identity); len(e.Trust) > 0 {
+		in.Trust = e.Trust
+	}
+	in.Revision, in.Settings, in.Commit, in.Signed = "", Settings{}, "", bundle.Date{}
 	e.UseCluster(in.Kubeconfig, in.NodeName)
-	return in, err
+	warnings, varsErr := in.updateVarsFiles(e.VarsFiles)
+	l.warnings = append(l.warnings, warnings...)
+	return in, errors.Join(err, varsErr)
 }
 
 // namedInputs makes the paths of -f absolute, since the timer runs in another folder.

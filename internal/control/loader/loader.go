@@ -16,7 +16,7 @@ import (
 	"nodectl/internal/control/admission"
 	"nodectl/internal/control/env"
 	"nodectl/internal/control/fleet"
-	"nodectl/internal/node/facts"
+	"nodectl/internal/node/agefile"
 	"nodectl/internal/output/metrics"
 	"nodectl/internal/remote/fetch"
 	"nodectl/state"
@@ -31,6 +31,14 @@ type Loader struct {
 	Revision string
 
 	env *env.Env
+	// withoutNode is set where the spec is meant for another machine, whose facts only the flags give.
+	withoutNode bool
+	// warnings are about the flags and what is remembered of them.
+	warnings    []string
+	ageIdentity *agefile.Identity
+	bundle      *openBundle
+	// pulled is a bundle that this command has downloaded.
+	pulled *pulledBundle
 }
 
 // New does no I/O.
@@ -68,7 +76,7 @@ func (l *Loader) Load(ctx context.Context, fold *state.Fold) (*Loaded, error) {
 	loaded := l.fromCache(ctx, key, in, fold.InForce.Spec)
 	if loaded == nil {
 		if loaded, err = l.compile(ctx, key, in, documents); err != nil {
-			return nil, err
+			return nil, l.explained(err)
 		}
 	}
 	if !fold.InForce.Same(loaded.Spec) && in.Settings.MetricsFile != "" {
@@ -77,8 +85,8 @@ func (l *Loader) Load(ctx context.Context, fold *state.Fold) (*Loaded, error) {
 		}
 	}
 	// These warnings depend on more than the documents, so they are never cached.
-	loaded.Warnings = slices.Concat(loaded.Warnings,
-		permissionWarnings(in.Sources, documents, loaded.locals), omittedVariables(fold.InForce.Spec, loaded.Spec))
+	loaded.Warnings = slices.Concat(loaded.Warnings, l.warnings,
+		permissionWarnings(in, documents, loaded.locals), omittedVariables(fold.InForce.Spec, loaded.Spec))
 	return loaded, nil
 }
 
@@ -101,6 +109,11 @@ func (l *Loader) compile(ctx context.Context, cacheKey string, in *Inputs, docum
 	if err != nil {
 		return nil, err
 	}
+	// The digest is of the documents as they are written, before the models are expanded.
+	digest := parsed.spec.Digest()
+	if err := errors.Join(e.Parts.Expand(ctx, parsed.spec), l.decryptSources(ctx, in, parsed.spec)); err != nil {
+		return nil, err
+	}
 	in.Settings = l.settingsOf(parsed.spec)
 	goal, err := e.Parts.Compile(ctx, parsed.spec)
 	if err != nil {
@@ -112,13 +125,13 @@ func (l *Loader) compile(ctx context.Context, cacheKey string, in *Inputs, docum
 		return nil, err
 	}
 	store := e.Reader.Content()
-	loaded := &Loaded{Inputs: in, Goal: goal, locals: e.Parts.Fetch.Locals(), Warnings: e.Diagnostics.TakeWarnings(), Spec: state.Spec{
-		Identity: l.identity(parsed.digest, in), Tasks: store.AddDocument(encodedGoal), Inputs: store.AddDocument(encodedInputs),
-		Sources: in.sourcesForDisplay(), Variables: slices.Sorted(maps.Keys(in.Set)),
+	loaded := &Loaded{Inputs: in, Goal: goal, locals: l.outsideBundle(e.Parts.Fetch.Locals()), Warnings: l.takeWarnings(), Spec: state.Spec{
+		Identity: l.identity(digest, in), Tasks: store.AddDocument(encodedGoal), Inputs: store.AddDocument(encodedInputs),
+		Sources: in.sourcesForDisplay(), Variables: slices.Sorted(maps.Keys(in.Set)), VarsFiles: in.varsFilePaths(), Commit: in.Commit,
 	}}
 	if !e.Diagnostics.TakeVolatile() {
 		loaded.cacheEntry = &cacheEntry{
-			Key: cacheKey, Facts: parsed.facts, Locals: loaded.locals,
+			Key: cacheKey, Facts: parsed.facts, Labels: parsed.labels, Locals: loaded.locals,
 			Spec: loaded.Spec, Settings: in.Settings, Warnings: slices.Clone(loaded.Warnings),
 		}
 	}
@@ -134,45 +147,6 @@ func (l *Loader) settingsOf(s *spec.Merged) Settings {
 		}
 	}
 	return settings
-}
-
-// parsed is a spec with its models expanded.
-type parsed struct {
-	spec *spec.Merged
-	// digest is the hash of the documents, taken before the models were expanded.
-	digest string
-	// facts are the facts that the documents use.
-	facts map[string]string
-}
-
-func (l *Loader) parse(ctx context.Context, in *Inputs, documents []spec.Input) (*parsed, error) {
-	e, used := l.env, map[string]string{}
-	download := func(url string) ([]byte, error) { return e.Parts.Fetch.Read(ctx, url, spec.MaxSize) }
-	s, warnings, err := readDocuments(documents, spec.Options{Set: in.Set, Download: download, Fact: func(name string) (string, error) {
-		value, err := l.fact(name)
-		if err == nil {
-			used[name] = value
-		}
-		return value, err
-	}}, in.SecretNames)
-	if err != nil {
-		return nil, err
-	}
-	for _, warning := range warnings {
-		e.Diagnostics.Warn(warning)
-	}
-	if s.ReadsFiles() {
-		e.Diagnostics.MarkVolatile()
-	}
-	result := &parsed{spec: s, digest: s.Digest(), facts: used}
-	return result, e.Parts.Expand(ctx, s)
-}
-
-func (l *Loader) fact(name string) (string, error) {
-	if l.env.Offline() {
-		return "", fmt.Errorf("under --root it is not this machine's: give --set %s=VALUE", name)
-	}
-	return facts.Live(name)
 }
 
 // identity hashes the parsed documents, the variables and the local sources.

@@ -75,11 +75,18 @@ func releasedTasks(before, now tasks.Set) []string {
 }
 
 // omittedVariables warns of variables that fall back to the spec's own values because -f was repeated without them.
-func omittedVariables(inForce, now state.Spec) []string {
+func omittedVariables(inForce, now state.Spec) (warnings []string) {
 	omitted := slices.DeleteFunc(slices.Clone(inForce.Variables), func(name string) bool { return slices.Contains(now.Variables, name) })
-	if len(omitted) == 0 || !slices.Equal(inForce.Sources, now.Sources) {
+	if !slices.Equal(inForce.Sources, now.Sources) {
 		return nil
 	}
-	return []string{fmt.Sprintf("the spec in force was given a value for %s, and this one is not: with -f, nodectl forgets earlier --set and --secret flags",
-		strings.Join(omitted, ", "))}
+	if len(omitted) > 0 {
+		warnings = append(warnings, fmt.Sprintf("the spec in force was given a value for %s, and this one is not: with -f, nodectl forgets earlier --set and --secret flags",
+			strings.Join(omitted, ", ")))
+	}
+	if len(now.VarsFiles) < len(inForce.VarsFiles) {
+		warnings = append(warnings, fmt.Sprintf("the spec in force was given --vars %s, and this one has fewer: with -f, nodectl forgets earlier --vars flags",
+			strings.Join(inForce.VarsFiles, ", ")))
+	}
+	return warnings
 }

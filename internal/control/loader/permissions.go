@@ -17,14 +17,24 @@ import (
 const mostPermissionWarnings = 5
 
 // permissionWarnings names the local parts of a spec that another user can change. That user decides what nodectl does.
-func permissionWarnings(sources []string, documents []spec.Input, locals []fetch.Local) []string {
+func permissionWarnings(in *Inputs, documents []spec.Input, locals []fetch.Local) []string {
 	c := &permissionCheck{
 		users:  trustedIDs(os.Geteuid(), "SUDO_UID"),
 		groups: trustedIDs(os.Getegid(), "SUDO_GID"),
 		seen:   map[string]bool{},
 	}
+	sources := in.Sources
+	if len(in.Trust) > 0 {
+		// A signature vouches for a bundle, whoever can write to it.
+		sources, documents = nil, nil
+	}
 	for _, source := range sources {
 		c.visit(source, false)
+	}
+	for _, file := range in.VarsFiles {
+		if !file.IsPipe {
+			c.visit(file.Path, false)
+		}
 	}
 	for _, document := range documents {
 		c.visit(document.Name, false)

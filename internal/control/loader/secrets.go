@@ -1,22 +1,22 @@
 package loader
 
 import (
+	"context"
 	"errors"
-	"fmt"
-	"maps"
 	"strings"
+
+	securejoin "github.com/cyphar/filepath-securejoin"
 
 	"nodectl/internal/config/compile"
 	"nodectl/internal/config/spec"
+	"nodectl/internal/node/agefile"
+	"nodectl/internal/remote/fetch"
 )
 
-// readDocuments parses the documents, and marks every entry that holds a secret variable as secret.
-func readDocuments(documents []spec.Input, options spec.Options, secretNames []string) (*spec.Merged, []string, error) {
-	if err := checkSecretUses(documents, options, secretNames); err != nil {
-		return nil, nil, err
-	}
+// readDocuments also marks as secret every entry that holds the value of a --secret, however it came by it.
+func readDocuments(documents []spec.Input, options spec.Options) (*spec.Merged, []string, error) {
 	s, warnings, err := compile.Format().Read(documents, options)
-	for _, name := range secretNames {
+	for _, name := range options.SecretNames {
 		value := options.Set[name]
 		if err == nil {
 			s.Conceal(value)
@@ -27,43 +27,47 @@ func readDocuments(documents []spec.Input, options spec.Options, secretNames []s
 	return s, warnings, err
 }
 
-// checkSecretUses refuses a secret variable in a place that nodectl shows, such as a path or a command.
-// It reads the spec with markers for the values, since a short value could also appear there by chance.
-func checkSecretUses(documents []spec.Input, options spec.Options, secretNames []string) error {
-	if len(secretNames) == 0 {
-		return nil
+func (l *Loader) decrypt(in *Inputs, encrypted []byte) (_ []byte, err error) {
+	if err := agefile.Check(encrypted); err != nil {
+		return nil, err
 	}
-	marker := func(i int) string { return fmt.Sprintf("secret-variable-%d-", i) }
-	marked := options
-	marked.Set = maps.Clone(options.Set)
-	for i, name := range secretNames {
-		marked.Set[name] = marker(i)
-		if strings.HasPrefix(options.Set[name], "$") {
-			// It may be a password's hash, which is told by this.
-			marked.Set[name] = "$" + marker(i)
-		}
-	}
-	s, _, err := compile.Format().Read(documents, marked)
-	if err != nil {
-		if _, _, withValues := compile.Format().Read(documents, options); withValues == nil || withValues.Error() != err.Error() {
-			return fmt.Errorf("%w\n(a --secret variable can be used only in the text of a file, an edit or a unit, in a passwordHash, or in env)", err)
-		}
-		return err
-	}
-	for i := range secretNames {
-		s.Conceal(marker(i))
-	}
-	var shown strings.Builder
-	if err := spec.Render(&shown, s, spec.RenderOptions{}); err != nil {
-		return err
-	}
-	for line := range strings.Lines(shown.String()) {
-		for i, name := range secretNames {
-			if strings.Contains(line, marker(i)) {
-				return fmt.Errorf("--secret %s is used where nodectl would show it, in `%s`: put it in the text of a file or unit, and refer to that",
-					name, strings.ReplaceAll(strings.TrimSpace(line), marker(i), "${"+name+"}"))
+	if l.ageIdentity == nil {
+		path := in.Identity
+		if path == "" {
+			if path, err = securejoin.SecureJoin(l.env.Parts.Host.Root, agefile.HostKey); err != nil {
+				return nil, err
 			}
 		}
+		if l.ageIdentity, err = agefile.ReadIdentity(path); err != nil {
+			return nil, err
+		}
 	}
-	return nil
+	return l.ageIdentity.Decrypt(encrypted)
+}
+
+// decryptSources replaces each encrypted source with its content.
+func (l *Loader) decryptSources(ctx context.Context, in *Inputs, s *spec.Merged) error {
+	var problems []error
+	for i := range s.Files {
+		file := &s.Files[i]
+		if !file.Decrypt {
+			continue
+		}
+		data, err := l.env.Parts.Fetch.ReadSource(ctx, file.AsSource(), spec.MaxSize)
+		switch {
+		case errors.Is(err, fetch.ErrNoNetwork):
+			err = nil
+		case err != nil:
+		case l.env.NoNetwork && in.Identity == "":
+			// validate runs where the node's key is not.
+			err = agefile.Check(data)
+		default:
+			data, err = l.decrypt(in, data)
+		}
+		if err != nil {
+			problems = append(problems, file.At.Of("source").Errorf("cannot decrypt %s: %w", fetch.Redact(file.Source[0]), err))
+		}
+		file.Content, file.Source, file.Decrypt = new(string(data)), nil, false
+	}
+	return errors.Join(problems...)
 }

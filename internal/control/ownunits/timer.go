@@ -23,12 +23,17 @@ const (
 var vendorDirs = []string{"/usr/local/lib/systemd/system", "/usr/lib/systemd/system", "/lib/systemd/system"}
 
 // Install writes the units, enables them and starts the timer.
-func (u *Units) Install(ctx context.Context, interval time.Duration) error {
+func (u *Units) Install(ctx context.Context, interval time.Duration, repairOnly bool) error {
 	command, err := u.installedCommand()
 	if err != nil {
 		return err
 	}
+	reconcile := " reconcile"
+	if repairOnly {
+		reconcile += " --repair-only"
+	}
 	adjust := strings.NewReplacer(
+		"ExecStart="+packagedProgram+" reconcile", "ExecStart="+command+reconcile,
 		"ExecStart="+packagedProgram, "ExecStart="+command,
 		"OnUnitInactiveSec=300s", fmt.Sprintf("OnUnitInactiveSec=%ds", interval/time.Second),
 		"RandomizedDelaySec=30s", fmt.Sprintf("RandomizedDelaySec=%ds", interval/10/time.Second),

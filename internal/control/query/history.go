@@ -3,6 +3,7 @@ package query
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"nodectl/internal/control/env"
@@ -14,7 +15,10 @@ import (
 
 // HistoryOptions select runs, and say how much to tell of them.
 type HistoryOptions struct {
-	Task         string
+	Task string
+	// Folder keeps what was changed at a path and below it, by whichever task.
+	Folder       string
+	User         string
 	Since, Until time.Time
 	Failed       bool
 	Limit        int
@@ -22,7 +26,7 @@ type HistoryOptions struct {
 }
 
 // InFull reports whether each run is listed with its changes.
-func (o HistoryOptions) InFull() bool { return o.Task != "" || o.Diffs }
+func (o HistoryOptions) InFull() bool { return o.Task != "" || o.Folder != "" || o.Diffs }
 
 func (o HistoryOptions) match(run *state.Summary) bool {
 	// A failure that kept repeating counts for as long as it did.
@@ -31,12 +35,12 @@ func (o HistoryOptions) match(run *state.Summary) bool {
 		latest = run.LastRepeat
 	}
 	return !latest.Before(o.Since) && (o.Until.IsZero() || !run.Started.After(o.Until)) &&
-		(!o.Failed || run.Result != state.Applied)
+		(!o.Failed || run.Result != state.Applied) && (o.User == "" || run.User == o.User)
 }
 
 // History lists runs, newest first.
 func History(ctx context.Context, e *env.Env, options HistoryOptions) ([]*report.Report, error) {
-	summaries, err := e.Reader.Runs(state.Query{Task: options.Task, Match: options.match, Limit: options.Limit})
+	summaries, err := matchingRuns(e.Reader, options)
 	if err != nil {
 		return nil, err
 	}
@@ -49,6 +53,50 @@ func History(ctx context.Context, e *env.Env, options HistoryOptions) ([]*report
 		}
 	}
 	return runs, nil
+}
+
+func matchingRuns(reader *state.Reader, options HistoryOptions) ([]state.Summary, error) {
+	if options.Folder == "" {
+		return reader.Runs(state.Query{Task: options.Task, Match: options.match, Limit: options.Limit})
+	}
+	// The journal has no index of paths, so each run is read.
+	all, err := reader.Runs(state.Query{Match: options.match})
+	var found []state.Summary
+	for i := 0; err == nil && i < len(all) && (options.Limit == 0 || len(found) < options.Limit); i++ {
+		var run *state.Run
+		if run, err = reader.Run(all[i].Number); err == nil && len(options.tasksIn(run)) > 0 {
+			found = append(found, all[i])
+		}
+	}
+	return found, err
+}
+
+// tasksIn returns the tasks to tell of, or nil for all.
+func (o HistoryOptions) tasksIn(run *state.Run) []string {
+	if o.Folder == "" && o.Task == "" {
+		return nil
+	} else if o.Folder == "" {
+		return []string{o.Task}
+	}
+	isInside := func(path string) bool { return strings.HasPrefix(path+"/", strings.TrimSuffix(o.Folder, "/")+"/") }
+	found := []string{}
+	for i := range run.Steps {
+		if task := run.Steps[i].Task; isInside(tasks.ID(task).Name()) {
+			found = append(found, task)
+		}
+	}
+	for _, write := range run.Effects() {
+		if isInside(write.Path()) {
+			found = append(found, run.Steps[write.Step].Task)
+		}
+	}
+	return found
+}
+
+// HasTasksUnder reports whether the ID of any task that nodectl has a record of lies below that of a folder.
+func HasTasksUnder(e *env.Env, folder string) (bool, error) {
+	fold, err := e.Reader.Fold()
+	return err == nil && slices.ContainsFunc(fold.Tasks(), func(task string) bool { return strings.HasPrefix(task, folder+"/") }), err
 }
 
 // Knows reports whether a task is in any run, or was taken on without one.
@@ -75,8 +123,8 @@ func Run(ctx context.Context, e *env.Env, number int, options HistoryOptions) (*
 	if err != nil {
 		return nil, err
 	}
-	r := builder.OfRun(ctx, run, e.Reader.Holder() != "", options.Task)
-	if options.Task == "" {
+	r := builder.OfRun(ctx, run, e.Reader.Holder() != "", options.tasksIn(run))
+	if options.Task+options.Folder == "" {
 		r.NotTakenBack, err = rollback.LeftByUndo(e.Reader, run)
 	}
 	return r, err

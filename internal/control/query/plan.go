@@ -13,6 +13,7 @@ import (
 	"nodectl/internal/control/fleet"
 	"nodectl/internal/control/loader"
 	"nodectl/internal/control/outcome"
+	"nodectl/internal/control/review"
 	"nodectl/internal/control/rollback"
 	"nodectl/internal/output/report"
 	"nodectl/planner"
@@ -77,6 +78,9 @@ func preview(ctx context.Context, e *env.Env, fold *state.Fold, request executor
 	builder := e.Builder(report.WithDiffs)
 	builder.Concealed = fold.Concealed
 	builder.AddPlan(ctx, details, plan)
+	if request.Back == nil && plan.Refusal == nil {
+		details.PlanID = review.PlanID(request.Spec, plan)
+	}
 	o := outcome.New(details)
 	o.Warn(e.Diagnostics.TakeWarnings()...)
 	if hasWork(plan) {

@@ -41,9 +41,9 @@ func Status(ctx context.Context, e *env.Env) (*report.Status, error) {
 		status.Trial = &report.Trial{Run: fold.Trial.Run, Deadline: fold.Trial.Deadline}
 	}
 	if fold.Open != nil {
-		status.Open = report.OfSummary(&fold.Open.Summary, e.Reader.Holder() != "")
+		status.Open, status.DriftUnknown = report.OfSummary(&fold.Open.Summary, e.Reader.Holder() != ""), true
 	} else if err := addDrift(ctx, e, fold, status); err != nil {
-		status.Warnings = append(status.Warnings, "cannot look for drift: "+err.Error())
+		status.Warnings, status.DriftUnknown = append(status.Warnings, "cannot look for drift: "+err.Error()), true
 	}
 	timer, err := ownunits.New(e.Parts.Host, e.Parts.Systemd).Timer(ctx)
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"nodectl/internal/control/fleet"
 	"nodectl/internal/control/loader"
 	"nodectl/internal/control/outcome"
+	"nodectl/internal/control/review"
 	"nodectl/internal/control/trial"
 	"nodectl/internal/storage/content"
 	"nodectl/state"
@@ -22,6 +23,8 @@ type ApplyOptions struct {
 	AllowRelease bool
 	// OutOfTurn ignores the fleet's Leases, and a failure of the spec on another node.
 	OutOfTurn bool
+	// Expect is the ID of the only plan that may be carried out, if it is set.
+	Expect string
 	// Ask shows a warning to the operator, and reports whether to go on. It is nil if nobody is there to ask.
 	Ask func(ctx context.Context, warning string) bool
 }
@@ -77,6 +80,11 @@ func foldForLoading(reader *state.Reader) (*state.Fold, error) {
 }
 
 func (s *session) applyLoaded(ctx context.Context, options ApplyOptions) *outcome.Outcome {
+	if options.Expect != "" {
+		if err := review.Expect(ctx, s.env, s.loader, s.loaded, s.fold, options.Expect); err != nil {
+			return s.env.Refused(err)
+		}
+	}
 	if o := s.revertDueTrial(ctx); o != nil && s.fold.Trial != nil {
 		return o
 	}
@@ -102,8 +110,8 @@ func (s *session) applyLoaded(ctx context.Context, options ApplyOptions) *outcom
 // turnedAway answers an apply that the fleet refused. The timer has to go on asking, or a new node would never join.
 func (s *session) turnedAway(ctx context.Context, refusal *fleet.RefusalError, options ApplyOptions) *outcome.Outcome {
 	why := refusal.Why + " `nodectl apply --out-of-turn` applies it here regardless."
-	// The timer would apply the spec without those two precautions.
-	if options.Try == 0 && !options.NoRollback {
+	// The timer would apply the spec without those precautions.
+	if options.Try == 0 && !options.NoRollback && options.Expect == "" {
 		if err := s.followSources(ctx); err != nil {
 			return s.env.Refused(err)
 		}

@@ -13,13 +13,8 @@ import (
 // Reconcile is Apply for the timer. If today's spec cannot start, it still repairs the spec in force.
 func (r *Runner) Reconcile(ctx context.Context, allowRelease bool) *outcome.Outcome {
 	return r.run(ctx, func(s *session) *outcome.Outcome {
-		s.checked = true
-		if o := s.revertDueTrial(ctx); o != nil {
+		if o := s.beginCheck(ctx); o != nil {
 			return o
-		}
-		// A paused node does not even read its sources.
-		if admission.ActivePause(&s.fold.Head, r.env.Now()) != nil {
-			return s.paused()
 		}
 		var unreadable error
 		s.loaded, unreadable = r.loader.Load(ctx, s.fold)
@@ -31,6 +26,32 @@ func (r *Runner) Reconcile(ctx context.Context, allowRelease bool) *outcome.Outc
 		}
 		return s.reconcileLoaded(ctx, allowRelease)
 	})
+}
+
+// Repair is Reconcile for a timer that never reads the sources.
+func (r *Runner) Repair(ctx context.Context) *outcome.Outcome {
+	return r.run(ctx, func(s *session) *outcome.Outcome {
+		if o := s.beginCheck(ctx); o != nil {
+			return o
+		}
+		if o := s.makeWayForSpec(ctx); o != nil {
+			return o
+		}
+		return s.repairInForce(ctx)
+	})
+}
+
+// beginCheck returns an outcome if the timer has nothing more to do.
+func (s *session) beginCheck(ctx context.Context) *outcome.Outcome {
+	s.checked = true
+	if o := s.revertDueTrial(ctx); o != nil {
+		return o
+	}
+	// A paused node does not even read its sources.
+	if admission.ActivePause(&s.fold.Head, s.env.Now()) != nil {
+		return s.paused()
+	}
+	return nil
 }
 
 func (s *session) reconcileLoaded(ctx context.Context, allowRelease bool) *outcome.Outcome {

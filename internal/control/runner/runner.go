@@ -120,7 +120,7 @@ func (s *session) saveCaches(o *outcome.Outcome) (err error) {
 	if s.loaded != nil {
 		err = s.loader.SaveCaches(s.loaded, s.fold.InForce.Spec, o.Result == outcome.Failed)
 	}
-	if err = errors.Join(err, s.env.Parts.FS.SaveCache()); err != nil {
+	if err = errors.Join(err, s.loader.SavePulled(), s.env.Parts.FS.SaveCache()); err != nil {
 		return fmt.Errorf("cannot save the caches, so the next run will be slower: %w", err)
 	}
 	return nil

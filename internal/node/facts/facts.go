@@ -9,7 +9,7 @@ import (
 	"runtime"
 )
 
-// Live returns node.hostname, node.arch or node.ip.
+// Live returns a fact about the running node, such as node.hostname.
 func Live(name string) (string, error) {
 	switch name {
 	case "node.hostname":
@@ -20,6 +20,14 @@ func Live(name string) (string, error) {
 		return hostname, nil
 	case "node.arch":
 		return runtime.GOARCH, nil
+	case "node.os", "node.osLike", "node.osVersion", "node.osCodename":
+		return fromRelease("/", name)
+	case "node.kernel":
+		return kernelRelease()
+	case "node.cpus":
+		return onlineCPUs()
+	case "node.memoryMiB":
+		return memoryMiB()
 	case "node.ip":
 		// These addresses are reserved for documentation, so only a default route leads there.
 		return sourceAddress(net.IPv4(203, 0, 113, 254), net.ParseIP("2001:db8:ffff:ffff::1"))

@@ -54,15 +54,12 @@ func (b Builder) Compare(ctx context.Context, change *Change, before, after task
 		return
 	}
 	for _, pair := range pairs(from.Texts, to.Texts, func(t tasks.Text) string { return t.Name }) {
-		if pair[0].Digest != pair[1].Digest {
-			diff := Diff{Name: cmp.Or(pair[0].Name, pair[1].Name)}
-			if diff.Name == "content" {
-				// The task is its content, so the task's name says more.
-				diff.Name = bytename.Display(tasks.ID(change.ID).Name())
-			}
-			diff.Unified, diff.Omitted = b.diff(ctx, diff.Name, b.conceal(change.ID, pair[0]), b.conceal(change.ID, pair[1]))
-			change.Diffs = append(change.Diffs, diff)
+		name := cmp.Or(pair[0].Name, pair[1].Name)
+		if name == "content" {
+			// The task is its content, so the task's name says more.
+			name = bytename.Display(tasks.ID(change.ID).Name())
 		}
+		b.CompareTexts(ctx, change, name, b.conceal(change.ID, pair[0]), b.conceal(change.ID, pair[1]))
 	}
 }
 
@@ -87,6 +84,15 @@ func pairs[T tasks.Field | tasks.Text](before, after []T, name func(T) string) [
 		}
 	}
 	return matched
+}
+
+// CompareTexts adds to a change how two texts differ, if they do.
+func (b Builder) CompareTexts(ctx context.Context, change *Change, name string, before, after tasks.Text) {
+	if before.Digest != after.Digest {
+		diff := Diff{Name: name}
+		diff.Unified, diff.Omitted = b.diff(ctx, name, before, after)
+		change.Diffs = append(change.Diffs, diff)
+	}
 }
 
 func (b Builder) diff(ctx context.Context, name string, before, after tasks.Text) (unified, omitted string) {

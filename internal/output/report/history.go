@@ -24,6 +24,10 @@ func (p *Printer) Runs(runs []*Report) {
 			}
 			c, message = red, cmp.Or(message, strings.TrimPrefix(r.Error.Task+": "+failure, ": "))
 		}
+		if r.Spec != nil && r.Spec.Commit != "" {
+			hash, state, _ := strings.Cut(r.Spec.Commit, "-")
+			message = "[" + strings.TrimSpace(Short(hash)+" "+state) + "] " + message
+		}
 		if r.Repeats > 0 {
 			message += fmt.Sprintf(" (and %s more)", count(r.Repeats, "time"))
 		}
@@ -77,6 +81,12 @@ func (s *Spec) String() string {
 		return "empty"
 	}
 	text := Short(s.Identity) + " from " + strings.Join(s.Sources, ", ")
+	if s.Commit != "" {
+		text += " at commit " + s.Commit
+	}
+	if len(s.VarsFiles) > 0 {
+		text += " with --vars " + strings.Join(s.VarsFiles, ", ")
+	}
 	if len(s.Variables) > 0 {
 		text += " with --set " + strings.Join(s.Variables, ", ")
 	}
@@ -113,4 +123,17 @@ type Comparison struct {
 func (p *Printer) Comparison(c *Comparison) {
 	p.Changes(c.Changes)
 	p.line(bold, fmt.Sprintf("%s between run %d and run %d.", count(len(c.Changes), "difference"), c.From, c.To))
+}
+
+// SpecComparison is what differs between two specs.
+type SpecComparison struct {
+	From    string   `json:"from"`
+	To      string   `json:"to"`
+	Changes []Change `json:"changes"`
+}
+
+// SpecComparison prints the differences.
+func (p *Printer) SpecComparison(c *SpecComparison) {
+	p.Changes(c.Changes)
+	p.line(bold, fmt.Sprintf("%s between %s and %s.", count(len(c.Changes), "difference"), c.From, c.To))
 }

@@ -25,7 +25,7 @@ func TestARunIsReportedTaskByTask(t *testing.T) {
 		`file:/caf\xe9 delete not-begun (why)`:                            {step("file:/caf\x00e9", "", "delete", "why", state.Outcome{Untouched: true})},
 	} {
 		var got string
-		for _, c := range (Builder{}).OfRun(t.Context(), &state.Run{Steps: steps}, false, "").Changes {
+		for _, c := range (Builder{}).OfRun(t.Context(), &state.Run{Steps: steps}, false, nil).Changes {
 			got += fmt.Sprintf("%s %s %s (%s)", c.ID, c.Action, c.Result, c.Reason)
 		}
 		assert.Equal(t, want, got)

@@ -49,7 +49,7 @@ func (b Builder) AddDrift(ctx context.Context, status *Status, repair *executor.
 	var plan Report
 	b.AddPlan(ctx, &plan, repair)
 	status.Drift = slices.DeleteFunc(plan.Changes, func(c Change) bool { return !c.Drift })
-	status.Warnings = append(status.Warnings, plan.Warnings...)
+	status.Warnings, status.DriftUnknown = append(status.Warnings, plan.Warnings...), len(plan.Failures) > 0
 	for _, failure := range plan.Failures {
 		status.Warnings = append(status.Warnings, failure.Task+": "+failure.Message)
 	}

@@ -37,6 +37,8 @@ type Report struct {
 	Message  string    `json:"message"`
 	Version  string    `json:"version,omitempty"`
 	Spec     *Spec     `json:"spec,omitempty"`
+	// PlanID is what `apply --expect` takes.
+	PlanID string `json:"planId,omitempty"`
 
 	// Changes is nil in a list of runs, which only has Changed.
 	Changes []Change `json:"changes,omitzero"`
@@ -74,6 +76,8 @@ type Spec struct {
 	Identity  string   `json:"identity"`
 	Sources   []string `json:"sources,omitempty"`
 	Variables []string `json:"variables,omitempty"`
+	VarsFiles []string `json:"varsFiles,omitempty"`
+	Commit    string   `json:"commit,omitempty"`
 }
 
 // SpecOf returns nil for the empty spec.
@@ -81,7 +85,7 @@ func SpecOf(spec state.Spec) *Spec {
 	if spec.Identity == "" {
 		return nil
 	}
-	return &Spec{Identity: spec.Identity, Sources: spec.Sources, Variables: spec.Variables}
+	return &Spec{Identity: spec.Identity, Sources: spec.Sources, Variables: spec.Variables, VarsFiles: spec.VarsFiles, Commit: spec.Commit}
 }
 
 // Change is what is done to one task.

@@ -31,16 +31,20 @@ func OfSummary(run *state.Summary, running bool) *Report {
 }
 
 // OfRun reports a recorded run in full or, if task is set, what it did to that task.
-func (b Builder) OfRun(ctx context.Context, run *state.Run, running bool, task string) *Report {
+func (b Builder) OfRun(ctx context.Context, run *state.Run, running bool, only []string) *Report {
 	r := OfSummary(&run.Summary, running)
 	r.Resumes = len(run.Resumes)
-	wanted := func(ids ...string) bool { return task == "" || ids[0] == task || ids[len(ids)-1] == task }
+	chosen := map[string]bool{}
+	for _, task := range only {
+		chosen[task] = true
+	}
+	wanted := func(ids ...string) bool { return only == nil || chosen[ids[0]] || chosen[ids[len(ids)-1]] }
 	m := newMerger()
 	var folders []Change
 	for i := range run.Steps {
 		switch step := &run.Steps[i]; {
 		case !wanted(step.Task, step.PartOf), step.Outcome != nil && step.Outcome.Stale:
-		case step.Implicit && task == "":
+		case step.Implicit && only == nil:
 			folders = append(folders, b.ofStep(ctx, step))
 		default:
 			m.addStep(b.ofStep(ctx, step), step.PartOf)
@@ -71,7 +75,7 @@ func (b Builder) OfRun(ctx context.Context, run *state.Run, running bool, task s
 func (b Builder) OfExecution(ctx context.Context, blank *Report, outcome *executor.Report) *Report {
 	r := blank
 	if outcome.Run != nil {
-		r = b.OfRun(ctx, outcome.Run, false, "")
+		r = b.OfRun(ctx, outcome.Run, false, nil)
 	}
 	r.Error, r.Failures, r.Skipped = nil, nil, nil
 	for _, skipped := range outcome.Skipped {

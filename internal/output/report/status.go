@@ -13,6 +13,8 @@ type Status struct {
 	// Run brought the spec in force. It is null if that needed no change.
 	Run  *int  `json:"run"`
 	Spec *Spec `json:"spec"`
+	// DriftUnknown says that some tasks were not compared: a run is open, or they could not be planned.
+	DriftUnknown bool `json:"driftUnknown,omitempty"`
 	// Open is a run that is going on or was interrupted, and Latest the newest that has ended.
 	Open      *Report `json:"open,omitempty"`
 	Latest    *Report `json:"latest,omitempty"`

@@ -25,6 +25,9 @@ func (p *Printer) Conclusion(r *Report) {
 	if summary := r.summary(); summary != "" {
 		p.line(bold, summary)
 	}
+	if r.PlanID != "" && r.Result == Planned {
+		p.line(plain, "Plan ID: "+r.PlanID)
+	}
 	p.notTakenBack(r)
 	if r.Note != "" {
 		p.block(plain, "", r.Note)

@@ -85,12 +85,7 @@ func (f *Fetcher) read(ctx context.Context, location string, limit int64) ([]byt
 	if err != nil {
 		return nil, err
 	}
-	defer r.Close()
-	data, err := io.ReadAll(io.LimitReader(r, limit+1))
-	if int64(len(data)) > limit {
-		return nil, tooLarge(limit)
-	}
-	return data, err
+	return readAtMost(r, limit)
 }
 
 // Close frees temporary files. Content that was offered to the store may be unreadable afterwards.

@@ -16,6 +16,7 @@ import (
 )
 
 // Local is a file of this machine that a spec uses as a source, or a folder with the digest of its listing.
+// One that was looked for and is not there has no digest.
 type Local struct {
 	Path   string         `json:"path"`
 	Digest content.Digest `json:"digest"`
@@ -36,6 +37,9 @@ func (f *Fetcher) Locals() []Local {
 func (f *Fetcher) Unchanged(ctx context.Context, locals []Local) bool {
 	for _, local := range locals {
 		digest, err := f.hashLocal(ctx, local.Path)
+		if local.Digest == "" && errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
 		if errors.Is(err, errIsFolder) {
 			var entries []Entry
 			entries, err = f.listFolder(ctx, local.Path)

@@ -20,6 +20,8 @@ type location struct {
 	bucket string
 	web    *url.URL
 	access access
+	// known, if set, makes the request conditional.
+	known *Version
 	// open, if set, reads a file that no address names, such as one in an image.
 	open func(context.Context) (io.ReadCloser, error)
 }

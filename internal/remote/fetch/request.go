@@ -53,6 +53,7 @@ func (f *Fetcher) request(ctx context.Context, at location, offset int64, checks
 	}
 	request.Header.Set("User-Agent", "nodectl")
 	at.access.addHeaders(request)
+	at.known.addTo(request)
 	if offset > 0 {
 		request.Header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
 	}
@@ -72,7 +73,11 @@ func (f *Fetcher) request(ctx context.Context, at location, offset int64, checks
 		return answer{}, transportError(err)
 	}
 	switch {
+	case response.StatusCode == http.StatusNotModified && at.known != nil && *at.known != (Version{}):
+		_ = response.Body.Close()
+		return answer{}, backoff.Permanent(ErrUnchanged)
 	case response.StatusCode == http.StatusOK:
+		at.known.takeFrom(response)
 		return answer{body: response.Body, size: response.ContentLength}, nil
 	case response.StatusCode == http.StatusPartialContent && offset > 0:
 		return answer{body: response.Body, offset: offset, size: -1}, nil
