@@ -1,0 +1,4 @@
+tier: web
+workers: 4
+vhosts:
+  - {name: www.example.com, aliases: [example.com]}
