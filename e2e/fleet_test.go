@@ -35,6 +35,7 @@ func TestFleet(t *testing.T) {
 		{"an outcome that is heard late counts", fleetHearsLate},
 		{"an outcome that is lost opens the way for no one", fleetMissesAnOutcome},
 		{"an operator overrules the fleet on one node", fleetIsOverruled},
+		{"a condition follows the Node's labels", fleetFollowsLabels},
 	} {
 		passed := t.Run(story.name, func(inner *testing.T) {
 			view := *s
@@ -261,4 +262,14 @@ func fleetIsOverruled(t *testing.T, s *fleetSite) {
 	assert.Contains(t, s.nodes[0].TryNodectl("reconcile").Error.Message, fleetSource+"/spec.yaml:1:1")
 	assert.Equal(t, map[string]int{"failed": 5}, s.tick("reconcile"))
 	assert.Equal(t, 5, s.fleet("status", "--wait").Code)
+}
+
+func fleetFollowsLabels(t *testing.T, s *fleetSite) {
+	const spec = "files: [{path: /etc/gpu, content: x, when: {labels: {gpu: ''}}}, {path: /etc/steady, content: steady}]"
+	s.kube.Apply("{apiVersion: v1, kind: Secret, metadata: {name: spec, namespace: nodectl}, stringData: {spec.yaml: \"" + spec + "\"}}")
+	node := s.nodes[0]
+	node.Nodectl("apply", "--out-of-turn", "--allow-release")
+	assert.False(t, node.Exists("/etc/gpu"))
+	s.kube.Kubectl("label", "node", node.Name, "gpu=")
+	assert.Equal(t, []string{"create file:/etc/gpu"}, node.Nodectl("apply", "--out-of-turn").Actions())
 }

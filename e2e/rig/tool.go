@@ -41,6 +41,10 @@ var tools = map[string]installer{
 
 	"qemu-aarch64-static": unpacked("qemu-user-static", "usr/bin"),
 
+	"age":                apt("age"),
+	"age-keygen":         apt("age"),
+	"ansible-playbook":   apt("ansible-core"),
+	"minisign":           apt("minisign"),
 	"git":                apt("git"),
 	"ip":                 apt("iproute2"),
 	"make":               apt("make"),
