@@ -63,7 +63,7 @@ func (r *Run) Surprises() []effect.Effect {
 			seen[digest] = true
 		}
 	}
-	return slices.DeleteFunc(effect.Overwritten(r.Effects()), func(e effect.Effect) bool { return e.Shared || seen[e.Before.Digest] })
+	return slices.DeleteFunc(effect.Overwritten(r.Effects()), func(e effect.Effect) bool { return e.Shared || e.Amends || seen[e.Before.Digest] })
 }
 
 // leftAMark reports whether the run changed or destroyed something that history must be able to show.

@@ -43,6 +43,8 @@ type Write struct {
 	InPlace bool
 	// Shared means that the write changes only a part of the file, which its kind takes back itself.
 	Shared bool
+	// Amends means that the write was worked out from what it replaces, though no task's state names that.
+	Amends bool
 	// Group, if set, ties writes together: none is renamed into place unless all could be staged.
 	Group string
 	// Task is who the undo log names for the write. The default is the context's.

@@ -74,7 +74,7 @@ func (j *job) keepsInode() bool {
 
 // describe returns the effect that a job is about to have.
 func (b *batch) describe(j *job) effect.Effect {
-	e := effect.Effect{Place: j.place, Before: j.now.Entry, After: j.To, InPlace: j.InPlace, Shared: j.Shared, Private: j.folder.private, Task: j.Task}
+	e := effect.Effect{Place: j.place, Before: j.now.Entry, After: j.To, InPlace: j.InPlace, Shared: j.Shared, Amends: j.Amends, Private: j.folder.private, Task: j.Task}
 	if via := bytename.Escape(j.Path); via != string(j.place) {
 		e.Via = via
 	}

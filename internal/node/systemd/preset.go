@@ -61,16 +61,13 @@ func (m *Manager) SetPresets(ctx context.Context, changes Presets) error {
 	if err != nil {
 		return err
 	}
-	wasEmpty := len(presets) == 0
 	maps.Copy(presets, changes)
 	maps.DeleteFunc(presets, func(_ string, preset Preset) bool { return preset == NoPreset })
-	switch {
-	case len(presets) > 0:
+	if len(presets) > 0 {
 		return m.writePresets(ctx, presets)
-	case wasEmpty:
-		return nil
 	}
-	if err := m.fs.Apply(ctx, []rootfs.Write{{Path: PresetFile}})[0]; err != nil {
+	// The file may be gone already, where a crash came before the removal of its folder.
+	if err := m.fs.Apply(ctx, []rootfs.Write{{Path: PresetFile, Amends: true}})[0]; err != nil {
 		return err
 	}
 	if err := errors.Join(m.fs.Apply(ctx, m.folderRemoval(path.Dir(PresetFile)))...); !errors.Is(err, rootfs.ErrNotEmpty) {
@@ -91,7 +88,7 @@ func (m *Manager) writePresets(ctx context.Context, presets Presets) error {
 	}
 	file := rootfs.Entry{Type: rootfs.File, Mode: 0o644, Digest: m.host.Content.Add([]byte(text.String()))}
 	file.UID, file.GID = rootfs.Self()
-	return m.fs.Apply(ctx, []rootfs.Write{{Path: PresetFile, To: file}})[0]
+	return m.fs.Apply(ctx, []rootfs.Write{{Path: PresetFile, To: file, Amends: true}})[0]
 }
 
 // templateLines says the same for templates as presets does for their instances.

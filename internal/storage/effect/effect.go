@@ -65,6 +65,8 @@ type Effect struct {
 	// Shared means that the write changes one part of a file whose rest is others'. The
 	// kind takes that part back itself, so the place as a whole is not restored.
 	Shared bool `json:"shared,omitempty"`
+	// Amends means that the write was worked out from what it replaces, so that is no surprise.
+	Amends bool `json:"amends,omitempty"`
 	// Staging means that a temporary copy is made beside the place, which itself is left alone.
 	Staging bool `json:"staging,omitempty"`
 	// Undo means that the write takes an earlier one of its run back.
