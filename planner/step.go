@@ -121,6 +121,11 @@ func (in *Input) onlyRepairs(step *Step, upstream []*Step) bool {
 	if step.Err == nil && (in.rollback() || in.Fold.Stray != nil) {
 		return false
 	}
+	// After a resume, the change that causes an error may be done, and so no longer upstream.
+	hasChanged := func(id tasks.ID) bool { return in.stepSoFar(id) != nil && !in.stepSoFar(id).Repair }
+	if step.Err != nil && (in.uncovered(step.Task.ID) || slices.ContainsFunc(step.Task.After, hasChanged)) {
+		return false
+	}
 	return !slices.ContainsFunc(upstream, func(s *Step) bool { return !s.Repair })
 }
 
