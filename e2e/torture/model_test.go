@@ -138,6 +138,23 @@ func TestTheTreeFollowsTheModel(t *testing.T) {
 	}
 }
 
+// Each of these seeds is the one in thousands that meets a rare case, so the quick share would miss it.
+func TestRareHistoriesFollowTheModel(t *testing.T) {
+	t.Parallel()
+	dir := memoryDir(t)
+	ground := newOffline(t, rig.Binary(t, "crashpoints"), dir+"/root", dir+"/state").inBatches()
+	for seed, name := range map[uint64]string{
+		3246:  "a crash between the removal of the presets and that of their folder",
+		7554:  "a folder that was made on the way to a forgotten file",
+		9346:  "a resumed run whose new symlink leads to a folder",
+		15244: "a forgotten file in a folder that the rollback would remove",
+	} {
+		if failure := histories.Play(ground.cleanSite(), histories.Generate(seed, histories.Options{}), map[string]int{}); failure != nil {
+			t.Errorf("%s: %s\n%s\n%s", name, failure.Kind, failure.Transcript, failure.Detail)
+		}
+	}
+}
+
 // Here specs mount one folder or another over the files' parent. MODEL_MOUNT_HISTORIES sets the count.
 func TestTheTreeFollowsTheModelUnderMounts(t *testing.T) {
 	t.Parallel()

@@ -147,6 +147,9 @@ func (d *Desired) mayTakePlace(s tasks.Situation, now, to *state, change *tasks.
 	if now.around.mountPoint {
 		return errors.New("it is a mount point; unmount it first")
 	}
+	if s.Rollback {
+		return fmt.Errorf("the folder holds %s, which the rollback may not remove; move that away first", some(now.around.children))
+	}
 	return fmt.Errorf("the folder holds %s; set `replace: true` to remove it with all in it, which a rollback brings back", some(now.around.children))
 }
 

@@ -1,6 +1,9 @@
 package effect
 
-import "slices"
+import (
+	"path"
+	"slices"
+)
 
 // Target is a place, and what an undo or a rollback brings it back to.
 type Target struct {
@@ -98,8 +101,18 @@ func (all *Targets) Has(place Place) bool {
 }
 
 // Forget drops the places of a task, so that only later effects on them are taken back.
+// It keeps the folders that were made on the way to those places: they go once they are empty.
 func (all *Targets) Forget(task string) {
-	all.list = slices.DeleteFunc(all.list, func(t Target) bool { return t.IsOf(task) })
+	above := map[string]bool{}
+	for i := range all.list {
+		if t := &all.list[i]; t.IsOf(task) {
+			above[path.Dir(string(t.Place))] = true
+		}
+	}
+	all.list = slices.DeleteFunc(all.list, func(t Target) bool {
+		wasMadeOnTheWay := above[string(t.Place)] && !t.To.Exists() && t.Task == task
+		return t.IsOf(task) && !wasMadeOnTheWay
+	})
 	clear(all.index)
 	for i := range all.list {
 		all.index[all.list[i].Place] = i

@@ -33,7 +33,9 @@ type attempt struct {
 	tookEffect bool
 	// halfChanged means that nodectl says the node matches neither spec.
 	halfChanged bool
-	run         int
+	// undoFailed means that the run itself ended so, though a rollback may have followed at once.
+	undoFailed bool
+	run        int
 	// managed are the places that the attempt may have touched, though the snapshots show no change.
 	managed places
 }
@@ -123,6 +125,7 @@ func (p *player) askHowItEnded(a *attempt) {
 	undone := true
 	if latest := status.Latest; latest != nil && p.runs[latest.Run].tree == nil {
 		a.run, undone = latest.Run, latest.Result == "rolled-back"
+		a.undoFailed = latest.Result == "failed" && inForce.Serial != a.goal.Serial
 	}
 	a.tookEffect = inForce.Serial == a.goal.Serial && (a.goal.Serial != a.from.Serial || !undone)
 }

@@ -13,6 +13,19 @@ func (p *player) isRefusedForRetention(a *attempt) bool {
 	return a.exit == 1 && p.retentionIsShort && strings.Contains(a.message, "retention")
 }
 
+// isBlockedByOthersFiles recognises a goal that has something else where a folder now holds files, and may not replace it.
+// Those files are others', or forgotten, so the rollback must not remove them.
+func isBlockedByOthersFiles(a *attempt) bool {
+	return strings.Contains(a.message, "the folder holds") && slices.ContainsFunc(a.goal.declared(), func(entry Entry) bool {
+		return entry.Type != snapshot.Folder && !entry.Replace && holdsFiles(a.before, placeOf(a.before, a.goal.Mount, entry.Path))
+	})
+}
+
+// isHalfUndone recognises the end of a run whose undo a hand edit got in the way of. No spec describes that moment.
+func (p *player) isHalfUndone(target moment) bool {
+	return target.attempts > 0 && p.attempts[target.attempts-1].undoFailed && len(p.attempts[target.attempts-1].editedMeanwhile) > 0
+}
+
 func (p *player) checkRollback(a *attempt, target moment) {
 	// With drift at the target, the rollback may repair it.
 	undisturbed := p.edits == target.edits && len(target.inForce.unmet(target.tree)) == 0
@@ -21,6 +34,7 @@ func (p *player) checkRollback(a *attempt, target moment) {
 	case a.halfChanged:
 	case !a.tookEffect:
 		excused := a.killed && a.exit == 0 || len(a.editedMeanwhile) > 0 || p.isRefusedForRetention(a) && target.attempts > 0
+		excused = excused || !undisturbed && isBlockedByOthersFiles(a) || p.isHalfUndone(target) && a.exit == 1
 		if !excused && undisturbed {
 			p.fail("a rollback failed with no hand edits", "exit %d: %s", a.exit, a.message)
 		} else if !excused {
@@ -101,7 +115,8 @@ func (p *player) checkRollbackAfterEdits(a *attempt, target moment) {
 		case isRepair(a.goal, a.goal.declared(), place, expected, a.after):
 		case a.isNearEdit(place) && (t.managed || reach[place]):
 			// The rollback and a hand edit in mid-run both had a say here.
-		case p.isForgottenSince(place, target) && slices.Contains(t.seen, got):
+		case p.isForgottenSince(place, target) && (slices.Contains(t.seen, got) || isRepair(a.goal, a.goal.declared(), place, current, a.after)):
+			// What a forgotten place held is forgotten too, so the goal takes it as it is now.
 		case (t.onlyAttributes || p.modeOnly[place]) && t.keepsOthersContent(got):
 		case got.Type == snapshot.Folder && expected.Type != snapshot.Folder && holdsFiles(a.after, place) &&
 			(t.changed || current.Type == snapshot.Folder || current.Type == snapshot.Absent):
