@@ -55,7 +55,7 @@ func TestAnErrorNamesItsLineAndItsCause(t *testing.T) {
 		{"caf\xe9", "UTF-8"},
 	} {
 		_, err := site.Render(c.template)
-		assert.ErrorContains(t, err, c.want, c.template) //nolint:testifylint // Each row stands alone.
+		assert.ErrorContains(t, err, c.want, c.template)
 	}
 }
 

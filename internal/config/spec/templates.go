@@ -39,6 +39,10 @@ func (d *decoder) renderTemplate(entry templated, at Position) {
 	if *field, at = "", at.Of("template"); location == "" {
 		return
 	}
+	if d.varsLost {
+		// That has been reported, and a missing variable here would hide it.
+		return
+	}
 	if d.templates.Read == nil {
 		d.problems.add(at, errors.New("template: templates cannot be read here"))
 		return

@@ -138,9 +138,14 @@ func (d *decoder) matchesVariables(w *When) bool {
 		isWanted := func(item *tree.Node) bool {
 			return item.Kind == tree.Scalar && slices.ContainsFunc(w.Vars[name], func(wanted string) bool { return sameText(wanted, item.Text) })
 		}
-		if !slices.ContainsFunc(itemsOf(value), isWanted) {
-			return false
+		if slices.ContainsFunc(itemsOf(value), isWanted) {
+			continue
 		}
+		isNearly := func(wanted string) bool { return strings.EqualFold(wanted, strings.Trim(value.Text, " .")) }
+		if value.Kind == tree.Scalar && value.Source.Secret == "" && slices.ContainsFunc(w.Vars[name], isNearly) {
+			d.warnings.add(at, at.Errorf("when: %s is %q, which does not match: case, spaces and dots count", name, value.Text))
+		}
+		return false
 	}
 	return true
 }

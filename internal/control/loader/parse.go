@@ -46,11 +46,11 @@ func (l *Loader) parse(ctx context.Context, in *Inputs, documents []spec.Input) 
 			return result.labels, err
 		}),
 	})
-	if err != nil {
-		return nil, err
-	}
 	for _, warning := range warnings {
 		e.Diagnostics.Warn(warning)
+	}
+	if err != nil {
+		return nil, err
 	}
 	if result.spec = s; s.ReadsFiles() {
 		e.Diagnostics.MarkVolatile()
