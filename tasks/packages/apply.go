@@ -68,8 +68,16 @@ func (k *kind) commit(ctx context.Context, ops []tasks.Op) error {
 		note(fmt.Sprintf("no file of %s was kept, so the packages stay as they are", change.Packages[i]))
 		return nil
 	}
+	replaced := slices.DeleteFunc(slices.Clone(touched), func(name string) bool { return !before.Get(name).Installed() })
+	files, err := noteOutgoing(ctx, manager, dir, replaced)
+	if err != nil {
+		return err
+	}
 	k.host.Log.Info().Msg("changing packages")
 	stays, err := manager.Commit(ctx, dir, change)
+	if err == nil && interrupted {
+		err = files.removeLeftovers(ctx, manager)
+	}
 	after, describeErr := manager.Describe(ctx)
 	if sideEffects := sideEffectsOf(touched, before, after, etc, surveyEtc(k.host.Root)); sideEffects != "" {
 		stays = append([]string{sideEffects}, stays...)

@@ -36,6 +36,9 @@ func (m *fakeManager) Describe(ctx context.Context) (pkgmanager.Inventory, error
 func (*fakeManager) CanHold() error    { return nil }
 func (*fakeManager) Extension() string { return ".fake" }
 
+func (*fakeManager) Removable(context.Context, []string) ([]string, error) { return nil, nil }
+func (*fakeManager) Owned(context.Context) ([]string, error)               { return nil, nil }
+
 func (*fakeManager) Inspect(_ context.Context, path string) (pkgmanager.Package, error) {
 	data, err := os.ReadFile(path)
 	name, version, _ := strings.Cut(string(data), " ")

@@ -201,6 +201,36 @@ func (a *apt) shippedPaths(entry stanza) []string {
 	return strings.FieldsFunc(string(list), func(c rune) bool { return c == '\n' })
 }
 
+func (a *apt) Removable(_ context.Context, names []string) (paths []string, err error) {
+	s, err := a.readStatus()
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		entry := s.entries[name]
+		if entry == "" {
+			continue
+		}
+		// What is at a diverted path is not the package's.
+		diverted, conffiles := a.diversions(entry.field("Package")), entry.conffiles()
+		paths = append(paths, slices.DeleteFunc(a.shippedPaths(entry), func(path string) bool {
+			return diverted[path] != "" || slices.ContainsFunc(conffiles, func(f conffile) bool { return f.path == path })
+		})...)
+	}
+	return paths, nil
+}
+
+func (a *apt) Owned(context.Context) (paths []string, err error) {
+	s, err := a.readStatus()
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range s.entries {
+		paths = append(paths, a.shippedPaths(entry)...)
+	}
+	return paths, nil
+}
+
 // conffile is a configuration file that dpkg looks after.
 type conffile struct {
 	path                       string

@@ -116,6 +116,10 @@ type Manager interface {
 	Download(ctx context.Context, dir string, packages []Package) ([]string, error)
 	// Recover returns a file for a package as it is installed.
 	Recover(ctx context.Context, dir string, installed Package) (string, error)
+	// Removable returns the paths that go with some installed packages. It leaves configuration files out.
+	Removable(ctx context.Context, names []string) ([]string, error)
+	// Owned returns the paths of all packages.
+	Owned(context.Context) ([]string, error)
 	// Commit makes a change, from whatever state an earlier attempt left. It returns what had to stay.
 	Commit(ctx context.Context, dir string, change Change) (stays []string, err error)
 	// CanHold says why packages cannot be held, or returns nil.

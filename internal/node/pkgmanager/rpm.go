@@ -201,3 +201,15 @@ func lockedName(lock string) string {
 	words := strings.Split(lock, "-")
 	return strings.Join(words[:max(len(words)-2, 0)], "-")
 }
+
+func (*dnf) Removable(ctx context.Context, names []string) ([]string, error) {
+	return listPaths(ctx, append([]string{"--noconfig", "--noghost"}, names...))
+}
+
+func (*dnf) Owned(ctx context.Context) ([]string, error) { return listPaths(ctx, []string{"--all"}) }
+
+func listPaths(ctx context.Context, selection []string) ([]string, error) {
+	output, err := rpmQuery.Output(ctx, append([]string{"rpm", "--query", "--list"}, selection...)...)
+	// A package without files gives a sentence.
+	return slices.DeleteFunc(strings.Split(output, "\n"), func(line string) bool { return !strings.HasPrefix(line, "/") }), err
+}
