@@ -57,19 +57,31 @@ func (r *Run) Lasting() []effect.Effect {
 //
 // Deprecated: It is internal to nodectl.
 func (r *Run) Surprises() []effect.Effect {
+	overwritten := r.overwritten()
+	if len(overwritten) == 0 {
+		return nil
+	}
 	seen := map[content.Digest]bool{}
 	for i := range r.Steps {
 		for _, digest := range r.Steps[i].Before.Content {
 			seen[digest] = true
 		}
 	}
-	return slices.DeleteFunc(effect.Overwritten(r.Effects()), func(e effect.Effect) bool { return e.Shared || e.Amends || seen[e.Before.Digest] })
+	return slices.DeleteFunc(overwritten, func(e effect.Effect) bool { return e.Shared || e.Amends || seen[e.Before.Digest] })
+}
+
+// overwritten spares a first apply, which has many effects and replaces nothing, the copying of them all.
+func (r *Run) overwritten() []effect.Effect {
+	if !slices.ContainsFunc(r.effects, func(e effect.Effect) bool { return e.Before.Digest != "" }) {
+		return nil
+	}
+	return effect.Overwritten(r.Effects())
 }
 
 // leftAMark reports whether the run changed or destroyed something that history must be able to show.
 func (r *Run) leftAMark() bool {
 	return slices.ContainsFunc(r.Lasting(), func(e effect.Effect) bool { return r.Steps[e.Step].Succeeded() }) ||
-		len(effect.Overwritten(r.Effects())) > 0
+		len(r.overwritten()) > 0
 }
 
 // Passage is a part of the journal that bears on a rollback. It is one run, or one `forget`.

@@ -11,6 +11,7 @@ import (
 )
 
 func main() {
+	tuneCollector()
 	os.Exit(run(context.Background(), hideArguments(os.Args[1:]), os.Stdin, os.Stdout, os.Stderr))
 }
 

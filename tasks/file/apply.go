@@ -12,7 +12,7 @@ import (
 
 func (k *kind) Apply(ctx context.Context, ops []tasks.Op) []error {
 	errs := make([]error, len(ops))
-	var byPath, byPlace batch
+	byPath, byPlace := batch{writes: make([]rootfs.Write, 0, len(ops))}, batch{}
 	for i, op := range ops {
 		for _, from := range stateOf(op.From).withElsewhere() {
 			errs[i] = cmp.Or(errs[i], k.emptyFolder(ctx, op.ID, from))

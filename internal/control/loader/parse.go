@@ -46,6 +46,10 @@ func (l *Loader) parse(ctx context.Context, in *Inputs, documents []spec.Input) 
 			return result.labels, err
 		}),
 	})
+	for i := range documents {
+		// Only the names are needed from here on.
+		documents[i].Data = nil
+	}
 	for _, warning := range warnings {
 		e.Diagnostics.Warn(warning)
 	}

@@ -89,8 +89,7 @@ func (b *batch) record(jobs []*job) {
 	if b.run.Log == nil {
 		return
 	}
-	var changing []*job
-	var effects []effect.Effect
+	changing, effects := make([]*job, 0, len(jobs)), make([]effect.Effect, 0, len(jobs))
 	for _, j := range jobs {
 		if j.err == nil && j.changes() {
 			changing, effects = append(changing, j), append(effects, b.describe(j))

@@ -2,10 +2,12 @@ package content
 
 import (
 	"context"
+	"errors"
 	"io"
 	"os"
 	"sync"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 )
 
@@ -21,7 +23,41 @@ func Copy(w io.Writer, r io.Reader) (int64, error) {
 
 // CopyToDisk is Copy to the start of a file that is going to be synced. It sets the disk to work
 // as it goes, so that the sync has little left to wait for. It makes nothing durable itself.
-func CopyToDisk(file *os.File, r io.Reader) (int64, error) { return Copy(&writeBehind{file: file}, r) }
+func CopyToDisk(file *os.File, r io.Reader) (int64, error) {
+	const smallFile = 1 << 20
+	w := &writeBehind{file: file}
+	first, err := Copy(w, io.LimitReader(r, smallFile))
+	if err != nil || first < smallFile {
+		return first, err
+	}
+	rest, err := copyOnTwoCores(w, r)
+	return first + rest, err
+}
+
+// copyOnTwoCores writes one buffer while it reads the next. Reading includes hashing, which takes about as long as writing.
+func copyOnTwoCores(w io.Writer, r io.Reader) (written int64, err error) {
+	var writing errgroup.Group
+	var pair [2]*[256 << 10]byte
+	for i := range pair {
+		pair[i] = buffers.Get().(*[256 << 10]byte) //nolint:forcetypeassert // The pool holds nothing else.
+		defer buffers.Put(pair[i])
+	}
+	for turn := 0; ; turn = 1 - turn {
+		n, readErr := r.Read(pair[turn][:])
+		if err := writing.Wait(); err != nil {
+			return written, err
+		}
+		writing.Go(func() error {
+			_, err := w.Write(pair[turn][:n])
+			return err
+		})
+		if written += int64(n); readErr == io.EOF { //nolint:errorlint // Only the bare value is a clean end.
+			return written, writing.Wait()
+		} else if readErr != nil {
+			return written, errors.Join(readErr, writing.Wait())
+		}
+	}
+}
 
 type writeBehind struct {
 	file            *os.File
