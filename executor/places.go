@@ -26,8 +26,8 @@ type placeReader struct {
 	ops      []tasks.Op
 	opIDs    []stepID
 	unlogged bool
-	// jointOps are the operations of joint kinds that stand.
-	jointOps []tasks.Op
+	// since are the operations that stand, of all kinds but the restorer.
+	since []tasks.Op
 	// derived is nil in the first pass.
 	derived map[stepID][]effect.Effect
 }
@@ -55,7 +55,13 @@ func (s *survey) readPlaces(ctx context.Context, reader *state.Reader) error {
 		}
 		p, err = pass(derived)
 	}
-	s.places, s.forgotten, s.jointOps = p.targets.List(), p.forgotten, p.jointOps
+	s.places, s.forgotten, s.in.Since = p.targets.List(), p.forgotten, map[tasks.ID][]tasks.Op{}
+	for _, op := range p.since {
+		s.in.Since[op.ID] = append(s.in.Since[op.ID], op)
+		if s.isJoint(op.ID) {
+			s.jointOps = append(s.jointOps, op)
+		}
+	}
 	return err
 }
 
@@ -63,14 +69,14 @@ func (p *placeReader) add(passage state.Passage) {
 	for _, task := range passage.Forgotten {
 		p.targets.Forget(task)
 		p.forgotten[task] = true
-		p.jointOps = slices.DeleteFunc(p.jointOps, func(op tasks.Op) bool { return string(op.ID) == task })
+		p.since = slices.DeleteFunc(p.since, func(op tasks.Op) bool { return string(op.ID) == task })
 	}
 	run := passage.Run
 	if run == nil {
 		return
 	}
 	if passage.AfterGap {
-		p.targets, p.ops, p.opIDs, p.jointOps = effect.Targets{}, nil, nil, nil
+		p.targets, p.ops, p.opIDs, p.since = effect.Targets{}, nil, nil, nil
 	}
 	for i := range run.Steps {
 		p.addStep(run, i)
@@ -86,9 +92,10 @@ func (p *placeReader) addStep(run *state.Run, i int) {
 		p.targets.Add(&e, run.WriterOf(i))
 	}
 	op := tasks.Op{ID: tasks.ID(step.Task)}
-	needsEffects, movesPaths := step.Unlogged && p.isRestorers(op.ID), step.Reveals && !p.isRestorers(op.ID)
-	derives, joint := p.derived == nil && (needsEffects || movesPaths), p.isJoint(op.ID)
-	if !step.Stands() || !derives && !joint {
+	isRestorers := p.isRestorers(op.ID)
+	needsEffects, movesPaths := step.Unlogged && isRestorers, step.Reveals && !isRestorers
+	derives := p.derived == nil && (needsEffects || movesPaths)
+	if !step.Stands() || !derives && isRestorers {
 		return
 	}
 	from, fromErr := p.in.Decode(op.ID, step.Before)
@@ -100,8 +107,8 @@ func (p *placeReader) addStep(run *state.Run, i int) {
 	if derives {
 		p.ops, p.opIDs, p.unlogged = append(p.ops, op), append(p.opIDs, name), p.unlogged || needsEffects
 	}
-	if joint {
-		p.jointOps = append(p.jointOps, op)
+	if !isRestorers {
+		p.since = append(p.since, op)
 	}
 }
 

@@ -20,6 +20,8 @@ type Input struct {
 	Fold *state.Fold
 	// Earlier is, in a rollback, the fold at the point being returned to.
 	Earlier *state.Fold
+	// Since has, in a rollback, each task's changes after that point. Files are left out: the undo log has theirs.
+	Since map[tasks.ID][]tasks.Op
 
 	Goal, InForce *Catalog
 	// Others are the specs that Unexplained asks for. One that is gone is left out.
@@ -83,7 +85,7 @@ func (in *Input) Declared(part Part) []*tasks.Task {
 
 // Subject is what a kind needs in order to observe a task.
 func (in *Input) Subject(id tasks.ID) tasks.Subject {
-	subject := tasks.Subject{ID: id, Past: in.past(id)}
+	subject := tasks.Subject{ID: id, Past: in.past(id), Since: in.Since[id]}
 	if task := in.Goal.Task(id); task != nil {
 		subject.Want = task.Want
 	} else if former := in.former(id); former != nil {

@@ -85,6 +85,9 @@ func (k *groupKind) Observe(ctx context.Context, subjects []tasks.Subject) []tas
 		if elsewhere, err := db.Lookup(ctx, &db.Group, name); elsewhere != nil || err != nil {
 			return &groupState{Exists: true, GID: elsewhere.Number(accounts.ID)}, err
 		}
+		if was := k.returning(ctx, db, subject.Since); was != nil && want.checkID(was.GID) == nil {
+			return &groupState{created: was}, nil
+		}
 		// Files may still have the number that the group had.
 		gid, err := want.chooseID(ctx, db, &db.Group, groupOf(subject.Past.Earlier()).GID, groupOf(subject.Past.Last()).GID)
 		if err != nil {
@@ -94,6 +97,15 @@ func (k *groupKind) Observe(ctx context.Context, subjects []tasks.Subject) []tas
 		created.addGroup(db)
 		return &groupState{created: &groupState{Exists: true, GID: gid, Record: k.keep(created)}}, nil
 	})
+}
+
+// returning gives a rollback the group as it was before it was removed, with its members. It returns nil if its ID is taken.
+func (k *groupKind) returning(ctx context.Context, db *accounts.Database, since []tasks.Op) *groupState {
+	i := slices.IndexFunc(since, func(op tasks.Op) bool { return groupOf(op.From).Record != "" })
+	if i < 0 || k.add(ctx, db, groupOf(since[i].From), false) != nil {
+		return nil
+	}
+	return groupOf(since[i].From)
 }
 
 func groupRecord(db *accounts.Database, name string) *record {

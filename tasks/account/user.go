@@ -26,6 +26,8 @@ type User struct {
 	// Password is the hash, as content.
 	Password content.Digest `json:"password,omitempty"`
 	Keys     []string       `json:"keys,omitempty"`
+	// GroupDeclared means that the spec has a group of the user's name.
+	GroupDeclared bool `json:"groupDeclared,omitempty"`
 }
 
 // Content implements tasks.Desired.
@@ -112,6 +114,8 @@ type userPlan struct {
 	// problem says why the change cannot be made. An earlier task may yet bring what is missing.
 	problem, missing error
 	warnings         []string
+	// returns means that a removed account comes back as it was.
+	returns bool
 }
 
 // userOf returns a missing user for nil.

@@ -49,10 +49,7 @@ func (k *userKind) setUser(ctx context.Context, db *accounts.Database, op tasks.
 	case !from.Exists:
 		r, err := k.load(ctx, to.Record)
 		if err == nil {
-			err = mayAdd(&db.Passwd, r.Public, op.Want == nil)
-		}
-		if err == nil && r.OwnGroup != nil {
-			err = mayAdd(&db.Group, r.OwnGroup.Public, op.Want == nil)
+			err = r.mayAddUser(db, op.Want == nil)
 		}
 		if err != nil {
 			return err
@@ -67,6 +64,13 @@ func (k *userKind) setUser(ctx context.Context, db *accounts.Database, op tasks.
 		}
 	}
 	return nil
+}
+
+func (r *record) mayAddUser(db *accounts.Database, mayShareID bool) error {
+	if err := mayAdd(&db.Passwd, r.Public, mayShareID); err != nil || r.OwnGroup == nil {
+		return err
+	}
+	return mayAdd(&db.Group, r.OwnGroup.Public, mayShareID)
 }
 
 func (r *record) addUser(db *accounts.Database) {

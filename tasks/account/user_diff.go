@@ -20,7 +20,10 @@ func (u *User) Diff(s tasks.Situation) (tasks.Change, error) {
 	case u.Absent && now.Exists && now.UID == 0:
 		return change, errors.New("it has the UID 0, and nodectl does not remove the superuser")
 	case u.Absent && now.Exists:
-		return tasks.Change{Action: tasks.Delete, Reason: "it must not exist; its home folder stays", To: &userState{}, From: now.withoutSettings(), Reveals: true}, nil
+		// The keys that nodectl added go too. They would otherwise open the home to whoever has it next.
+		from := now.withoutSettings()
+		from.Settings = onlyKeys(now.Settings)
+		return tasks.Change{Action: tasks.Delete, Reason: "it must not exist; its home folder stays", From: from, To: &userState{Settings: onlyKeys(to.Settings)}, Reveals: true}, nil
 	case u.Absent:
 		return change, nil
 	case now.plan.problem != nil:
@@ -38,7 +41,7 @@ func (u *User) Diff(s tasks.Situation) (tasks.Change, error) {
 	if !rootfs.CanOwn(to.UID, to.GID) && slices.ContainsFunc(to.Settings, func(p parts.Part[setting]) bool { return p.Key.isOnDisk() }) {
 		change.Skipped = []tasks.Skip{{Action: tasks.Update, Reason: "chown of its home needs root"}}
 	}
-	if extended, grown := historyOf(s.Past).Extended(now.Settings, nil); s.Past.Found() != nil && grown {
+	if extended, grown := historyOf(s.Past).Extended(now.Settings, nil); s.Past.Found() != nil && grown && !now.plan.returns {
 		found := *userOf(s.Past.Found())
 		found.Settings = extended
 		change.Found = &found
@@ -48,6 +51,10 @@ func (u *User) Diff(s tasks.Situation) (tasks.Change, error) {
 
 func (s *userState) withoutSettings() *userState {
 	return &userState{Exists: s.Exists, UID: s.UID, GID: s.GID, Record: s.Record, OwnGroup: s.OwnGroup}
+}
+
+func onlyKeys(all settings) settings {
+	return slices.DeleteFunc(slices.Clone(all), func(p parts.Part[setting]) bool { return !p.Key.isOnDisk() || p.Key.Field == homeFolder })
 }
 
 func difference(from, to *userState) string {

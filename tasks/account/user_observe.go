@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"nodectl/internal/node/accounts"
-	"nodectl/internal/node/rootfs"
 	"nodectl/tasks"
 	"nodectl/tasks/internal/parts"
 )
@@ -150,6 +149,8 @@ func (o *observer) wantedSettings(ctx context.Context) (wanted settings, err err
 	home := cmp.Or(want.Home, o.row.Get(accounts.Home))
 	if o.now.Exists {
 		plan.problem = cmp.Or(plan.problem, want.checkID(o.now.UID))
+	} else if row := o.planReturn(ctx); row != nil {
+		home = cmp.Or(want.Home, row.Get(accounts.Home))
 	} else if home, err = o.planAccount(ctx); err != nil {
 		plan.problem = err
 	}
@@ -183,8 +184,9 @@ func (o *observer) settingsInHome(home string) (all []setting) {
 		return nil
 	}
 	folder := setting{Field: homeFolder, Path: path.Clean(home)}
-	madeEarlier := userOf(o.Past.Last()).Settings.Owned().Has(folder)
-	if len(want.Keys) > 0 || !want.NoHome && (want.Home != "" || !o.now.Exists || madeEarlier) {
+	madeEarlier := userOf(o.Past.Last()).Settings.Owned().Has(folder) || userOf(o.Past.Earlier()).Settings.Owned().Has(folder)
+	isNew := !o.now.Exists && !o.now.plan.returns
+	if len(want.Keys) > 0 || !want.NoHome && (want.Home != "" || isNew || madeEarlier) {
 		all = append(all, folder)
 	}
 	keys := path.Join(home, ".ssh/authorized_keys")
@@ -195,56 +197,6 @@ func (o *observer) settingsInHome(home string) (all []setting) {
 		all = append(all, setting{Field: sshKey, Item: key, Path: keys})
 	}
 	return all
-}
-
-// planAccount makes up the rows of a new user as useradd would, and returns its home.
-func (o *observer) planAccount(ctx context.Context) (home string, err error) {
-	db, want, to, defaults := o.db, o.want, o.now.plan.to, o.db.Defaults()
-	home, login := path.Join(defaults.Text("HOME", "/home"), o.name), defaults.Text("SHELL", "/bin/sh")
-	if want.System {
-		home, login = "/nonexistent", "/usr/sbin/nologin"
-	}
-	home = cmp.Or(want.Home, home)
-	// Files may still have the number that the user had, and a home that stayed shows which that was.
-	earlier, last := userOf(o.Past.Earlier()), userOf(o.Past.Last())
-	leftover := o.fs.ObserveAll(ctx, []rootfs.Query{{Path: home, Shallow: true}})[0]
-	if self, _ := rootfs.Self(); leftover.UID == self {
-		leftover.UID = 0
-	}
-	if to.UID, err = want.chooseID(ctx, db, &db.Passwd, earlier.UID, last.UID, leftover.UID); err != nil {
-		return home, err
-	}
-	r := &record{}
-	if want.Group == "" {
-		if r.OwnGroup, err = o.planOwnGroup(ctx, earlier.GID, last.GID, to.UID); err != nil {
-			return home, err
-		}
-	}
-	// A star allows no password, and unlike an exclamation mark it does not keep sshd from accepting a key.
-	r.Public = newRow(accounts.Row{o.name, "*", decimal(to.UID), decimal(to.GID), "", home, cmp.Or(want.Shell, login)}, -1)
-	if db.UsesShadow() {
-		aging := accounts.Row{defaults.Text("PASS_MIN_DAYS", ""), defaults.Text("PASS_MAX_DAYS", ""), defaults.Text("PASS_WARN_AGE", "")}
-		if want.System {
-			aging = accounts.Row{"", "", ""}
-		}
-		today := fmt.Sprint(o.host.Now().Unix() / (24 * 60 * 60))
-		r.Public, r.Secret = newRow(r.Public.text().With(accounts.Password, "x"), -1), newRow(slices.Concat(accounts.Row{o.name, "*", today}, aging, accounts.Row{"", "", ""}), -1)
-	}
-	r.addUser(db)
-	to.Exists, to.Record, to.OwnGroup = true, o.keep(r), r.OwnGroup != nil
-	return home, nil
-}
-
-// planOwnGroup returns nil if a group of the user's name exists already.
-func (o *observer) planOwnGroup(ctx context.Context, preferred ...uint32) (*record, error) {
-	to := o.now.plan.to
-	existing, err := o.db.Lookup(ctx, &o.db.Group, o.name)
-	if to.GID = existing.Number(accounts.ID); existing != nil || err != nil {
-		return nil, err
-	}
-	group := Identity{System: o.want.System, Reserved: slices.DeleteFunc(slices.Clone(o.want.Reserved), func(id uint32) bool { return id == to.UID })}
-	to.GID, err = group.chooseID(ctx, o.db, &o.db.Group, preferred...)
-	return newGroupRecord(o.db, o.name, to.GID), err
 }
 
 // columnOf returns where a field is in passwd.

@@ -53,6 +53,7 @@ func (c *compiler) accounts(context.Context) {
 			Identity: identity(declared.State, declared.UID, declared.System), Group: declared.Group, Groups: declared.Groups, Comment: declared.Comment,
 			Home: declared.Home, NoHome: declared.CreateHome != nil && !*declared.CreateHome, Shell: declared.Shell, Keys: declared.SSHAuthorizedKeys,
 		}
+		want.GroupDeclared = c.byID[tasks.NewID("group", declared.Name)] != nil
 		if declared.PasswordHash != "" {
 			want.Password = c.host.Content.Add([]byte(declared.PasswordHash))
 		}

@@ -10,6 +10,7 @@ import (
 	"nodectl/internal/node/systemd"
 	"nodectl/internal/storage/bytename"
 	"nodectl/tasks"
+	"nodectl/tasks/account"
 	"nodectl/tasks/file"
 	"nodectl/tasks/pathset"
 )
@@ -81,6 +82,9 @@ func (g *graph) linkPurge(purge *entry, want *pathset.Purge) {
 		names := slices.Concat(e.writes, e.touches)
 		if e.ID.Kind() == "mount" {
 			names = append(names, e.ID.Name())
+		}
+		if user, isUser := e.Want.(*account.User); isUser && len(user.Keys) > 0 {
+			names = append(names, path.Join(homeOf(&spec.User{Name: e.ID.Name(), Home: user.Home}), ".ssh/authorized_keys"))
 		}
 		for _, name := range names {
 			if !within(name, folder) {
