@@ -129,8 +129,10 @@ func (r *run) heldUp(step *planner.Step) error {
 func (r *run) note(step *planner.Step) {
 	id := cmp.Or(step.Task.PartOf, step.Task.ID)
 	r.warn(id, step.Warnings...)
-	if step.Conceals && !slices.Contains(r.fold.Concealed, string(step.Task.ID)) {
-		r.next.Concealed = append(r.next.Concealed, string(step.Task.ID))
+	for _, name := range step.Conceals {
+		if !slices.Contains(r.fold.Concealed, name) && !slices.Contains(r.next.Concealed, name) {
+			r.next.Concealed = append(r.next.Concealed, name)
+		}
 	}
 	for _, skip := range step.Skipped {
 		r.skip(id, skip.Action, skip.Reason)

@@ -105,6 +105,7 @@ func (in *Input) Kept(task *tasks.Task) bool {
 func (in *Input) release(task *tasks.Task, seen tasks.Observation, upstream []*Step, final bool) *Step {
 	step := &Step{Task: task, Release: true, Repair: in.failsAlone(task.ID), notify: task.Notify}
 	if !in.NeedsLook(task) {
+		step.Conceals = in.concealedByKeeping(task.ID)
 		return step
 	}
 	kind, err := in.Kinds.Of(task.ID)

@@ -26,8 +26,8 @@ type Step struct {
 	Adopt bool
 	// Restores means that the step brings one place back, and that Task is made up to name it.
 	Restores bool
-	// Conceals means that the task has become secret, and with it all that it held before.
-	Conceals bool
+	// Conceals lists what is secret from now on, whatever a later spec says of it. See state.Head.Concealed.
+	Conceals []string
 
 	notify []tasks.Notice
 	// writers are the first and the last task that wrote the place which the step restores.
@@ -87,7 +87,7 @@ func (in *Input) diff(task *tasks.Task, seen tasks.Observation, upstream []*Step
 		// Without this, a task that was changed by hand to what the spec now
 		// asks would count as drifted for ever.
 		step.Adopt = step.Action == "" && (!owned || differs)
-		step.Conceals = owned && in.becomesSecret(step, past.Last())
+		step.Conceals = in.concealedBy(step, past.Last())
 	}
 	step.Err = cmp.Or(step.Err, past.err)
 	step.Repair = in.failsAlone(task.ID) || unchanged && !situation.Force && in.onlyRepairs(step, upstream)
@@ -96,17 +96,6 @@ func (in *Input) diff(task *tasks.Task, seen tasks.Observation, upstream []*Step
 		step.notify = slices.Concat(task.Notify, previous.Notify)
 	}
 	return step
-}
-
-func (in *Input) becomesSecret(step *Step, last tasks.State) bool {
-	has := func(s tasks.State, secret bool) bool {
-		return s != nil && slices.ContainsFunc(s.View().Texts, func(t tasks.Text) bool { return (t.Secrecy == tasks.Secret) == secret })
-	}
-	next := step.To
-	if step.Action == "" {
-		next = step.Observed
-	}
-	return has(last, false) && has(next, true) && !has(next, false) && !slices.Contains(in.Fold.Concealed, string(step.Task.ID))
 }
 
 // onlyRepairs reports whether the spec in force would ask for a step too, given

@@ -251,10 +251,12 @@ type Skipped struct {
 // Note is a command that is not a run.
 type Note struct {
 	Actor
-	Forget  []string `json:"forget,omitempty"`
-	Pause   *Pause   `json:"pause,omitempty"`
-	Unpause bool     `json:"unpause,omitempty"`
-	Confirm bool     `json:"confirm,omitempty"`
+	Forget []string `json:"forget,omitempty"`
+	// Concealed are those of the forgotten tasks whose secrets stay on the node.
+	Concealed []string `json:"concealed,omitempty"`
+	Pause     *Pause   `json:"pause,omitempty"`
+	Unpause   bool     `json:"unpause,omitempty"`
+	Confirm   bool     `json:"confirm,omitempty"`
 	// Follow makes its sources the default ones, though their spec has to wait.
 	Follow *Spec `json:"follow,omitempty"`
 	// Claim precedes the acquiring of a guard. EndsClaim is the ID of a claim whose guard was released.

@@ -219,6 +219,7 @@ func streaks(before []Streak, ended *Ended, now time.Time) []Streak {
 
 func (f *Fold) note(note *Note) error {
 	f.foldClaims(note)
+	f.Concealed = append(f.Concealed, note.Concealed...)
 	for _, task := range note.Forget {
 		if err := f.setRecord(task, Record{}); err != nil {
 			return err

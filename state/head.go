@@ -31,7 +31,8 @@ type Head struct {
 	Stray *Stray `json:"stray,omitempty"`
 	// Forgotten are tasks of the spec in force that were given up.
 	Forgotten []string `json:"forgotten,omitempty"`
-	// Concealed are the tasks that became secret after some of their content had been recorded.
+	// Concealed are the tasks that became secret after some of their content had been recorded, and those that
+	// were given up with a secret. path:FILE stands for a file in which a part was secret.
 	Concealed []string `json:"concealed,omitempty"`
 
 	// Refused is the last spec that failed to come into force, and Failing are

@@ -102,6 +102,8 @@ type Text struct {
 	Name    string
 	Digest  content.Digest
 	Secrecy Secrecy
+	// Path is the file that the text is a part of, if it is only a part. A secret part makes the whole file secret.
+	Path string
 }
 
 // Secrecy says whether a text may be shown.

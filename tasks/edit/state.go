@@ -75,7 +75,7 @@ func (s *state) View() tasks.View {
 			name += ": " + part.Key.String()
 		}
 		if part.Value != "" {
-			view.Absent, view.Texts = false, append(view.Texts, tasks.Text{Name: name, Digest: content.Digest(part.Value), Secrecy: s.Secrecy})
+			view.Absent, view.Texts = false, append(view.Texts, tasks.Text{Name: name, Digest: content.Digest(part.Value), Secrecy: s.Secrecy, Path: part.Key.Path})
 		}
 	}
 	return view

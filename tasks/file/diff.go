@@ -42,6 +42,9 @@ func (d *Desired) Diff(s tasks.Situation) (tasks.Change, error) {
 		change.Skipped = append(change.Skipped, tasks.Skip{Action: tasks.Ran, Reason: "validate is not run under --root"})
 	}
 	describe(s, d, now, to, &change)
+	if to.Secrecy == tasks.Secret && d.Mode == nil && now.Type == rootfs.File && to.Digest != "" && to.Mode&0o004 != 0 && !to.Private {
+		change.Warnings = append(change.Warnings, "it is secret, and keeps a mode that lets all users read it; give `mode: \"0600\"`, or the mode that is meant")
+	}
 	if found := remember(s.Past, stateOf(change.From), to); found != nil {
 		change.Found = found
 	}

@@ -9,7 +9,9 @@ import (
 
 	"nodectl/internal/control/admission"
 	"nodectl/internal/control/outcome"
+	"nodectl/internal/output/report"
 	"nodectl/state"
+	"nodectl/tasks"
 )
 
 // record carries out a command that changes the journal and not the node. If decide returns no note, nothing is recorded.
@@ -91,6 +93,18 @@ func (r *Runner) Forget(ctx context.Context, ids []string) error {
 				forget = append(forget, string(inForce[i].ID))
 			}
 		}
-		return &state.Note{Forget: forget}, errors.Join(append(problems, err)...)
+		return &state.Note{Forget: forget, Concealed: r.holdingSecrets(fold, forget)}, errors.Join(append(problems, err)...)
+	})
+}
+
+// holdingSecrets picks the tasks that have left a secret on the node.
+func (r *Runner) holdingSecrets(fold *state.Fold, ids []string) []string {
+	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool {
+		record, err := fold.Record(id)
+		if err != nil || slices.Contains(fold.Concealed, id) {
+			return true
+		}
+		last := r.env.Builder(report.Brief).Decode(id, record.Last)
+		return last == nil || !slices.ContainsFunc(last.View().Texts, func(text tasks.Text) bool { return text.Secrecy == tasks.Secret })
 	})
 }

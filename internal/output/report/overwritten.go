@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path"
 	"slices"
 
 	"nodectl/internal/storage/bytename"
@@ -21,9 +22,13 @@ func (b Builder) ContentOf(task string, payload state.Payload) tasks.Text {
 	return b.conceal(task, texts[0])
 }
 
-// conceal makes a text secret if its task has become so since.
+// conceal makes a text secret if its task is concealed, or the file that it is in.
 func (b Builder) conceal(task string, text tasks.Text) tasks.Text {
-	if text.Secrecy == "" && slices.Contains(b.Concealed, task) {
+	file := cmp.Or(text.Path, tasks.ID(task).Name())
+	covers := func(concealed string) bool {
+		return concealed == task || path.IsAbs(file) && tasks.ID(concealed).Name() == file
+	}
+	if text.Secrecy == "" && slices.ContainsFunc(b.Concealed, covers) {
 		text.Secrecy = tasks.Secret
 	}
 	return text
