@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"nodectl/internal/node/textedit"
 	"nodectl/tasks"
 )
 
@@ -12,6 +13,10 @@ import (
 func (d *Desired) Diff(s tasks.Situation) (tasks.Change, error) {
 	now := stateOf(s.Observed)
 	to := now.plan.to
+	if s.Rollback && !s.Final && s.Past.Earlier() != nil && (now.plan.problem != nil || !now.fileAt(d.Path).Exists() && !now.Same(to)) {
+		// The rollback may yet bring back the file that the edit was made in.
+		return tasks.Change{Action: tasks.Update, Reason: d.Path + " is not yet as it was", To: to, Deferred: true}, nil
+	}
 	if now.plan.problem != nil {
 		return tasks.Change{}, now.plan.problem
 	}
@@ -86,6 +91,9 @@ func difference(from, to *state) string {
 			reason = " must not exist"
 		}
 		reasons = append(reasons, part.Key.String()+reason)
+	}
+	if len(to.Parts) == 2 && len(reasons) == 2 && to.Parts[0].Leaving && to.Parts[0].Key.Path == to.Parts[1].Key.Path && to.Parts[1].Key.Format == textedit.Line {
+		reasons = []string{"the line changes"}
 	}
 	const shown = 3
 	if len(reasons) > shown {

@@ -102,6 +102,13 @@ func (e *rehearsed) make(ctx context.Context, d *draft, history parts.History[ke
 	if err != nil {
 		return err
 	}
+	if now != wanted.Value && wanted.Value != "" {
+		for _, caveat := range textedit.Caveats(d.text, wanted.Key.Selector, h) {
+			if warning := wanted.Key.Path + ": " + caveat; !slices.Contains(e.from.plan.warnings, warning) {
+				e.from.plan.warnings = append(e.from.plan.warnings, warning)
+			}
+		}
+	}
 	return d.set(ctx, wanted, h)
 }
 

@@ -43,7 +43,7 @@ type release struct {
 func (r *release) giveBack(now *state, here *visit) error {
 	to := asFound(r.Past, here)
 	switch {
-	case r.was.IfExists && !to.Exists():
+	case r.was.IfExists && (!to.Exists() || !now.Exists()):
 		return nil
 	case len(to.Tree) == 0 && (now.Same(to) || r.was.neverChanged(here)):
 		return nil

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -12,7 +13,7 @@ import (
 type File struct {
 	Path string `yaml:"path" spec:"required,path,id" alias:"dest,destination,name" doc:"An absolute path. Missing parents are created."`
 	// Type is empty for a file.
-	Type   string `yaml:"type" enum:"file,directory,symlink,absent" alias:"state,ensure,kind" doc:"Default file."`
+	Type   string `yaml:"type" spec:"expand" enum:"file,directory,symlink,absent" alias:"state,ensure,kind" doc:"Default file."`
 	Target string `yaml:"target" spec:"expand,line,notEmpty" doc:"What a symlink points to."`
 	// Content is nil if there is none. It holds contentBase64 too, decoded.
 	Content *string `yaml:"content" spec:"expandable" alias:"data,text,inline" doc:"The file's text."`
@@ -135,6 +136,7 @@ func (f *File) checkScope(c *checklist) {
 	c.refuse(c.given("mode", "owner", "group") == nil, "glob", "glob needs mode, owner or group")
 	_, err := path.Match(f.Path, "")
 	c.refuse(err != nil, "path", "path: is not a valid pattern; a [ needs its ]")
+	c.refuse(shellAlternatives.MatchString(f.Path), "path", "path: {a,b} is not supported; give an entry for each, or use forEach")
 	c.refuse(strings.Contains(f.Path, "**"), "path", "path: ** is not supported; give an entry for each depth, as in /a/* and /a/*/*")
 }
 
@@ -218,3 +220,5 @@ func (a *Asset) Check() error {
 	c.source(a.Source, &a.SHA256, &a.SourceOptions)
 	return c.err()
 }
+
+var shellAlternatives = regexp.MustCompile(`[^\\$]\{[^{}]*,[^{}]*\}`)

@@ -1,6 +1,7 @@
 package textedit
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -176,6 +177,8 @@ func (e iniEditor) set(text string, s Selector, value string, h Hints) (string, 
 			return withoutEmptySection(l, section), nil
 		}
 		return l.String(), nil
+	case i >= 0 && h.GivingBack && value == "\n" && e.originalLine(s, value, h) != "":
+		return l.replace(i, i+1, e.originalLine(s, value, h)).String(), nil
 	case i >= 0:
 		line := parsed[i].withoutComment(h)
 		return l.replace(i, i+1, line.prefix+bare(value)+line.comment+"\n").String(), nil
@@ -183,6 +186,7 @@ func (e iniEditor) set(text string, s Selector, value string, h Hints) (string, 
 	added := ""
 	if !s.Table {
 		added = strings.TrimRight(key+separatorOf(parsed)+bare(value), " ") + "\n"
+		added = cmp.Or(e.originalLine(s, value, h), added)
 	}
 	at := endOfSection(parsed, section)
 	if at < 0 {
@@ -191,6 +195,16 @@ func (e iniEditor) set(text string, s Selector, value string, h Hints) (string, 
 		}
 	}
 	return l.replace(at, at, added).String(), nil
+}
+
+// originalLine returns a key's line as it once was, if it had that value then. A key alone is not the same as `key=`.
+func (e iniEditor) originalLine(s Selector, value string, h Hints) string {
+	l := linesOf(h.Original)
+	parsed, _ := parseINI(l)
+	if i, _ := e.find(parsed, s); i >= 0 && parsed[i].value+"\n" == value {
+		return l[i]
+	}
+	return ""
 }
 
 // separatorOf follows the file's first key. Without spaces, every reader takes it.

@@ -21,6 +21,8 @@ type Target struct {
 	lastRun  int
 	// shared means that all effects so far were Shared.
 	shared bool
+	// interleaved means that others have written between two of them.
+	interleaved bool
 }
 
 // Writer describes the step that an effect belongs to.
@@ -46,10 +48,14 @@ func (t *Target) Add(e *Effect, by Writer) {
 	switch {
 	case e.Shared && t.To.LeavesContent():
 		return
-	case t.shared && (t.Left == nil || !t.Left.Same(e.Before) || e.Before.LeavesContent()):
+	case t.shared && (t.interleaved || t.Left == nil || !t.Left.Same(e.Before) || e.Before.LeavesContent()):
 		// Others have written there since, or the content is still shared with them.
 		*t = NewTarget(e, by)
+		t.interleaved = true
 		return
+	case t.shared && !e.Shared:
+		// The place is restored as a whole from here on, and that is this writer's doing.
+		t.Writer = by
 	case t.CancelsOut() && !t.Left.Same(e.Before) && by.Run != t.lastRun, t.To.LeavesContent() && e.Before.Type != File:
 		// nodectl had given the place back, or never had its content. What others put there since is what it found.
 		*t = NewTarget(e, by)
