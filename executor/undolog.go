@@ -77,7 +77,7 @@ func (l *undoLog) NoteLasting(task, reason string) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	for _, j := range l.jobs {
-		if string(j.ID) == task {
+		if string(j.ID) == task && !slices.Contains(j.lasting, reason) {
 			j.lasting = append(j.lasting, reason)
 		}
 	}

@@ -9,8 +9,10 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"path"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -28,6 +30,8 @@ type kind struct {
 	tasks.Codec[*Desired, *state]
 	host *host.Host
 	fs   *rootfs.FS
+	// unstarted has the IDs of the tasks that failed before their command began, and so have nothing to take back.
+	unstarted sync.Map
 }
 
 // New returns the kind.
@@ -126,14 +130,16 @@ func (k *kind) do(ctx context.Context, op tasks.Op, j job) error {
 	if err != nil {
 		return err
 	}
-	if !j.HasUndo {
-		effect.NoteLasting(ctx, string(op.ID), "it ran, and has no `undo`")
-	} else if !stateOf(op.To).Made.has(j) {
-		effect.NoteLasting(ctx, string(op.ID), "it ran again for something that was there before nodectl, so its `undo` is not run")
-	}
 	if why, err := k.pending(ctx, d); why == "" {
+		noteRun(ctx, op, j)
 		return err
 	}
+	if err := k.canStart(ctx, d); err != nil {
+		k.unstarted.Store(op.ID, true)
+		return err
+	}
+	k.unstarted.Delete(op.ID)
+	noteRun(ctx, op, j)
 	if err := k.run(ctx, d, d.Run); err != nil {
 		return err
 	}
@@ -145,11 +151,43 @@ func (k *kind) do(ctx context.Context, op tasks.Op, j job) error {
 	return err
 }
 
+func noteRun(ctx context.Context, op tasks.Op, j job) {
+	if !j.HasUndo {
+		effect.NoteLasting(ctx, string(op.ID), "it ran, and has no `undo`")
+	} else if !stateOf(op.To).Made.has(j) {
+		effect.NoteLasting(ctx, string(op.ID), "it ran again for something that was there before nodectl, so its `undo` is not run")
+	}
+}
+
+// canStart finds the user and both programs. A guard that cannot start says nothing on whether the work is done.
+func (k *kind) canStart(ctx context.Context, d *Desired) error {
+	find := func(program string) error {
+		if strings.Contains(program, "/") && !path.IsAbs(program) {
+			program = path.Join("/", d.Dir, program)
+		}
+		if _, err := exec.LookPath(program); err != nil {
+			return fmt.Errorf("cannot run %s: %w", program, errors.Unwrap(err))
+		}
+		return nil
+	}
+	if len(d.Unless) > 0 {
+		if err := find(d.Unless[0]); err != nil {
+			return fmt.Errorf("unless: %w; correct it, or use `creates` if the command itself brings that program", err)
+		}
+	}
+	if d.User != "" {
+		if err := k.become(ctx, d.User, &command.Options{}); err != nil {
+			return err
+		}
+	}
+	return find(d.Run[0])
+}
+
 func (k *kind) undo(ctx context.Context, op tasks.Op, j job) error {
 	note := func(reason string) { effect.NoteLasting(ctx, string(op.ID), reason) }
 	d, err := k.declarationOf(ctx, j)
-	switch {
-	case err != nil:
+	switch _, unstarted := k.unstarted.Load(op.ID); {
+	case err != nil, op.Unfinished && unstarted:
 		return err
 	case !j.HasUndo:
 		note("it ran, and has no `undo`")

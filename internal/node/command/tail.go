@@ -19,7 +19,8 @@ func (t *tail) Write(p []byte) (int, error) {
 }
 
 func (t *tail) String() string {
-	text := strings.TrimRight(strings.ToValidUTF8(string(t.kept), "?"), "\n")
+	text := strings.ReplaceAll(strings.ToValidUTF8(string(t.kept), "?"), "\r\n", "\n")
+	text = strings.TrimRight(text, "\r\n")
 	if t.cut {
 		return "..." + text
 	}
