@@ -149,6 +149,22 @@ var packageStories = []struct {
 		s.Apply(packageSpec("{name: plain, version: '2', hold: true}"))
 		assert.Equal(t, "2", s.Read("/usr/bin/plain"))
 	}},
+	{"a package that left with its hold makes way for its rival", func(t *testing.T, s packageSite) {
+		s.Apply(packageSpec("{name: plain, hold: true}"))
+		s.Apply(packageSpec("rival"))
+		assert.Equal(t, "/usr/bin/rival", s.Sh("ls /usr/bin/{rival,plain} 2>/dev/null || true"))
+	}},
+	{"what others install after nodectl gave it back stays theirs", func(t *testing.T, s packageSite) {
+		s.Apply(packageSpec("plain"))
+		s.Nodectl("rollback", "--to", "0")
+		s.byHand("install plain=1-1")
+		s.Apply(packageSpec("{name: plain, version: '2'}"))
+		s.Nodectl("rollback", "--to", "0")
+		assert.Equal(t, "1", s.Read("/usr/bin/plain"))
+		s.byHand("remove plain")
+		s.Sh("rm -rf /var/lib/nodectl")
+		s.Apply(unitSpec() + "files: [{path: /etc/toy.conf, content: x}]")
+	}},
 	{"a package comes from a file, and a repository from the spec", func(t *testing.T, s packageSite) {
 		path, text := s.repository.Config()
 		s.Sh("cp " + s.repository.File("plain", "2") + " /root/plain.pkg; rm " + path)

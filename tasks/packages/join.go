@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 
 	"nodectl/internal/node/pkgmanager"
 	"nodectl/internal/storage/content"
@@ -143,7 +144,9 @@ func (t *transaction) goBack() {
 	for _, op := range t.Since {
 		named[stateOf(op.From).Package.Name] = true
 		for _, p := range stateOf(op.From).all() {
-			if _, seen := first[p.Name]; !seen {
+			// If nodectl had given the package back, what others did with it afterwards is what it found.
+			was, seen := first[p.Name]
+			if !seen || was.Version == last[p.Name].Version && was.Version != p.Version && !p.Broken {
 				first[p.Name] = p
 			}
 		}
@@ -228,6 +231,14 @@ func (t *transaction) resolve(ctx context.Context) error {
 		return nil
 	}
 	resolved, err := t.manager.Resolve(ctx, t.dir, t.request)
+	if leaving := t.leavingHeld(); err != nil && len(leaving) > 0 {
+		// The package manager does not remove a held package unasked, even if it is in the way.
+		request := t.request
+		request.Remove = slices.Concat(request.Remove, leaving)
+		if without, retryErr := t.manager.Resolve(ctx, t.dir, request); retryErr == nil {
+			resolved, err = without, nil
+		}
+	}
 	if err != nil {
 		return t.blame(err)
 	}
@@ -242,6 +253,11 @@ func (t *transaction) resolve(ctx context.Context) error {
 		t.target[p.Name] = p
 	}
 	return nil
+}
+
+// leavingHeld returns the unwanted packages whose hold is nodectl's own.
+func (t *transaction) leavingHeld() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(t.unwanted)), func(name string) bool { return !t.installed.Get(name).Held || !t.ownsHold(name) })
 }
 
 // dropUnwanted removes the unwanted packages that nothing needs.
@@ -284,13 +300,25 @@ func (t *transaction) settle(part *tasks.Part) error {
 	case p.Installed() == now.Installed() && p.Version == now.Version:
 		return fmt.Errorf("the package manager would leave it at %s", cmp.Or(now.Version, "no version"))
 	default:
-		return fmt.Errorf("the other packages of the spec cannot be had with it as it is declared: the package manager would make it %s", cmp.Or(p.Version, "absent"))
+		return fmt.Errorf("it cannot be had as it is declared together with %s: the package manager would make it %s", t.askedFor(), cmp.Or(p.Version, "absent"))
 	}
 	if want.Hold != nil && p.Installed() {
 		p.Held = *want.Hold
 		t.target[name] = p
 	}
 	return nil
+}
+
+// askedFor names the changes that the package manager was asked for.
+func (t *transaction) askedFor() string {
+	names := slices.Sorted(maps.Keys(t.inspected))
+	for _, p := range t.request.Install {
+		names = append(names, p.Name)
+	}
+	for _, name := range t.request.Remove {
+		names = append(names, "the removal of "+name)
+	}
+	return strings.Join(names, ", ")
 }
 
 // knownSources returns the states that tell which version a task's source holds.

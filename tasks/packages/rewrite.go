@@ -2,7 +2,7 @@ package packages
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -19,7 +19,7 @@ func (t *transaction) blame(err error) error {
 		part := &t.Parts[i]
 		name := t.nameOf(part)
 		if part.Change.Action != "" && (slices.Contains(words, name) || slices.Contains(words, name+"-"+desiredOf(part.Want).Version)) {
-			part.Err = fmt.Errorf("%w; check its name and version, and the node's repositories", err)
+			part.Err = errors.New(strings.TrimSuffix(err.Error(), ".") + "; check its name and version, and the node's repositories")
 			return nil
 		}
 	}
