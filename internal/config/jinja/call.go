@@ -76,7 +76,7 @@ func orElse(argument, byDefault value) value {
 func (r *renderer) global(name string, isolated bool) value {
 	const ansibles = " groups group_names hostvars inventory_hostname inventory_hostname_short inventory_dir inventory_file play_hosts playbook_dir" +
 		" role_name role_names role_path omit vars environment template_host template_path template_fullpath template_destpath template_mtime" +
-		" template_uid template_run_date lookup query q now undef lipsum cycler joiner self varargs kwargs "
+		" template_uid template_run_date q now undef lipsum cycler joiner self varargs kwargs "
 	switch {
 	case name == "range":
 		return function(rangeOf)
@@ -84,6 +84,8 @@ func (r *renderer) global(name string, isolated bool) value {
 		return function(func(c *call) value { return keywordsAs(name, c) })
 	case isolated:
 		return undefined{why: name + " is undefined; a template sees variables only if it is imported `with context`", foreign: true}
+	case name == "lookup" || name == "query":
+		return undefined{why: name + " is undefined, and only Ansible has it; a template reads no file and no environment, so pass the value with --vars", foreign: true}
 	case name == "ansible_managed":
 		return text("Ansible managed")
 	case strings.HasPrefix(name, "ansible_") || strings.Contains(ansibles, " "+name+" "):

@@ -1,8 +1,15 @@
 package jinja
 
 import (
+	"crypto"
+	_ "crypto/md5" // These register the algorithms of the filter hash.
+	_ "crypto/sha1"
+	_ "crypto/sha256"
+	_ "crypto/sha512"
 	"encoding/base64"
+	"encoding/hex"
 	"fmt"
+	"net/url"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -22,6 +29,17 @@ func (c *call) encodingFilter(v value) value {
 	case "to_nice_yaml":
 		args := c.bind("indent", "width", "sort_keys")
 		return c.toYAML(v, c.intOf(orElse(args[0], integer(4))), c.intOf(orElse(args[1], integer(80))), c.truth(orElse(args[2], boolean(true))))
+	case "hash":
+		algorithm, known := map[string]crypto.Hash{"md5": crypto.MD5, "sha1": crypto.SHA1, "sha256": crypto.SHA256, "sha512": crypto.SHA512}[c.textOf(orElse(c.bind("hashtype")[0], text("sha1")))]
+		if !known {
+			panic(c.errorf("hash is supported with md5, sha1, sha256 and sha512"))
+		}
+		sum := algorithm.New()
+		sum.Write([]byte(c.textOf(v)))
+		return text(hex.EncodeToString(sum.Sum(nil)))
+	case "urlencode":
+		c.bind()
+		return text(strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(c.textOf(v))))
 	case "b64encode":
 		c.bind()
 		return text(base64.StdEncoding.EncodeToString([]byte(c.textOf(v))))

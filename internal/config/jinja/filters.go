@@ -33,6 +33,9 @@ func (r *renderer) filter(v value, c *call) value {
 			return result
 		}
 	}
+	if other := map[string]string{"to_yaml": "to_nice_yaml", "tojson": "to_json"}[c.name]; other != "" {
+		panic(r.errorf("the filter %q is not supported; %s gives the same data in another layout", c.name, other))
+	}
 	panic(r.errorf("the filter %.40q is not supported", c.name))
 }
 

@@ -68,6 +68,9 @@ func (c *call) listToList(v value) (items []value, known bool) {
 		return c.unique(c.itemsOf(v), c.sortKey(args[0], args[1])), true
 	case "union", "difference", "intersect":
 		return c.setOperation(v, c.require("another list")[0]), true
+	case "zip":
+		c.keywordsAreUnsupported()
+		return c.zip(append([]value{v}, c.positional...)), true
 	case "flatten":
 		return c.flatten(v, c.intOf(orElse(c.bind("levels")[0], integer(maxDepth)))), true
 	case "map":
@@ -76,6 +79,25 @@ func (c *call) listToList(v value) (items []value, known bool) {
 		return c.selectItems(c.itemsOrNothing(v)), true
 	}
 	return nil, false
+}
+
+// zip ends with the shortest list.
+func (r *renderer) zip(lists []value) (tuples []value) {
+	columns := make([][]value, len(lists))
+	for i, l := range lists {
+		columns[i] = r.itemsOf(l)
+	}
+	for i := range columns[0] {
+		var row []value
+		for _, items := range columns {
+			if r.spend(stepCost); i >= len(items) {
+				return tuples
+			}
+			row = append(row, items[i])
+		}
+		tuples = append(tuples, r.newList(tuple, row...))
+	}
+	return tuples
 }
 
 // itemsOrNothing takes any false value for an empty list, as map and select do.

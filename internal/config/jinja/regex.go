@@ -14,6 +14,17 @@ func (c *call) regexFilter(v value) value {
 		args := c.bind("pattern", "replacement", "ignorecase", "multiline")
 		s := c.str(v)
 		return c.regexReplace(c.compile(c.given(args[0]), s, args[2], args[3]), s, c.textOf(orElse(args[1], text(""))))
+	case "regex_escape":
+		c.bind()
+		var escaped strings.Builder
+		for _, char := range c.textOf(v) {
+			// These are the characters that Python's re.escape escapes.
+			if strings.ContainsRune("()[]{}?*+-|^$\\.&~# \t\n\r\v\f", char) {
+				escaped.WriteByte('\\')
+			}
+			escaped.WriteRune(char)
+		}
+		return text(escaped.String())
 	case "regex_search":
 		if len(c.positional) != 1 {
 			panic(c.errorf("regex_search is supported with a pattern alone; take a group out with regex_replace"))

@@ -177,6 +177,8 @@ func (r *renderer) renderValue(source string) value {
 	switch trimmed := strings.TrimSpace(result); {
 	case result == "True" || result == "False":
 		return boolean(result == "True")
+	case strings.HasPrefix(result, "{{"):
+		// Python cannot read this: a set holds no set or map.
 	case pythonLiteral().MatchString(result) && strings.ContainsAny(trimmed[len(trimmed)-1:], "]},"):
 		panic(r.errorf("its Jinja gives text that Ansible may read as a list or a map; write it as one, or end the expression with `| string`"))
 	}

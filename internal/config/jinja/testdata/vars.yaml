@@ -37,3 +37,7 @@ more_ports: "{{ ports + [8443] }}"
 has_tls: "{{ port > 100 }}"
 as_json: "{{ ports | to_json }}"
 broken: "{{ missing }}/x"
+alert: "{% raw %}{{ $labels.x }}{% endraw %}"
+weak: &weak {x: 1, w: 2}
+strong: &strong {v: 3, x: 4}
+merged: {k: 0, <<: [*strong, *weak], w: 5}

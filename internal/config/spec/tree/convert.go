@@ -2,6 +2,7 @@ package tree
 
 import (
 	"encoding/base64"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -120,20 +121,24 @@ func (c *converter) resolveKeys(n *Node) {
 	if merged == nil {
 		return
 	}
-	given := map[string]bool{}
-	for key := range n.Pairs() {
-		given[key.Text] = true
-	}
 	for _, other := range merged {
 		if other.Kind != Map && other.Kind != Invalid {
 			c.problems = append(c.problems, n.problem("the merge key << takes a map or a list of maps, not %s", other.Kind))
 		}
-		for key, value := range other.Pairs() {
-			if !given[key.Text] {
-				given[key.Text], n.Items = true, append(n.Items, key, value)
+	}
+	// A template shows the order of keys. As in Ansible, that is from the weakest map to the strongest, which is n itself.
+	var items []*Node
+	places := map[string]int{}
+	for _, from := range slices.Backward(append([]*Node{n}, merged...)) {
+		for key, value := range from.Pairs() {
+			if i, known := places[key.Text]; known {
+				items[i], items[i+1] = key, value
+			} else {
+				places[key.Text], items = len(items), append(items, key, value)
 			}
 		}
 	}
+	n.Items = items
 }
 
 func (c *converter) applyTag(from *yaml.Node, n *Node) {
