@@ -12,7 +12,7 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 mkdir "$scratch/root"
 if (($# > 0)); then
-  git archive "$1" . | tar -x -C "$scratch"
+  git -c tar.umask=user archive "$1" . | tar -x -C "$scratch"
 fi
 
 for file in hosts/*.yaml; do

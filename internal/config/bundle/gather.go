@@ -29,7 +29,11 @@ type gatherer struct {
 	files    map[string]*gathered
 	scanned  map[string]bool
 	warnings []string
+	// reachable are the files besides *.j2 that a template may mean by a name that it works out.
+	reachable []reachable
 }
+
+type reachable struct{ template, file string }
 
 var (
 	variable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(\$\{[^}]*\})+`) })
@@ -137,7 +141,13 @@ func (g *gatherer) addTemplatesNamedIn(path string, folders []string) error {
 			}
 		}
 		if !isComplete {
-			named = append(named, templatesUnder(folder)...)
+			for _, candidate := range filesUnder(folder) {
+				if strings.HasSuffix(candidate, ".j2") {
+					named = append(named, candidate)
+				} else {
+					g.reachable = append(g.reachable, reachable{template: path, file: candidate})
+				}
+			}
 		}
 	}
 	for _, other := range named {
@@ -151,15 +161,26 @@ func (g *gatherer) addTemplatesNamedIn(path string, folders []string) error {
 	return nil
 }
 
-// templatesUnder returns what a template may mean that works out the name of another.
-func templatesUnder(folder string) (paths []string) {
+// warnOfLeftOut names a file that a template could read in the folder, and cannot in the bundle.
+func (g *gatherer) warnOfLeftOut() {
+	warned := map[string]bool{}
+	for _, r := range g.reachable {
+		if g.files[r.file] == nil && !warned[r.template] {
+			warned[r.template] = true
+			g.warnings = append(g.warnings, fmt.Sprintf("%s works out the name of another template, and only *.j2 are bundled for that; if it can mean %s, rename that", r.template, r.file))
+		}
+	}
+}
+
+// filesUnder returns what a template may mean that works out the name of another.
+func filesUnder(folder string) (paths []string) {
 	// A folder that cannot be read holds no template that a node could read.
 	_ = filepath.WalkDir(folder, func(path string, found fs.DirEntry, err error) error {
 		switch {
 		case err != nil || path == folder:
 		case found.IsDir() && strings.HasPrefix(found.Name(), "."):
 			return fs.SkipDir
-		case !found.IsDir() && strings.HasSuffix(path, ".j2"):
+		case !found.IsDir() && !strings.HasPrefix(found.Name(), "."):
 			paths = append(paths, filepath.Clean(path))
 		}
 		return nil

@@ -88,8 +88,14 @@ func (b *Bundle) Verify(keys []string) (Date, error) {
 		return Date{}, damaged(errors.New("its signature cannot be read"))
 	}
 	var key minisign.PublicKey
-	if !slices.ContainsFunc(keys, func(text string) bool { return key.UnmarshalText([]byte(text)) == nil && key.ID() == signature.KeyID }) {
-		return Date{}, fmt.Errorf("it is signed by the key %X, which is not trusted; the trusted ones are %s", signature.KeyID, strings.Join(keys, ", "))
+	var trusted []string
+	isSigner := func(text string) bool {
+		err := key.UnmarshalText([]byte(text))
+		trusted = append(trusted, fmt.Sprintf("%X", key.ID()))
+		return err == nil && key.ID() == signature.KeyID
+	}
+	if !slices.ContainsFunc(keys, isSigner) {
+		return Date{}, fmt.Errorf("it is signed by the key %X, which is not trusted; the trusted ones are %s", signature.KeyID, strings.Join(trusted, ", "))
 	}
 	if !minisign.Verify(key, b.signed, b.signature) {
 		return Date{}, damaged(errors.New("its signature does not match"))

@@ -83,6 +83,7 @@ func (p *packer) gather(documents []spec.Input) error {
 	if err := errors.Join(problems...); err != nil {
 		return err
 	}
+	p.warnOfLeftOut()
 	p.top = documents[0].Base
 	for path := range p.files {
 		for p.top != "/" && path != p.top && !strings.HasPrefix(path, p.top+"/") {

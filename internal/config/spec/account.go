@@ -12,8 +12,8 @@ import (
 type Group struct {
 	Name   string  `yaml:"name" spec:"required,expand,line,id" doc:"The group's name."`
 	GID    *uint32 `yaml:"gid" spec:"expand" doc:"Its number. Left out, a free one is chosen."`
-	System bool    `yaml:"system" doc:"Choose the number from the range for services."`
-	State  string  `yaml:"state" enum:"present,absent" alias:"ensure" doc:"Default present."`
+	System bool    `yaml:"system" spec:"expand" doc:"Choose the number from the range for services."`
+	State  string  `yaml:"state" spec:"expand" enum:"present,absent" alias:"ensure" doc:"Default present."`
 
 	Triggers `yaml:",inline"`
 	Entry    `yaml:",inline"`
@@ -34,17 +34,17 @@ func (g *Group) Check() error {
 type User struct {
 	Name    string   `yaml:"name" spec:"required,expand,line,id" doc:"The user's name."`
 	UID     *uint32  `yaml:"uid" spec:"expand" doc:"Its number. Left out, a free one is chosen."`
-	System  bool     `yaml:"system" doc:"A user for a service: a low number, and by default no home and no login."`
+	System  bool     `yaml:"system" spec:"expand" doc:"A user for a service: a low number, and by default no home and no login."`
 	Group   string   `yaml:"group" spec:"expand,line,notEmpty" alias:"gid,primary_group" doc:"The primary group. A new user gets one of its own name by default."`
 	Groups  []string `yaml:"groups" spec:"expand,line,notEmpty" doc:"Further groups. Those that are not named stay as they are."`
 	Comment *string  `yaml:"comment" spec:"expand,line" alias:"gecos" doc:"The full name."`
 	Home    string   `yaml:"home" spec:"path" alias:"home_dir" doc:"The home folder. It is created if it is missing."`
 	// CreateHome is nil for the default.
-	CreateHome        *bool    `yaml:"createHome" doc:"false leaves a missing home folder missing."`
+	CreateHome        *bool    `yaml:"createHome" spec:"expand" doc:"false leaves a missing home folder missing."`
 	Shell             string   `yaml:"shell" spec:"path" doc:"The login shell."`
 	PasswordHash      string   `yaml:"passwordHash" spec:"expand,line,secret,notEmpty" alias:"password" doc:"The password's hash, as mkpasswd prints it. It is never shown."`
 	SSHAuthorizedKeys []string `yaml:"sshAuthorizedKeys" spec:"expand,notEmpty" alias:"keys,authorized_keys,sshKeys" doc:"Lines for ~/.ssh/authorized_keys. Other lines stay."`
-	State             string   `yaml:"state" enum:"present,absent" alias:"ensure" doc:"Default present."`
+	State             string   `yaml:"state" spec:"expand" enum:"present,absent" alias:"ensure" doc:"Default present."`
 
 	Triggers `yaml:",inline"`
 	Entry    `yaml:",inline"`

@@ -74,6 +74,9 @@ func (d *decoder) itemsToRepeat(forEach *tree.Node, entrySize int) []*tree.Node 
 	}
 	if err == nil && all.Kind != tree.List && all.Kind != tree.Map {
 		err = errors.New("expected a list or a map, or the name of a variable that holds one, but found " + all.Kind.String())
+		if _, isSet := d.variables.Set[strings.Trim(forEach.Text, "${}")]; isSet {
+			err = errors.New("--set gives only text; give the list in a --vars file")
+		}
 	}
 	if err != nil {
 		d.problems.at(forEach, "forEach: %w", err)

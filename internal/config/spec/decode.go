@@ -30,6 +30,8 @@ type decoder struct {
 	readFiles bool
 	// children counts the Ignition configs that others have named.
 	children int
+	// outside are the sources that are named by a relative path which leaves the document's folder.
+	outside []string
 	// varsLost is set if a whole file or a whole `vars` section could not be read.
 	varsLost bool
 }
@@ -74,7 +76,7 @@ func (d *decoder) decode(nodes []*tree.Node, into reflect.Value, s scope) {
 	case kind == reflect.Map:
 		d.decodeMap(d.maps(nodes, s), into, s)
 	case s.is(pairs):
-		d.decodePairs(d.maps(nodes, s), into, s)
+		d.decodePairs(d.maps(d.namedMaps(nodes, s), s), into, s)
 	case into.Type() == reflect.TypeFor[Command]():
 		into.Set(reflect.ValueOf(d.command(nodes[0], s)))
 	case kind == reflect.Slice:

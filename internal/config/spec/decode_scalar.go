@@ -3,6 +3,7 @@ package spec
 import (
 	"errors"
 	"fmt"
+	"path"
 	"reflect"
 	"slices"
 	"strconv"
@@ -100,7 +101,10 @@ func (d *decoder) text(n *tree.Node, s scope) (string, bool) {
 	}
 	text, err := d.substitute(n, s)
 	if err == nil {
-		text, err = conform(text, n.Source.Base, s.field)
+		leavesFolder := s.is(location) && strings.HasPrefix(path.Clean(text), "../")
+		if text, err = conform(text, n.Source.Base, s.field); leavesFolder {
+			d.outside = append(d.outside, text)
+		}
 	}
 	if err != nil {
 		d.problems.at(n, "%s: %w", s.key, err)

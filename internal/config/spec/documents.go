@@ -85,10 +85,24 @@ func (d *decoder) sort(all *documents, nodes ...*tree.Node) {
 			d.problems.at(n, cloudInitAdvice)
 		case kind != "":
 			d.refuseKind(n)
+		case version == "" && d.hasNoSection(n):
+			d.problems.at(n, "this has no `apiVersion: %s` and no section of a spec; a file of variables goes with --vars", APIVersion)
 		default:
 			all.own = append(all.own, n)
 		}
 	}
+}
+
+// hasNoSection reports whether no key of a document is one of a spec, or close to one.
+func (d *decoder) hasNoSection(n *tree.Node) bool {
+	_, whole := d.format.newDocument()
+	l := layoutOf(whole.Type())
+	for key := range n.Pairs() {
+		if l.byKey[key.Text] != nil || l.meant(key.Text) != "" || key.Text == schemaKey || strings.HasPrefix(key.Text, "x-") {
+			return false
+		}
+	}
+	return true
 }
 
 func (d *decoder) refuseKind(n *tree.Node) {

@@ -14,7 +14,7 @@ type Edit struct {
 	Name string `yaml:"name" spec:"required,expand,line,id" doc:"The name in the task's ID, and in a block's markers."`
 	Path string `yaml:"path" spec:"required,path" alias:"dest,file" doc:"The file."`
 	// State is empty for present.
-	State string `yaml:"state" enum:"present,absent" alias:"ensure" doc:"Default present."`
+	State string `yaml:"state" spec:"expand" enum:"present,absent" alias:"ensure" doc:"Default present."`
 
 	Line  *string `yaml:"line" spec:"expandable" doc:"A line that the file must have."`
 	Match string  `yaml:"match" spec:"line,notEmpty" alias:"regexp,regex,pattern" doc:"A regular expression for the line to replace. It may fit one line at most, unless the state is absent."`

@@ -139,6 +139,9 @@ func (d *decoder) substitute(n *tree.Node, s scope) (string, error) {
 	if n.Source.Secret != "" {
 		return n.Text, d.admitSecret(n, s)
 	}
+	if s.expands() || !s.literal && s.is(expandable) && s.expand == nil {
+		d.warnOfJinja(n, s.key)
+	}
 	return n.Text, nil
 }
 
@@ -187,6 +190,22 @@ func (d *decoder) spliceLists(items []*tree.Node, itemType reflect.Type, s scope
 		spliced = append(spliced, placedAt(item, list).Items...)
 	}
 	return spliced
+}
+
+// namedMaps replaces each value that names a map, such as ${tuning}, with that map.
+func (d *decoder) namedMaps(nodes []*tree.Node, s scope) (maps []*tree.Node) {
+	for _, n := range nodes {
+		if name, ok := referenceIn(n); ok && s.expands() {
+			named, err := d.variables.value(name, s.dormant)
+			if err != nil {
+				d.problems.at(n, "%s: %w", s.key, err)
+				continue
+			}
+			n = placedAt(n, named)
+		}
+		maps = append(maps, n)
+	}
+	return maps
 }
 
 // placedAt copies a variable's value to where it is used, so that relative paths start from there.

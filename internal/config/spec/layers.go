@@ -155,7 +155,7 @@ func (d *decoder) checkVariable(name, value *tree.Node, l layer, section string)
 	case !isVariableName(name.Text) || isFactsName && l != filesLayer:
 		d.problems.at(name, "a variable's name has letters, digits and _-. and does not start with node.; facts are overridden with --set or --vars")
 	case value.Kind == tree.Null && value.Text == "" && l != filesLayer && !value.Source.JSON:
-		d.problems.at(name, `%q has no value; write "" for empty text, and put text that starts with # in quotes`, section+"."+name.Text)
+		d.problems.at(name, `%q has no value; write "" for empty text or null for none, and put text that starts with # in quotes`, section+"."+name.Text)
 	}
 	return d.checkValue(value, scope{field: &field{key: section + "." + name.Text}}) && d.problems.count == before
 }
@@ -185,16 +185,4 @@ func sameValue(a, b *tree.Node) bool {
 		}
 	}
 	return true
-}
-
-// checkSet reports a --set that has no effect, which is most likely misspelt.
-func (d *decoder) checkSet() {
-	v := &d.variables
-	for _, name := range v.names() {
-		first, _, _ := strings.Cut(name, ".")
-		isDeclared := v.definitions[name][0].layer < flagsLayer || first != name && v.definitions[first] != nil
-		if !isDeclared && !v.unreadable[name] && !v.used[name] && !strings.HasPrefix(name, "node.") {
-			d.warnings.add(Position{}, Position{}.Errorf("--set %.60q has no effect: the spec neither declares nor uses that variable", name))
-		}
-	}
 }

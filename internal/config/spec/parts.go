@@ -3,6 +3,7 @@ package spec
 import (
 	"cmp"
 	"path"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -32,9 +33,10 @@ func (f *Format) Parts(s *Merged, folder string) (parts []Part, err error) {
 			kindOf[kind.Section.key()] = kind.Name
 		}
 	}
+	relative := func(source string) string { return s.Relative(folder, source) }
 	add := func(id string, value reflect.Value, of *field) {
-		shown, shownErr := textOf(renderer{}.value(value, of), folder)
-		whole, wholeErr := textOf(renderer{RenderOptions{ShowSecrets: true}}.value(value, of), folder)
+		shown, shownErr := textOf(renderer{}.value(value, of), relative)
+		whole, wholeErr := textOf(renderer{RenderOptions{ShowSecrets: true}}.value(value, of), relative)
 		part := Part{ID: id, Text: shown, Digest: digestOf(reflect.ValueOf(whole)), Sources: localSourcesOf(value, of)}
 		if entry, ok := reflect.TypeAssert[secretive](value.Addr()); ok {
 			part.Secret = entry.holdsSecret()
@@ -71,22 +73,30 @@ func nameOf(entry reflect.Value) string {
 	return ""
 }
 
-func textOf(n *yaml.Node, folder string) (string, error) {
-	makeRelative(n, folder+"/")
+// Relative spells a source from a folder, if it is in that folder or the spec names it by a relative path.
+func (s *Merged) Relative(folder, source string) string {
+	if relative, err := filepath.Rel(folder, source); err == nil && slices.Contains(s.outside, source) {
+		return relative
+	}
+	return strings.TrimPrefix(source, folder+"/")
+}
+
+func textOf(n *yaml.Node, relative func(string) string) (string, error) {
+	makeRelative(n, relative)
 	var text strings.Builder
 	err := writeYAML(&text, n)
 	return text.String(), err
 }
 
 // makeRelative changes only the keys that name a source.
-func makeRelative(n *yaml.Node, prefix string) {
+func makeRelative(n *yaml.Node, relative func(string) string) {
 	for i, item := range n.Content {
 		if n.Kind == yaml.MappingNode && i%2 == 1 && slices.Contains([]string{"source", "archive", "channels", "keyStore", "ca"}, n.Content[i-1].Value) {
 			for _, location := range append([]*yaml.Node{item}, item.Content...) {
-				location.Value, item.Style = strings.TrimPrefix(location.Value, prefix), yaml.FlowStyle
+				location.Value, item.Style = relative(location.Value), yaml.FlowStyle
 			}
 		}
-		makeRelative(item, prefix)
+		makeRelative(item, relative)
 	}
 }
 

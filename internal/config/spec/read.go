@@ -91,11 +91,11 @@ func (d *decoder) read(inputs []Input) *Merged {
 	s := &merged.Merged
 	d.problems.add(Position{}, s.checkSections())
 	d.addForeign(s, all)
-	s.Node.Role, s.readsFiles, s.variables = d.role(), d.readFiles, &d.variables
+	s.Node.Role, s.readsFiles, s.variables, s.outside = d.role(), d.readFiles, &d.variables, d.outside
 	if max(d.entries, d.format.countEntries(s)) > MaxTasks {
 		d.problems.add(Position{File: inputs[0].Name}, errors.New(tooManyTasks))
 	}
-	d.checkSet()
+	d.checkFlags()
 	return s
 }
 
@@ -149,6 +149,10 @@ func (d *decoder) chooseDocuments(documents []*tree.Node) []*tree.Node {
 	}
 	d.readLayers(matching, false)
 	d.readLayers(ruledOut, true)
+	d.variables.typeFlags()
+	for _, n := range documents {
+		d.warnOfUnseen(n, matching)
+	}
 	d.takeRoleFrom(chosen)
 	for _, n := range ruledOut {
 		_, scratch := d.format.newDocument()

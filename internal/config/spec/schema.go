@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"reflect"
+	"slices"
 	"regexp"
 
 	"nodectl/internal/config/spec/tree"
@@ -65,7 +66,7 @@ func anyText() *schema { return ofType("string", "number", "boolean") }
 
 func schemaOf(t reflect.Type, f *field) *schema {
 	s := typeSchema(t, f)
-	if f.is(expanded) && t.Kind() != reflect.Slice && t.Kind() != reflect.Pointer && (s.Pattern != "" || s.Enum != nil || s.Type != nil && s.Type[0] == "integer") {
+	if f.is(expanded) && (t.Kind() != reflect.Slice || f.is(pairs)) && t.Kind() != reflect.Pointer && (s.Pattern != "" || s.Enum != nil || f.is(pairs) || s.Type != nil && (s.Type[0] == "integer" || s.Type[0] == "boolean")) {
 		return &schema{AnyOf: []*schema{s, {Type: []string{"string"}, Pattern: `\$\{`}}}
 	}
 	return s
@@ -142,7 +143,7 @@ func structSchema(t reflect.Type, of *field) *schema {
 			s.Required = append(s.Required, f.key)
 		case property.AnyOf != nil:
 			property.AnyOf = append(property.AnyOf, ofType("null"))
-		case property.Type != nil:
+		case property.Type != nil && !slices.Contains(property.Type, "null"):
 			property.Type = append(property.Type, "null")
 		}
 		property.Description, s.Properties[f.key] = f.doc, property

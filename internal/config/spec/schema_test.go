@@ -89,6 +89,13 @@ const repository = "../../.."
 // readAsShown reads a spec, and gives it the variables that its instructions have the user --set.
 func readAsShown(given []spec.Input) error {
 	options := spec.Options{Fact: sampleFact, Set: map[string]string{}}
+	options.Template = func(location string) ([]byte, error) {
+		if strings.HasPrefix(location, "/etc/nodectl/") {
+			// The docs only name their templates.
+			return []byte("[Service]\nExecStart=/bin/true\n"), nil
+		}
+		return os.ReadFile(location)
+	}
 	for _, input := range given {
 		for _, match := range regexp.MustCompile(`--set ([\w.-]+)=(\S+)`).FindAllSubmatch(input.Data, -1) {
 			options.Set[string(match[1])] = string(match[2])
@@ -102,7 +109,8 @@ func TestExamples(t *testing.T) {
 	schema, _ := compileSchema(t)
 	folders := map[string]bool{}
 	require.NoError(t, filepath.WalkDir(repository+"/examples", func(name string, _ fs.DirEntry, err error) error {
-		if filepath.Ext(name) == ".yaml" {
+		// The site also has a playbook and files of variables.
+		if filepath.Ext(name) == ".yaml" && (!strings.Contains(name, "/site/") || strings.Contains(name, "/site/spec/")) {
 			folders[filepath.Dir(name)] = true
 		}
 		return err
@@ -129,6 +137,9 @@ func TestYAMLInTheDocs(t *testing.T) {
 		text, err := os.ReadFile(page)
 		require.NoError(t, err)
 		for _, match := range regexp.MustCompile("(?ms)^ *```ya?ml\n(.*?)^ *```").FindAllSubmatchIndex(text, -1) {
+			if bytes.HasPrefix(text[match[2]:], []byte("- hosts:")) {
+				continue // It is a playbook.
+			}
 			blocks++
 			// Blank lines in front make the messages give the page's own line numbers.
 			line := bytes.Count(text[:match[2]], []byte("\n"))

@@ -22,11 +22,11 @@ type Service struct {
 	// Expand is unset once read.
 	Expand bool `yaml:"expand" doc:"Replace ${name} in unit and dropIns."`
 	// State is empty where it was left out.
-	State    string   `yaml:"state" enum:"running,stopped,once,triggered" alias:"ensure" doc:"Default running with unit, and else as it is."`
+	State    string   `yaml:"state" spec:"expand" enum:"running,stopped,once,triggered" alias:"ensure" doc:"Default running with unit, and else as it is."`
 	Creates  string   `yaml:"creates" spec:"path" doc:"With state once: do not run while this path exists."`
-	Enabled  *bool    `yaml:"enabled" doc:"Default true where unit has an [Install] section, and else as it is."`
+	Enabled  *bool    `yaml:"enabled" spec:"expand" doc:"Default true where unit has an [Install] section, and else as it is."`
 	Passive  bool     `yaml:"passive" doc:"With unit: only install the text, and leave the unit's state and enablement as they are unless they are given."`
-	Masked   *bool    `yaml:"masked" alias:"mask" doc:"Mask or unmask the unit. Left out, it stays as it is."`
+	Masked   *bool    `yaml:"masked" spec:"expand" alias:"mask" doc:"Mask or unmask the unit. Left out, it stays as it is."`
 	Validate Command  `yaml:"validate" doc:"A command that must succeed before any start, restart or reload."`
 	Timeout  Duration `yaml:"timeout" spec:"positive" doc:"The deadline for a start, stop, restart or reload."`
 	Secret   bool     `yaml:"secret" doc:"Never show the unit's text or its drop-ins."`

@@ -41,6 +41,7 @@ type Merged struct {
 	lists      reflect.Value
 	readsFiles bool
 	variables  *variables
+	outside    []string
 }
 
 // ReadsFiles reports whether reading the spec also read local files besides its inputs, as Butane's

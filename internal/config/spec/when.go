@@ -75,6 +75,10 @@ func hostPatternProblem(pattern string) string {
 
 // holds checks a `when`, and says whether it matches this node. In what is already ruled out, it never does.
 func (d *decoder) holds(condition *tree.Node, s scope) bool {
+	if condition.Kind == tree.Scalar {
+		d.problems.at(condition, "when: is no expression, but `key: value` lines, as in `when: {vars: {tier: web}}`")
+		return false
+	}
 	var when When
 	before := d.problems.count
 	s.field, s.unshown = &field{key: "when"}, true
@@ -134,6 +138,9 @@ func (d *decoder) matchesVariables(w *When) bool {
 		case value.Kind == tree.Map:
 			d.problems.add(at, at.Errorf("when: %s is a map; name one of its keys, as in %[1]s.key", name))
 			return false
+		}
+		if value.Source.Secret == "" {
+			d.warnOfJinja(value, "when: "+name)
 		}
 		isWanted := func(item *tree.Node) bool {
 			return item.Kind == tree.Scalar && slices.ContainsFunc(w.Vars[name], func(wanted string) bool { return sameText(wanted, item.Text) })

@@ -117,7 +117,7 @@ func (l *Loader) chooseInputs(ctx context.Context, fold *state.Fold) (*Inputs, e
 	in.Revision, in.Settings, in.Commit, in.Signed = "", Settings{}, "", bundle.Date{}
 	e.UseCluster(in.Kubeconfig, in.NodeName)
 	warnings, varsErr := in.updateVarsFiles(e.VarsFiles)
-	l.warnings = append(l.warnings, warnings...)
+	l.warnings = slices.Concat(l.warnings, warnings, in.hiddenBySet(&e.Options))
 	return in, errors.Join(err, varsErr)
 }
 

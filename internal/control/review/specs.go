@@ -75,7 +75,7 @@ func readEntries(ctx context.Context, e *env.Env, side Side) (map[string]entry, 
 			whole.copied = map[string]copiedFile{}
 		}
 		for _, path := range part.Sources {
-			err = cmp.Or(err, addCopied(ctx, e, whole.copied, folder, path))
+			err = cmp.Or(err, addCopied(ctx, e, whole.copied, s.Relative(folder, path), path))
 		}
 		entries[part.ID] = whole
 	}
@@ -83,8 +83,7 @@ func readEntries(ctx context.Context, e *env.Env, side Side) (map[string]entry, 
 }
 
 // addCopied passes over a source that is not there, since it may be a path on the node.
-func addCopied(ctx context.Context, e *env.Env, copied map[string]copiedFile, folder, path string) error {
-	name := strings.TrimPrefix(path, folder+"/")
+func addCopied(ctx context.Context, e *env.Env, copied map[string]copiedFile, name, path string) error {
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil

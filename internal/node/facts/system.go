@@ -18,7 +18,7 @@ var releaseKeys = map[string]string{"node.os": "ID", "node.osLike": "ID_LIKE", "
 // Offline returns a fact about a folder that is managed as if it were /. Only its os-release is known.
 func Offline(root, name string) (string, error) {
 	if releaseKeys[name] == "" {
-		return "", fmt.Errorf("under --root it is not this machine's: give --set %s=VALUE", name)
+		return "", fmt.Errorf("under --root, %s is not this machine's: give --set %[1]s=VALUE", name)
 	}
 	return fromRelease(root, name)
 }
