@@ -172,6 +172,19 @@ func addonOrphansGoOnlyOnOptIn(t *testing.T, s *addonSite) {
 	assert.Equal(t, parts, s.present(parts...))
 }
 
+func addonsCatchUpWithARollbackOfTheNode(t *testing.T, s *addonSite) {
+	for _, colour := range []string{"red", "blue"} {
+		s.inline("", addonConfigMap("a", "colour: "+colour))
+		s.apply()
+	}
+	assert.Contains(t, s.says(0, "rollback"), "nodectl rollback --cluster")
+	assert.Equal(t, "blue", s.get("configmap/SITE-a", ".data.colour"))
+	s.run(0, "rollback", "--cluster")
+	assert.Equal(t, "red", s.get("configmap/SITE-a", ".data.colour"))
+	s.run(0, "rollback", "--cluster")
+	assert.Empty(t, s.present("configmap/SITE-a"))
+}
+
 func addonPartsStayWhileNeeded(t *testing.T, s *addonSite) {
 	central := func(version string) string {
 		return inlineAddon("SITE", "keepWhileUsed: true", addonConfigMap(version, ""), kubeObject("v1", "Secret", "SITE-"+version, ""))

@@ -42,6 +42,7 @@ func TestAddons(t *testing.T) {
 		{"typo", addonTypoPrunesNothing},
 		{"move", addonObjectsMayMove},
 		{"orphan", addonOrphansGoOnlyOnOptIn},
+		{"lag", addonsCatchUpWithARollbackOfTheNode},
 		{"retire", addonPartsStayWhileNeeded},
 		{"kill", addonUpgradeResumesFromEveryPoint},
 		{"lease", addonLeaseIsWaitedFor},

@@ -22,12 +22,22 @@ type Options struct {
 // Request returns the executor's request for an operator's rollback.
 func Request(ctx context.Context, e *env.Env, fold *state.Fold, options Options) (executor.Request, error) {
 	seq, err := target(e.Reader, fold, options.To)
+	if options.Cluster && options.To == nil && fold.Stray == nil && fold.Open == nil {
+		// The cluster first catches up with the node. A further step back could uninstall every addon.
+		if lags, lagErr := clusterLags(ctx, e, fold); lags || lagErr != nil {
+			seq, err = fold.Seq, lagErr
+		}
+	}
 	if err != nil {
 		return executor.Request{}, err
 	}
 	request, err := ToEvent(e.Reader, seq)
-	if err != nil || !options.Cluster {
+	if err != nil {
 		return request, err
+	}
+	if !options.Cluster {
+		warnOfAddons(ctx, e, fold, request.Spec)
+		return request, nil
 	}
 	request.Cluster = true
 	return request, loader.UseClusterOf(ctx, e, fold.Applied)
