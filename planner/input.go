@@ -85,7 +85,7 @@ func (in *Input) Declared(part Part) []*tasks.Task {
 
 // Subject is what a kind needs in order to observe a task.
 func (in *Input) Subject(id tasks.ID) tasks.Subject {
-	subject := tasks.Subject{ID: id, Past: in.past(id), Since: in.Since[id]}
+	subject := tasks.Subject{ID: id, Past: in.past(id)}
 	if task := in.Goal.Task(id); task != nil {
 		subject.Want = task.Want
 	} else if former := in.former(id); former != nil {

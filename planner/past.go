@@ -37,6 +37,8 @@ func (p *past) Last() tasks.State {
 	return nil
 }
 
+func (p *past) Since() []tasks.Op { return p.in.Since[p.id] }
+
 func (p *past) Earlier() tasks.State {
 	if p.in.Earlier == nil {
 		return nil

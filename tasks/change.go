@@ -32,6 +32,15 @@ type Past interface {
 	Earlier() State
 }
 
+// Since returns, in a rollback, the task's changes that are being taken back, oldest first.
+// It returns none for a Past that has no method of this name.
+func Since(past Past) []Op {
+	if known, ok := past.(interface{ Since() []Op }); ok {
+		return known.Since()
+	}
+	return nil
+}
+
 // Action is what is done to a task.
 type Action string
 

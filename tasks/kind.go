@@ -41,8 +41,6 @@ type Subject struct {
 	// Former is, where Want is nil, what the task was last declared as, if that is known.
 	Former Desired
 	Past   Past
-	// Since has, in a rollback, the task's changes that are being taken back, oldest first.
-	Since []Op
 }
 
 // Observation is a state, or the reason there is none.

@@ -85,7 +85,7 @@ func (k *groupKind) Observe(ctx context.Context, subjects []tasks.Subject) []tas
 		if elsewhere, err := db.Lookup(ctx, &db.Group, name); elsewhere != nil || err != nil {
 			return &groupState{Exists: true, GID: elsewhere.Number(accounts.ID)}, err
 		}
-		if was := k.returning(ctx, db, subject.Since); was != nil && want.checkID(was.GID) == nil {
+		if was := k.returning(ctx, db, tasks.Since(subject.Past)); was != nil && want.checkID(was.GID) == nil {
 			return &groupState{created: was}, nil
 		}
 		// Files may still have the number that the group had.

@@ -17,11 +17,12 @@ import (
 // planReturn brings back, in a rollback, the account as it was before it was removed: with its password
 // and its groups. It returns the line of passwd, or nil if there is none or its IDs are taken by now.
 func (o *observer) planReturn(ctx context.Context) accounts.Row {
-	i := slices.IndexFunc(o.Since, func(op tasks.Op) bool { return userOf(op.From).Record != "" })
+	since := tasks.Since(o.Past)
+	i := slices.IndexFunc(since, func(op tasks.Op) bool { return userOf(op.From).Record != "" })
 	if i < 0 {
 		return nil
 	}
-	was, to := userOf(o.Since[i].From), o.now.plan.to
+	was, to := userOf(since[i].From), o.now.plan.to
 	r, err := o.load(ctx, was.Record)
 	if err == nil {
 		err = cmp.Or(o.want.checkID(was.UID), r.mayAddUser(o.db, false))

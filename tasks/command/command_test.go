@@ -64,6 +64,6 @@ func TestTheEnvironmentIsKeptOutOfTheOutput(t *testing.T) {
 
 func TestAGuardThatCannotStartKeepsTheCommandFromRunning(t *testing.T) {
 	c := newCase(t, Desired{Run: []string{"mkdir", "db"}, Unless: []string{"no-such-program", "-d", "db"}})
-	assert.ErrorContains(t, c.Kind.Apply(t.Context(), []tasks.Op{plan(t, c)})[0], "unless: cannot run no-such-program")
+	require.ErrorContains(t, c.Kind.Apply(t.Context(), []tasks.Op{plan(t, c)})[0], "unless: cannot run no-such-program")
 	assert.NoDirExists(t, c.Host.Root+"/db")
 }

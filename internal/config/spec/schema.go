@@ -4,8 +4,8 @@ import (
 	"encoding/json"
 	"maps"
 	"reflect"
-	"slices"
 	"regexp"
+	"slices"
 
 	"nodectl/internal/config/spec/tree"
 )

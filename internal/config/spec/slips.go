@@ -72,7 +72,7 @@ func (v *variables) nearestPart(name string) string {
 }
 
 var (
-	plainBoolean = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([Tt]rue|[Ff]alse|yes|no|on|off)$`) })
+	plainBoolean = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(true|True|false|False|yes|no|on|off)$`) })
 	plainInteger = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(0|-?[1-9][0-9]{0,17})$`) })
 	jinjaName    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\{\{-?\s*([A-Za-z_][A-Za-z0-9_.]*)`) })
 )

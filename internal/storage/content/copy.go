@@ -51,7 +51,7 @@ func copyOnTwoCores(w io.Writer, r io.Reader) (written int64, err error) {
 			_, err := w.Write(pair[turn][:n])
 			return err
 		})
-		if written += int64(n); readErr == io.EOF { //nolint:errorlint // Only the bare value is a clean end.
+		if written += int64(n); readErr == io.EOF {
 			return written, writing.Wait()
 		} else if readErr != nil {
 			return written, errors.Join(readErr, writing.Wait())
