@@ -81,7 +81,7 @@ func TestCompare(t *testing.T) {
 	}
 	results.print()
 	a.largeFile()
-	fmt.Printf("binary: %s bytes (target: under 25,000,000)\n", a.Sh("stat -c %s /usr/local/bin/nodectl"))
+	fmt.Printf("binary: %s bytes (target: under 36,000,000)\n", a.Sh("stat -c %s /usr/local/bin/nodectl"))
 }
 
 // round takes a tool from a clean node through the three phases.
