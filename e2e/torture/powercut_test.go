@@ -85,9 +85,13 @@ func cutAtRandom(t *testing.T, play scenario, cuts int) {
 func TestAPowerCutIsNoticedWithoutTheFileSync(t *testing.T) {
 	t.Parallel()
 	s := stageOnLoops(t, "ext4", everyday, rig.Tags("nosync"))
-	s.Sh("sync -f /data; " + applyLine(specPath(2)))
-	s.Sh("true & pid=$!; " + s.cut() + "; " + s.powerOn())
-	s.Try("nodectl resume")
-	_, err := s.whole()
+	// A sync(2) on any other node of this machine saves these writes too, so one try may not do.
+	var err error
+	for try := 0; try < 10 && err == nil; try++ {
+		s.Sh("sync -f /data; " + applyLine(specPath(2-try%2)))
+		s.Sh("true & pid=$!; " + s.cut() + "; " + s.powerOn())
+		s.Try("nodectl resume")
+		_, err = s.whole()
+	}
 	require.Error(t, err)
 }
