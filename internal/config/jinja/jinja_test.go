@@ -75,13 +75,13 @@ func TestBombsAreRefusedInLittleMemory(t *testing.T) {
 		"{{ " + strings.Repeat("(", 2000) + "1" + strings.Repeat(")", 2000) + " }}", "{{ 1" + strings.Repeat(" + 1", 100_000) + " }}",
 		strings.Repeat("{% if true %}", 50_000), strings.Repeat("x", jinja.MaxSize+1),
 	} {
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
+		var memory runtime.MemStats
 		_, err := site.Render(bomb)
-		runtime.ReadMemStats(&after)
+		runtime.ReadMemStats(&memory)
 		require.Error(t, err, "%.80s", bomb)
 		assert.Regexp(t, `limit|more than|at most`, err.Error(), "%.80s", bomb)
-		assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(512<<20), "%.80s", bomb)
+		// Sys is the most that the process has ever held.
+		require.Less(t, memory.Sys, uint64(512<<20), "%.80s", bomb)
 	}
 }
 
