@@ -126,7 +126,7 @@ func TestCompileReportsProblemsAndWarnings(t *testing.T) {
 	defer node.Close()
 
 	_, _, err := node.Compile(t.Context(), nil, builtin.File{Path: "a.yaml", Data: []byte("files: [{path: '/${node.hostname}'}]")})
-	require.ErrorContains(t, err, "a.yaml:1:16: path: node.hostname is not known for an offline root")
+	require.ErrorContains(t, err, "a.yaml:1:16: path: under --root, node.hostname is not this machine's")
 
 	_, warnings, err := node.Compile(t.Context(), nil, builtin.File{Path: "a.yaml", Data: []byte("settings: {keepSpecs: 3}")})
 	require.NoError(t, err)
