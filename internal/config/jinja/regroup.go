@@ -44,6 +44,9 @@ func (r *renderer) regroup(in []*tokens.Token, isStatement bool) []*tokens.Token
 	for len(g.in) > 0 {
 		g.step(g.take())
 	}
+	if len(g.open) > 0 {
+		panic(r.errorf("a bracket is not closed"))
+	}
 	return append(name, g.out...)
 }
 
@@ -98,6 +101,9 @@ func (g *regrouper) step(token *tokens.Token) {
 			panic(g.errorf("brackets are nested more than %d deep, which is the limit", maxDepth))
 		}
 	case tokens.RightParenthesis, tokens.RightBracket, tokens.RightBrace:
+		if len(g.open) == 0 {
+			panic(g.errorf("a bracket is closed that was not opened"))
+		}
 		g.open = g.open[:len(g.open)-1]
 	case tokens.Comma:
 		if g.lastIs(tokens.LeftParenthesis, tokens.Comma) {
