@@ -30,6 +30,8 @@ type app struct {
 	quiet, verbose bool
 
 	env *env.Env
+	// warnings come from before the run, and are shown with its own.
+	warnings []string
 	// stopSignals, if set, gives the signals back.
 	stopSignals func()
 	exit        int

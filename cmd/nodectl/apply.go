@@ -36,6 +36,7 @@ finishes it. From now on the timer reads the same sources.
 			if a.canAsk() {
 				options.Ask = a.ask
 			}
+			a.renewCertificate(cmd, e)
 			return a.finish(runner.New(e).Apply(cmd.Context(), options))
 		}),
 	}

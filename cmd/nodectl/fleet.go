@@ -25,6 +25,7 @@ talk only to the Kubernetes API, so they work from any machine with a kubeconfig
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(a.fleetStatusCommand(), a.fleetRetryCommand())
+	cmd.AddCommand(a.fleetJoinCommand(), a.fleetApproveCommand())
 	return cmd
 }
 

@@ -83,6 +83,7 @@ func (a *app) say(cmd *cobra.Command, sentence string) error {
 // if the output cannot be written. Only a plan fails then, since its output is all that it produces.
 func (a *app) finish(o *outcome.Outcome) error {
 	a.exit = exitCodeOf(o)
+	o.Warn(a.warnings...)
 	r := o.Report()
 	notifyStatus(r.Command + ": " + string(r.Result))
 	var err error

@@ -24,7 +24,9 @@ the spec in force, repairing drift and renewing certificates.
 		RunE: a.with(func(cmd *cobra.Command, e *env.Env, _ []string) error {
 			if o := &a.options; repairOnly && len(o.Sources)+len(o.Set)+len(o.VarsFiles)+len(o.Trust) > 0 {
 				return errors.New("--repair-only reads no spec: leave out -f, --set, --secret, --vars and --trust")
-			} else if repairOnly {
+			}
+			a.renewCertificate(cmd, e)
+			if repairOnly {
 				return a.finish(runner.New(e).Repair(cmd.Context()))
 			}
 			return a.finish(runner.New(e).Reconcile(cmd.Context(), allowRelease))

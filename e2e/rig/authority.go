@@ -28,15 +28,25 @@ func newAuthority(t testing.TB) *keyPair {
 	})
 }
 
+// OtherCA returns, as PEM, a CA that has signed nothing.
+func OtherCA(t testing.TB) string {
+	t.Helper()
+	return string(newAuthority(t).certPEM)
+}
+
 // issue makes a certificate for a client, or for a server on a network's loopback.
 func (ca *keyPair) issue(t testing.TB, name string, groups ...string) *keyPair {
 	t.Helper()
-	return certify(t, ca, &x509.Certificate{
+	return certify(t, ca, leaf(name, groups))
+}
+
+func leaf(name string, groups []string) *x509.Certificate {
+	return &x509.Certificate{
 		Subject:     pkix.Name{CommonName: name, Organization: groups},
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth, x509.ExtKeyUsageServerAuth},
 		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.ParseIP(HostFromVM)},
-	})
+	}
 }
 
 func certify(t testing.TB, signer *keyPair, template *x509.Certificate) *keyPair {
@@ -46,7 +56,9 @@ func certify(t testing.TB, signer *keyPair, template *x509.Certificate) *keyPair
 	if signer == nil {
 		signer = &keyPair{cert: template, key: key}
 	}
-	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().AddDate(0, 1, 0)
+	if template.NotAfter.IsZero() {
+		template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().AddDate(0, 1, 0)
+	}
 	certDER, err := x509.CreateCertificate(rand.Reader, template, signer.cert, key.Public(), signer.key)
 	require.NoError(t, err)
 	cert, err := x509.ParseCertificate(certDER)

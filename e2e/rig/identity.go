@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -19,7 +21,19 @@ type Identity struct {
 // User returns an identity with a client certificate. It may do nothing until a role is bound to it.
 func (k *Kube) User(name string, groups ...string) Identity {
 	k.t.Helper()
-	pair, encode := k.ca.issue(k.t, name, groups...), base64.StdEncoding.EncodeToString
+	return k.identityOf(k.ca.issue(k.t, name, groups...))
+}
+
+// UserBetween is User with a certificate that is valid only between two times.
+func (k *Kube) UserBetween(from, to time.Time, name string, groups ...string) Identity {
+	k.t.Helper()
+	template := leaf(name, groups)
+	template.NotBefore, template.NotAfter = from, to
+	return k.identityOf(certify(k.t, k.ca, template))
+}
+
+func (k *Kube) identityOf(pair *keyPair) Identity {
+	encode := base64.StdEncoding.EncodeToString
 	return Identity{k, fmt.Sprintf("client-certificate-data: %s, client-key-data: %s", encode(pair.certPEM), encode(pair.keyPEM))}
 }
 
@@ -27,6 +41,27 @@ func (k *Kube) User(name string, groups ...string) Identity {
 func (k *Kube) ServiceAccount(namespace, name string) Identity {
 	k.t.Helper()
 	return k.Token(k.Kubectl("create", "token", name, "--namespace", namespace, "--duration=24h"))
+}
+
+// Kubelet returns the identity of a node's kubelet.
+func (k *Kube) Kubelet(node string) Identity {
+	k.t.Helper()
+	return k.User("system:node:"+node, "system:nodes")
+}
+
+// GiveKubelet puts a kubelet's credentials on a container node, where kubeadm would.
+func (k *Kube) GiveKubelet(node *Node, name string) {
+	k.t.Helper()
+	node.Write("/etc/kubernetes/kubelet.conf", k.Kubelet(name).Kubeconfig())
+}
+
+// BootstrapToken registers a token, written as ID.SECRET, with its extra group.
+func (k *Kube) BootstrapToken(token, group string) {
+	k.t.Helper()
+	id, secret, _ := strings.Cut(token, ".")
+	k.Kubectl("create", "secret", "generic", "bootstrap-token-"+id, "--namespace=kube-system", "--type=bootstrap.kubernetes.io/token",
+		"--from-literal=token-id="+id, "--from-literal=token-secret="+secret,
+		"--from-literal=usage-bootstrap-authentication=true", "--from-literal=auth-extra-groups="+group)
 }
 
 // Token returns the identity of a bearer token.

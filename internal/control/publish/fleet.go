@@ -88,7 +88,7 @@ func summarize(ctx context.Context, e *env.Env, news News) fleet.Summary {
 	summary := fleet.Summary{
 		Revision: inForce.Revision, Identity: fold.InForce.Identity, Result: news.LastCheck.Result, Head: fold.Hash, Version: e.Actor.Version,
 	}
-	if expiries := query.Expiries(e.Executor.Kinds, fold); len(expiries) > 0 {
+	if expiries := query.Expiries(e, fold); len(expiries) > 0 {
 		summary.Expiry = expiries[0].NotAfter.UTC().Format(time.RFC3339)
 	}
 	for _, hold := range fold.Held {

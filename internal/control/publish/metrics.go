@@ -26,7 +26,7 @@ func writeMetrics(ctx context.Context, e *env.Env, news News) error {
 	}
 	text := metrics.Text(metrics.Node{
 		Head: head, Check: news.LastCheck.Report(), Paused: admission.ActivePause(head, e.Now()) != nil,
-		Certificates: query.Expiries(e.Executor.Kinds, news.Fold), Version: e.Actor.Version,
+		Certificates: query.Expiries(e, news.Fold), Version: e.Actor.Version,
 	})
 	path, err := metrics.Locate(e.Parts.Host.Root, file)
 	if err == nil {

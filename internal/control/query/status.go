@@ -8,6 +8,7 @@ import (
 	"nodectl/executor"
 	"nodectl/internal/control/admission"
 	"nodectl/internal/control/env"
+	"nodectl/internal/control/join"
 	"nodectl/internal/control/loader"
 	"nodectl/internal/control/outcome"
 	"nodectl/internal/control/ownunits"
@@ -26,7 +27,8 @@ func Status(ctx context.Context, e *env.Env) (*report.Status, error) {
 	status := &report.Status{
 		Spec: report.SpecOf(fold.InForce.Spec), LastCheck: outcome.ReadLastCheck(e.StateDir).Report(), Head: fold.Hash,
 		Drift: []report.Change{}, Owed: owedActions(fold.Debts), Failing: fold.Failing, Held: append([]state.Hold{}, fold.Held...),
-		Pause: admission.ActivePause(&fold.Head, e.Now()), Certificates: Expiries(e.Executor.Kinds, fold),
+		Pause: admission.ActivePause(&fold.Head, e.Now()), Certificates: Expiries(e, fold),
+		Warnings: join.Warnings(e),
 	}
 	if fold.InForce.Run != 0 {
 		status.Run = &fold.InForce.Run
@@ -92,11 +94,11 @@ func addDrift(ctx context.Context, e *env.Env, fold *state.Fold, status *report.
 	return nil
 }
 
-// Expiries lists the tasks that expire, as nodectl left them. The soonest to expire comes first.
-func Expiries(kinds tasks.Kinds, fold *state.Fold) []report.Expiry {
-	expiries := []report.Expiry{}
+// Expiries lists the tasks that expire, as nodectl left them, and the node's own certificate. The soonest to expire comes first.
+func Expiries(e *env.Env, fold *state.Fold) []report.Expiry {
+	expiries := append([]report.Expiry{}, join.Expiries(e)...)
 	for _, task := range fold.Tasks() {
-		kind := kinds.Renewable(tasks.ID(task))
+		kind := e.Executor.Kinds.Renewable(tasks.ID(task))
 		if kind == nil {
 			continue
 		}

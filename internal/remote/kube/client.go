@@ -59,8 +59,12 @@ func connect(h *host.Host) (*connection, error) {
 	if h.Offline || h.NoNetwork {
 		return nil, errors.New("cannot contact a cluster under --root or while validating")
 	}
+	return connectTo(func() (*rest.Config, error) { return loadConfig(h.Kubeconfig) })
+}
+
+func connectTo(load func() (*rest.Config, error)) (*connection, error) {
 	silenceLogs.Do(func() { klog.SetLogger(logr.Discard()) })
-	config, err := loadConfig(h.Kubeconfig)
+	config, err := load()
 	if err != nil {
 		return nil, err
 	}
