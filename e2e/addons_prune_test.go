@@ -159,7 +159,7 @@ func addonOrphansGoOnlyOnOptIn(t *testing.T, s *addonSite) {
 	s.requireSettled()
 
 	install("")
-	assert.Equal(t, []string{"delete addon:orphan"}, s.run(0, "rollback", "--cluster").Actions())
+	assert.Equal(t, []string{"delete addon:orphan"}, s.run(0, "rollback", "--cluster", "--allow-release").Actions())
 	assert.Empty(t, s.present(parts...))
 
 	install("")
@@ -174,14 +174,17 @@ func addonOrphansGoOnlyOnOptIn(t *testing.T, s *addonSite) {
 
 func addonsCatchUpWithARollbackOfTheNode(t *testing.T, s *addonSite) {
 	for _, colour := range []string{"red", "blue"} {
-		s.inline("", addonConfigMap("a", "colour: "+colour))
+		s.channel("", addonConfigMap("a", "colour: "+colour))
 		s.apply()
 	}
 	assert.Contains(t, s.says(0, "rollback"), "nodectl rollback --cluster")
+	assert.Contains(t, s.says(0, "history", "-n", "1"), "rollback")
 	assert.Equal(t, "blue", s.get("configmap/SITE-a", ".data.colour"))
 	s.run(0, "rollback", "--cluster")
 	assert.Equal(t, "red", s.get("configmap/SITE-a", ".data.colour"))
-	s.run(0, "rollback", "--cluster")
+	assert.Contains(t, s.says(0, "rollback", "--cluster"), "--allow-release")
+	assert.NotEmpty(t, s.present("configmap/SITE-a"))
+	s.run(0, "rollback", "--cluster", "--allow-release", "--to", "0")
 	assert.Empty(t, s.present("configmap/SITE-a"))
 }
 

@@ -117,7 +117,7 @@ func addonLeaseTellsHostsApart(t *testing.T, s *addonSite) {
 }
 
 // forwardOnly undoes as nodectl does for cluster work: it finishes the change,
-// and then releases the addon as `rollback --cluster` would.
+// and then releases the addon as `rollback --cluster --allow-release` would.
 type forwardOnly struct {
 	*addon.Kind
 	want tasks.Desired
@@ -133,7 +133,7 @@ func (k forwardOnly) Apply(ctx context.Context, ops []tasks.Op) []error {
 	}
 	past := tasktest.Past{AsFound: op.To, AsLeft: op.From}
 	seen := k.Observe(ctx, []tasks.Subject{{ID: op.ID, Former: k.want, Past: past}})[0]
-	change, err := k.Release(tasks.Situation{ID: op.ID, Observed: seen.State, Past: past, Previous: k.want, Rollback: true})
+	change, err := k.Release(tasks.Situation{ID: op.ID, Observed: seen.State, Past: past, Previous: k.want, Rollback: true, MayUninstall: true})
 	if err != nil {
 		return []error{err}
 	}

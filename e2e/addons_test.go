@@ -43,6 +43,10 @@ func TestAddons(t *testing.T) {
 		{"move", addonObjectsMayMove},
 		{"orphan", addonOrphansGoOnlyOnOptIn},
 		{"lag", addonsCatchUpWithARollbackOfTheNode},
+		{"hold", addonHoldEndsWithTheNextVersion},
+		{"kubectl", addonsAreAppliedAsKubectlWould},
+		{"elsewhere", addonsAreLeftToOtherNodes},
+		{"pod", addonsUseThePodsAccount},
 		{"retire", addonPartsStayWhileNeeded},
 		{"kill", addonUpgradeResumesFromEveryPoint},
 		{"lease", addonLeaseIsWaitedFor},
@@ -170,12 +174,10 @@ func addonsWaitForCRDs(t *testing.T, s *addonSite) {
 	user := inlineAddon("crd-user", "", strings.Replace(widget, "name: SITE", "name: other", 1))
 	owner := inlineAddon("crd-owner", "", widget, widgetCRD)
 	lost := inlineAddon("crd-lost", "", kubeObject("nobody.example.com/v1", "Gadget", "g", ""), addonConfigMap("a", ""))
-	homeless := inlineAddon("crd-homeless", "", clusterObject("v1", "ConfigMap", "c", ""))
 
-	s.spec(fmt.Sprintf("addons: {inline: [%s, %s, %s, %s]}", lost, homeless, user, owner))
+	s.spec(fmt.Sprintf("addons: {inline: [%s, %s, %s]}", lost, user, owner))
 	said := s.says(7, "apply")
 	assert.Contains(t, said, "Gadget.nobody.example.com kube-system/g waits for a CRD that no addon declares")
-	assert.Contains(t, said, "cannot apply ConfigMap c: it needs metadata.namespace")
 	assert.NotContains(t, said, "Widget.crd.example.com kube-system/other waits")
 	assert.Len(t, s.present("widget/SITE", "widget/other", "configmap/SITE-a"), 3)
 	assert.NotEmpty(t, s.record("crd-user"))

@@ -46,6 +46,12 @@ func TestKubeProxy(t *testing.T) {
 	}
 	pools := func() string { return get("daemonsets", ".metadata.name") }
 	configs := func() int { return strings.Count(get("configmaps", ".metadata.name"), "kube-proxy-config-") }
+	// This cluster has no controller to finish a deletion that leaves the pods.
+	collectGarbage := func() {
+		for name := range strings.FieldsSeq(pools()) {
+			kube.Kubectl("patch", "-n", "kube-system", "daemonset", name, "--type=merge", "-p", `{"metadata":{"finalizers":null}}`)
+		}
+	}
 	const gardeners = "null"
 
 	// Both the privileged and the unprivileged form pass strict validation.
@@ -84,19 +90,20 @@ metadata:
 	node.Nodectl("reconcile")
 	assert.Equal(t, 1, configs())
 
-	// A new selector keeps the DaemonSet. An upgrade on the same nodes replaces it at once.
-	uid := get("daemonsets", ".metadata.uid")
+	// An upgrade on the same nodes keeps the DaemonSet.
 	node.Apply(proxySpec("nftables", "{}", "1.34.4"))
-	assert.Equal(t, uid, get("daemonsets", ".metadata.uid"))
+	collectGarbage()
+	uid := get("daemonsets", ".metadata.uid")
 	assert.Empty(t, get("daemonsets", ".spec.template.spec.nodeSelector"))
 	node.Apply(proxySpec("nftables", "{}", "1.34.5"))
-	assert.Equal(t, "kube-proxy-a-v1.34.5", pools())
+	assert.Equal(t, uid, get("daemonsets", ".metadata.uid"))
 
 	// A pool that outlives kubeProxy keeps its account and its rights, whatever removeOrphans says.
 	kube.Apply("{apiVersion: v1, kind: Node, metadata: {name: last, labels: {pool: a}}}")
 	node.Apply(proxySpec("nftables", "{pool: a}", "1.34.5"))
+	collectGarbage()
 	node.Apply("{apiVersion: nodectl/v1, addons: {removeOrphans: true}}")
-	assert.Equal(t, "kube-proxy-a-v1.34.5", pools())
+	assert.Equal(t, "a", get("daemonsets", ".spec.template.spec.nodeSelector.pool"))
 	assert.Contains(t, get("serviceaccounts", ".metadata.name"), "kube-proxy")
 	assert.Contains(t, get("clusterrolebindings", ".metadata.name"), "gardener.cloud:target:node-proxier")
 
@@ -107,7 +114,7 @@ metadata:
 	assert.Equal(t, "unchanged", node.Nodectl("reconcile").Result)
 
 	node.Apply(proxySpec("nftables", "{}", "1.34.5"))
-	node.Nodectl("rollback", "--cluster")
+	node.Nodectl("rollback", "--cluster", "--allow-release")
 	assert.NotContains(t, get(all, ".metadata.name"), "kube-proxy")
 }
 

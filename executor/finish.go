@@ -58,7 +58,14 @@ func (r *run) conclude(ctx context.Context, stopped error) (state.Result, error)
 
 // succeed puts the spec in force, and then does the cluster's part.
 func (r *run) succeed(ctx context.Context) (state.Result, error) {
+	movesBack := r.request.Back != nil && !r.fold.InForce.Same(r.request.Spec)
 	r.putInForce()
+	if movesBack && r.record == nil {
+		// It gets a number though the node needs no change, since the next rollback starts from here.
+		if err := r.commit(); err != nil {
+			return "", err
+		}
+	}
 	if r.request.Cluster {
 		if r.record != nil && len(r.in.Declared(planner.Cluster))+len(r.in.Leaving(planner.Cluster)) > 0 {
 			if err := r.commit(); err != nil {

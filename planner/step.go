@@ -162,6 +162,7 @@ func moved(past *past, observed tasks.State) bool {
 func (in *Input) situation(past *past, observed tasks.State, previous *tasks.Task, upstream []*Step) tasks.Situation {
 	situation := tasks.Situation{
 		ID: past.id, Observed: observed, Past: past, Now: in.Now, Offline: in.Offline, Rollback: in.rollback(),
+		Requested: in.Run.LiftsHolds || in.rollback(), MayUninstall: in.Run.MayUninstall,
 		// A resumed run must not do anew what it has done anew already.
 		Force: slices.Contains(in.Run.Force, string(past.id)) && in.stepSoFar(past.id) == nil,
 	}

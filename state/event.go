@@ -107,6 +107,8 @@ type Began struct {
 	// Cluster includes cluster work.
 	Cluster    bool `json:"cluster,omitempty"`
 	NoRollback bool `json:"noRollback,omitempty"`
+	// MayUninstall lets a rollback's cluster work remove what its target does not have.
+	MayUninstall bool `json:"mayUninstall,omitempty"`
 	// Persevere lets tasks fail alone in any mode: a revert must not be undone.
 	Persevere bool `json:"persevere,omitempty"`
 	// LiftsHolds is set when an operator applies.

@@ -17,6 +17,10 @@ type Situation struct {
 	Offline bool
 	// Rollback is true in a rollback, which also puts back what a plain release would leave.
 	Rollback bool
+	// Requested is true if an operator has asked for this run, so that what failed before may be tried again.
+	Requested bool
+	// MayUninstall is true if the operator lets a rollback take shared things away, such as a cluster's addons.
+	MayUninstall bool
 	// Force asks for the task to be done anew, as by rotate.
 	Force bool
 	// Final forbids a Deferred change.

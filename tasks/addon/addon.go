@@ -10,6 +10,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"time"
 
 	"nodectl/internal/node/host"
 	"nodectl/internal/remote/channel"
@@ -41,12 +42,18 @@ type Addon struct {
 	KeepWhileUsed bool `json:"keepWhileUsed,omitempty"`
 }
 
-// Settings say what nodectl may delete. They apply to all addons of a spec.
+// Settings say what nodectl may delete, and what counts as a failure. They apply to all addons of a spec.
 type Settings struct {
 	RemoveOrphans bool `json:"removeOrphans,omitempty"`
 	// AllowDelete and AllowRecreate are kinds, such as Namespace.
 	AllowDelete   []string `json:"allowDelete,omitempty"`
 	AllowRecreate []string `json:"allowRecreate,omitempty"`
+	// Wait is how long the workloads of a changed addon may take to become ready. With 0 they need not.
+	Wait time.Duration `json:"wait,omitempty"`
+	// PutBack applies the earlier manifest again if a new one fails.
+	PutBack bool `json:"putBack,omitempty"`
+	// Elsewhere means that other nodes look after the addons. This one gives up any that it had, and uninstalls none.
+	Elsewhere bool `json:"elsewhere,omitempty"`
 }
 
 // Retire says when an addon that has left the spec is uninstalled.
@@ -100,5 +107,5 @@ func (k *Kind) manifest(ctx context.Context, digest content.Digest) ([]*kube.Obj
 	for _, object := range objects {
 		channel.Normalize(object)
 	}
-	return objects, nil
+	return k.placeAll(ctx, objects)
 }

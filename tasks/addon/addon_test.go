@@ -34,7 +34,8 @@ func TestRelease(t *testing.T) {
 		"what a guard keeps stays owned":       {ahead: outlook{settings: consent, kept: 1}, want: "delete retain"},
 		"retiring needs no consent":            {former: Addon{Retire: &Retire{}}, want: "delete"},
 		"a node outweighs consent":             {ahead: outlook{settings: consent, neededBy: "n"}, want: "retain"},
-		"rollback removes what nodectl made":   {rollback: true, want: "delete"},
+		"rollback removes what nodectl made":   {rollback: true, ahead: outlook{settings: consent}, want: "delete"},
+		"but only with consent":                {rollback: true, want: "retain"},
 		"but not what it found":                {rollback: true, found: state{Exists: true}, ahead: outlook{settings: consent}},
 		"nor what may have been there already": {rollback: true, found: state{Unseen: true}},
 	} {

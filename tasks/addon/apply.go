@@ -33,9 +33,14 @@ type job struct {
 
 	// inventory is nil if the job could not begin.
 	inventory *inventory
-	// pending are the objects not yet applied, in order.
+	objects   []*kube.Object
+	// pending are the objects not yet applied, in order, and created those that were not there before.
 	pending  []*attempt
+	created  []channel.Ref
 	failures []error
+	pruned   bool
+	// began is when the wait for the workloads began. All addons of a batch share it.
+	began time.Time
 }
 
 // Apply works on all addons under one Lease. If one fails, the others carry on.
@@ -66,13 +71,7 @@ func (k *Kind) applyAll(ctx context.Context, ops []tasks.Op, errs []error) {
 		jobs[i] = &job{Kind: k, work: to.Work, name: op.ID.Name(), to: to, abort: abort}
 		jobs[i].fail(jobs[i].begin(ctx))
 	}
-	// One addon may need another's CRD or Namespace, and they may come in either order.
-	for progress := true; progress; {
-		progress = false
-		for _, j := range jobs {
-			progress = j.applyPending(ctx, (*attempt).worthRetrying) || progress
-		}
-	}
+	applyTogether(ctx, jobs)
 	// Addons with objects that are kept while in use finish last, since another addon may delete the last user.
 	for _, last := range []bool{false, true} {
 		for i, j := range jobs {
@@ -84,6 +83,29 @@ func (k *Kind) applyAll(ctx context.Context, ops []tasks.Op, errs []error) {
 				errs[i] = context.Cause(ctx)
 			}
 		}
+	}
+}
+
+// applyTogether applies the objects of all addons. One may need another's CRD, Namespace or webhook, and they may come in any order.
+func applyTogether(ctx context.Context, jobs []*job) {
+	applyWhile := func(chosen func(*attempt) bool) {
+		for progress := true; progress; {
+			progress = false
+			for _, j := range jobs {
+				progress = j.applyPending(ctx, chosen) || progress
+			}
+		}
+	}
+	applyWhile((*attempt).worthRetrying)
+	began := time.Now()
+	for _, j := range jobs {
+		j.began = began
+	}
+	waitsForWebhook := func(j *job) bool {
+		return time.Since(began) < j.Wait && slices.ContainsFunc(j.pending, (*attempt).lacksWebhook)
+	}
+	for slices.ContainsFunc(jobs, waitsForWebhook) && kube.Pause(ctx, pollEvery) == nil {
+		applyWhile(func(a *attempt) bool { return a.lacksWebhook() || a.worthRetrying() })
 	}
 }
 
@@ -125,9 +147,9 @@ func (j *job) begin(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		objects = without(objects, j.to.Ceded)
+		j.objects = without(objects, j.to.Ceded)
 		if j.inventory, err = j.readInventory(ctx, j.name, j.to.Inherited); err == nil {
-			j.inventory.Begun, j.pending = channel.Revision(objects), inOrder(objects)
+			j.inventory.Begun, j.inventory.Unready, j.pending = channel.Revision(j.objects), j.Wait > 0, inOrder(j.objects)
 		}
 		return err
 	}
@@ -151,12 +173,15 @@ func (j *job) finish(ctx context.Context) {
 
 // complete records the version last, so that whatever fails before is tried again.
 func (j *job) complete(ctx context.Context) {
-	// An old object may block a new one, as a Service does that holds its port. If no failure
-	// can have that cause, pruning would only remove an object before its successor exists.
-	if len(j.Prune) > 0 && len(j.pending) > 0 && !slices.ContainsFunc(j.pending, (*attempt).mayBeBlocked) {
-		j.fail(errors.New("nothing is pruned until then"))
-	} else if j.prune(ctx) {
-		j.applyPending(ctx, func(*attempt) bool { return true })
+	// An object whose CRD came with this run has only now been given its namespace.
+	j.inventory.Begun = channel.Revision(j.objects)
+	j.bringUp(ctx)
+	if j.PutBack && j.hasFailed(ctx) {
+		j.putBack(ctx)
+		return
+	}
+	if len(j.pending) == 0 && !j.inventory.Unready && !j.pruned {
+		j.prune(ctx)
 	}
 	installed, err := j.readRecord(ctx, j.name, j.to.Namespace)
 	j.fail(err)
@@ -168,11 +193,37 @@ func (j *job) complete(ctx context.Context) {
 	}
 	if j.result() == nil {
 		j.inventory.Revision = j.inventory.Begun
+		if j.inventory.Rejected.of(j.Entry, j.objects) != "" {
+			j.inventory.Rejected = nil
+		}
 	}
 	j.saveInventory(ctx)
 	if j.result() == nil && replaces {
 		j.setRecord(ctx, new(j.to.Record.String()))
 	}
+}
+
+// bringUp gets the last objects in, and waits for the workloads. It prunes only what may be in their way.
+func (j *job) bringUp(ctx context.Context) {
+	switch {
+	case len(j.pending) == 0:
+	case len(j.Prune) > 0 && !slices.ContainsFunc(j.pending, (*attempt).mayBeBlocked):
+		// Pruning would only remove an object before its successor exists.
+		j.fail(errors.New("nothing is pruned until then"))
+	default:
+		// An old object may block a new one, as a Service does that holds its port.
+		if j.pruned = true; j.prune(ctx) {
+			j.applyPending(ctx, func(*attempt) bool { return true })
+		}
+	}
+	if j.Wait == 0 || len(j.pending) > 0 {
+		return
+	}
+	// The pods of an old DaemonSet hold ports of their nodes, which the new ones may need.
+	j.pruneItems(ctx, slices.DeleteFunc(slices.Clone(j.Prune), func(it item) bool { return it.GroupKind() != daemonSetKind })...)
+	err := j.awaitWorkloads(ctx)
+	j.inventory.Unready = err != nil
+	j.fail(err)
 }
 
 // uninstall drops the inventory last, so that whatever fails before is tried again.

@@ -321,8 +321,8 @@ func TestCompare(t *testing.T) {
 			first: withSelector("PersistentVolumeClaim", "a", ""), second: withSelector("PersistentVolumeClaim", "b", ""),
 			settings: Settings{AllowRecreate: []string{"PersistentVolumeClaim"}}, refusal: "creating it anew loses data",
 		},
-		"no namespace is guessed":              {second: "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}", refusal: "it needs metadata.namespace"},
-		"a cluster-wide object can't have one": {second: object("Namespace", "ns", "namespace: x", ""), refusal: "it is cluster-wide"},
+		"no namespace means default":     {second: first + "\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}", reason: "ConfigMap default/a is missing", warning: "waits for the Namespace default"},
+		"a cluster-wide object has none": {second: first + "\n---\n" + object("Namespace", "ns", "namespace: x", ""), reason: "Namespace ns is missing"},
 		"an unknown kind is tried, with a warning": {
 			second: first + "\n---\n{apiVersion: example.com/v1, kind: Widget, metadata: {name: w}}", reason: "Widget.example.com w is missing", warning: "waits for a CRD that no addon declares",
 		},

@@ -71,7 +71,7 @@ func (k *Kind) compare(ctx context.Context, want *kube.Object, inv *inventory) (
 			c.wouldBe = c.live
 			return c, nil
 		}
-		c.wouldBe, c.refused = k.client.Apply(ctx, resource, want, kube.ApplyOptions{Manager: fieldManager, DryRun: true})
+		c.wouldBe, c.refused = k.dryRun(ctx, resource, want, c.live)
 		if kube.NoAccess(c.refused) || kube.Denied(c.refused) {
 			return c, c.refused
 		}
@@ -79,21 +79,6 @@ func (k *Kind) compare(ctx context.Context, want *kube.Object, inv *inventory) (
 			return c, nil
 		}
 	}
-}
-
-var errScope = errors.New("metadata.namespace")
-
-// resourceOf finds where an object is served. Like kops, it never guesses a missing namespace.
-func (k *Kind) resourceOf(ctx context.Context, object *kube.Object) (kube.Resource, error) {
-	resource, err := k.client.Find(ctx, object.GroupVersionKind())
-	switch named := object.GetNamespace() != ""; {
-	case err != nil:
-	case resource.Namespaced && !named:
-		err = fmt.Errorf("it needs %w", errScope)
-	case !resource.Namespaced && named:
-		err = fmt.Errorf("it is cluster-wide, so remove %w", errScope)
-	}
-	return resource, err
 }
 
 // note adds a comparison to the outlook.
@@ -132,7 +117,7 @@ func (l *observer) noteRefusal(c comparison) {
 	case immutable && l.asksToRecreate(c.want):
 		l.ahead.Recreate = append(l.ahead.Recreate, itemOf(c.live))
 		l.warn("%s gets deleted and created anew, since an immutable field changes", ref)
-	case immutable || errors.Is(c.refused, errScope):
+	case immutable:
 		l.ahead.refusals = append(l.ahead.refusals, l.explain(c.want, c.refused))
 	case !l.comesWithRun(c):
 		l.warn("dry run: %v", l.explain(c.want, c.refused))

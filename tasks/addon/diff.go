@@ -30,6 +30,9 @@ func (a *Addon) Diff(s tasks.Situation) (tasks.Change, error) {
 	if len(reasons) == 0 {
 		return change, nil
 	}
+	if ahead.rejected != "" && !s.Requested {
+		return change, fmt.Errorf("this manifest failed, and the earlier one was put back; change it, or run `nodectl apply` to try it again: %s", ahead.rejected)
+	}
 	to := seen.goal()
 	if refusal := errors.Join(ahead.refusals...); refusal != nil {
 		if !seen.lacksPKI() {
@@ -66,6 +69,9 @@ func (s *state) reasons(last *state) []string {
 	}
 	reasons = slices.Concat(reasons, mention(ahead.missing, "missing"), mention(ahead.differing, "different"),
 		mention(ahead.received, "to be taken over from another addon"), mention(ahead.toDelete, "to be pruned"))
+	if ahead.unready && len(reasons) == 0 {
+		reasons = append(reasons, "its workloads have not been seen ready since they changed")
+	}
 	if s.lacksPKI() {
 		reasons = append(reasons, "its CA or Issuer is missing")
 	}
@@ -114,6 +120,7 @@ func (*Kind) Release(s tasks.Situation) (tasks.Change, error) {
 	}
 	found := stateOf(s.Past.Found())
 	former, _ := s.Previous.(*Addon)
+	allowed := ahead.settings.RemoveOrphans || former != nil && former.Retire != nil
 	stay := func(format string, args ...any) (tasks.Change, error) {
 		return tasks.Change{Retain: true, Warnings: []string{fmt.Sprintf(format, args...)}}, nil
 	}
@@ -121,7 +128,9 @@ func (*Kind) Release(s tasks.Situation) (tasks.Change, error) {
 	case s.Rollback && (found.Exists || found.Unseen):
 		// It was there before nodectl, and no earlier manifest is known.
 		return tasks.Change{}, nil
-	case !s.Rollback && !ahead.settings.RemoveOrphans && (former == nil || former.Retire == nil):
+	case s.Rollback && !allowed && !s.MayUninstall:
+		return stay("the earlier spec does not have it, and it stays installed: to uninstall it, roll back with --cluster, --allow-release and --to")
+	case !s.Rollback && !allowed:
 		return stay("it has left the spec and stays installed: set addons.removeOrphans to uninstall it, or run `nodectl forget %s`", s.ID)
 	case ahead.failure != nil:
 		return tasks.Change{}, ahead.failure

@@ -29,6 +29,10 @@ type inventory struct {
 	Begun    string `json:"begun,omitempty"`
 	Revision string `json:"revision,omitempty"`
 	Objects  []item `json:"objects"`
+	// Unready is set from the start of a change that is waited for until its workloads are ready.
+	Unready bool `json:"unready,omitempty"`
+	// Rejected is the last manifest that failed and was put back. No node's timer tries it again.
+	Rejected *rejection `json:"rejected,omitempty"`
 
 	// uid is the ConfigMap's, and empty if there is none.
 	uid types.UID

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/csaupgrade"
 
+	"nodectl/internal/remote/channel"
 	"nodectl/internal/remote/kube"
 	"nodectl/internal/storage/crash"
 )
@@ -64,6 +65,14 @@ func inOrder(objects []*kube.Object) []*attempt {
 func (a *attempt) worthRetrying() bool {
 	return a.err == nil || unknownKind(a.err) || errors.Is(a.err, errWithheld) ||
 		apierrors.IsNotFound(a.err) || apierrors.IsForbidden(a.err) || apierrors.IsInvalid(a.err)
+}
+
+func (a *attempt) lacksWebhook() bool {
+	if a.err == nil {
+		return false
+	}
+	_, down := failedWebhook(a.err)
+	return down
 }
 
 // mayBeBlocked reports whether deleting another object could let a failed one in.
@@ -120,6 +129,7 @@ func (j *job) applyObject(ctx context.Context, want *kube.Object, withholdNew bo
 	case live == nil && withholdNew:
 		return errWithheld
 	case live == nil:
+		j.created = append(j.created, channel.RefOf(want))
 	case itemOf(live).in(j.Recreate):
 		if err = j.remove(ctx, itemOf(live)); err == nil {
 			err = j.awaitDeletion(ctx, resource, live)
@@ -128,13 +138,21 @@ func (j *job) applyObject(ctx context.Context, want *kube.Object, withholdNew bo
 		err = j.awaitDeletion(ctx, resource, live)
 	case j.inventory.sealed(want, live):
 		return nil
+	case stopsRolling(want, live):
+		if live, err = j.client.MergeAs(ctx, fieldManager, resource, live, stopRolling); err == nil {
+			err = j.takeOverFields(ctx, resource, live)
+		}
 	case j.inventory.Revision != j.inventory.Begun:
 		err = j.takeOverFields(ctx, resource, live)
 	}
 	if err != nil {
 		return err
 	}
-	if live, err = j.client.Apply(ctx, resource, want, kube.ApplyOptions{Manager: fieldManager}); err != nil {
+	sent := want
+	if live == nil {
+		sent = j.asCreated(want)
+	}
+	if live, err = j.client.Apply(ctx, resource, sent, kube.ApplyOptions{Manager: fieldManager}); err != nil {
 		return err
 	}
 	j.inventory.add(want, live)

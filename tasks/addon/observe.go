@@ -27,6 +27,9 @@ type survey struct {
 	settings *Settings
 	claims   map[channel.Ref]claim
 	uses     *uses
+
+	mu                sync.Mutex
+	adoptedGeneration int
 }
 
 // claim says which addon manages an object: the first to declare it.
@@ -87,7 +90,7 @@ func (k *Kind) Observe(ctx context.Context, subjects []tasks.Subject) []tasks.Ob
 	observations := make([]tasks.Observation, len(observers))
 	for i, l := range observers {
 		if observations[i].Err = l.err; l.err == nil {
-			observations[i].State = l.seen
+			observations[i].State, l.ahead.AdoptedGeneration = l.seen, s.adoptedGeneration
 		}
 	}
 	return observations
@@ -170,6 +173,11 @@ func (l *observer) declared(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	l.ahead.Wait, l.ahead.PutBack = l.addon.Settings.Wait, l.addon.Settings.PutBack
+	l.ahead.unready = inv.Unready && l.ahead.Wait > 0
+	if l.ahead.PutBack {
+		l.ahead.Earlier, l.ahead.rejected = l.earlier(), inv.Rejected.of(entry, l.objects)
+	}
 	if entry.NeedsPKI || l.last.PKI {
 		if l.seen.PKI, err = l.hasPKI(ctx, l.name); err != nil {
 			return err
@@ -234,6 +242,9 @@ func without(objects []*kube.Object, refs []channel.Ref) []*kube.Object {
 // what is allowed. If it has no addons section, the spec that last declared the addon does.
 func (l *observer) leaving(ctx context.Context) error {
 	l.ahead.settings = *cmp.Or(l.settings, &l.addon.Settings)
+	if l.ahead.settings.Elsewhere {
+		return nil
+	}
 	inv, err := l.installed(ctx, l.last.Namespace)
 	if err != nil {
 		return err
@@ -241,7 +252,14 @@ func (l *observer) leaving(ctx context.Context) error {
 	// If all its objects have moved to other addons, no node needs this one.
 	hasOwn := slices.ContainsFunc(inv.Objects, func(it item) bool { return l.claims[it.Ref].addon == "" })
 	if retire := l.addon.Retire; retire != nil && len(retire.AfterNodes) > 0 && hasOwn {
-		err := l.client.Each(ctx, kube.Nodes, kube.Query{Labels: labels.Set(retire.AfterNodes).String()}, func(node *kube.Object) bool {
+		heirs, err := l.heirsOf(ctx, inv)
+		if err != nil {
+			return err
+		}
+		err = l.client.Each(ctx, kube.Nodes, kube.Query{Labels: labels.Set(retire.AfterNodes).String()}, func(node *kube.Object) bool {
+			if slices.ContainsFunc(heirs, func(heir *kube.Object) bool { return runsOn(heir, node) }) {
+				return true
+			}
 			l.ahead.neededBy = "nodes such as " + node.GetName() + " need it"
 			return false
 		})

@@ -159,6 +159,9 @@ func (l *observer) planDeletion(ctx context.Context, live *kube.Object) error {
 		}
 	default:
 		l.ahead.Prune = append(l.ahead.Prune, it)
+		if l.heirOf(live) != nil {
+			l.ahead.HandOver = append(l.ahead.HandOver, it)
+		}
 	}
 	l.ahead.toDelete = append(l.ahead.toDelete, it.Ref)
 	return l.show(live, nil)
@@ -167,17 +170,7 @@ func (l *observer) planDeletion(ctx context.Context, live *kube.Object) error {
 // prune deletes what the plan said, and reports whether that was anything.
 func (j *job) prune(ctx context.Context) (pruned bool) {
 	j.inventory.drop(j.Disown...)
-	remove := func(it item) {
-		if err := j.remove(ctx, it); err != nil {
-			j.fail(fmt.Errorf("cannot delete %s: %w", it.Ref, err))
-			return
-		}
-		j.inventory.drop(it)
-		pruned = true
-	}
-	for _, it := range j.Prune {
-		remove(it)
-	}
+	pruned = j.pruneItems(ctx, j.Prune...)
 	// Look at the workloads again: this run may have changed what they refer to.
 	uses := newUses(j.client)
 	for _, it := range j.Superseded {
@@ -185,19 +178,34 @@ func (j *job) prune(ctx context.Context) (pruned bool) {
 			j.fail(err)
 			break
 		} else if !used {
-			remove(it)
+			pruned = j.pruneItems(ctx, it) || pruned
 		}
 	}
 	return pruned
 }
 
-func (k *Kind) remove(ctx context.Context, it item) error {
-	resource, err := k.client.Find(ctx, it.GroupKind().WithVersion(""))
+func (j *job) pruneItems(ctx context.Context, items ...item) (pruned bool) {
+	for _, it := range items {
+		if err := j.remove(ctx, it); err != nil {
+			j.fail(fmt.Errorf("cannot delete %s: %w", it.Ref, err))
+			continue
+		}
+		j.inventory.drop(it)
+		pruned = true
+	}
+	return pruned
+}
+
+func (j *job) remove(ctx context.Context, it item) error {
+	resource, err := j.client.Find(ctx, it.GroupKind().WithVersion(""))
 	if unknownKind(err) {
 		return nil
 	} else if err != nil {
 		return err
 	}
 	defer crash.Point("addon-deleted")
-	return k.client.Delete(ctx, resource, it.Namespace, it.Name, it.UID)
+	if it.in(j.HandOver) {
+		return j.client.DeleteAlone(ctx, resource, it.Namespace, it.Name, it.UID)
+	}
+	return j.client.Delete(ctx, resource, it.Namespace, it.Name, it.UID)
 }

@@ -1,6 +1,8 @@
 package addon
 
 import (
+	"time"
+
 	"nodectl/internal/remote/channel"
 	"nodectl/internal/storage/content"
 	"nodectl/tasks"
@@ -51,6 +53,15 @@ type work struct {
 	Disown []item `json:"disown,omitempty"`
 	// Recreate lists objects that may be deleted in order to change an immutable field.
 	Recreate []item `json:"recreate,omitempty"`
+	// HandOver lists those DaemonSets of Prune whose pods a declared one takes over.
+	HandOver []item `json:"handOver,omitempty"`
+	// AdoptedGeneration is the highest template number of any pods that are handed over, by any addon.
+	AdoptedGeneration int `json:"adoptedGeneration,omitempty"`
+	// Wait is how long the workloads may take to become ready.
+	Wait time.Duration `json:"wait,omitempty"`
+	// PutBack asks for the Earlier manifest if this one fails. Earlier is nil if none is known.
+	PutBack bool     `json:"putBack,omitempty"`
+	Earlier *earlier `json:"earlier,omitempty"`
 	// Refusal says why the manifest must not be applied. It is set only if the CA is still to be made.
 	Refusal string `json:"refusal,omitempty"`
 }
@@ -68,7 +79,10 @@ type outlook struct {
 	// missing, differing and toDelete are the objects that would be created, changed and deleted.
 	missing, differing, toDelete []channel.Ref
 	// kept counts the objects that stay for now, because they are in use or need consent.
-	kept     int
+	kept int
+	// unready means that the last change was never seen to come up, and rejected why this manifest was put back.
+	unready  bool
+	rejected string
 	refusals []error
 	warnings []string
 
@@ -103,6 +117,9 @@ func (s *state) Content() []content.Digest {
 	var digests []content.Digest
 	if s.Manifest != "" {
 		digests = append(digests, s.Manifest)
+	}
+	if s.Work != nil && s.Work.Earlier != nil {
+		digests = append(digests, s.Work.Earlier.Manifest)
 	}
 	for _, t := range s.Texts {
 		digests = append(digests, t.Digest)

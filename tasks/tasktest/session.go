@@ -150,7 +150,7 @@ func (s *session) undo() {
 // release gives the task up, and makes the change that the kind asks for, if any.
 func (s *session) release(past Past, rollback bool) tasks.Change {
 	situation := s.situation(nil, past)
-	situation.Rollback = rollback
+	situation.Rollback, situation.MayUninstall = rollback, rollback
 	change, err := s.Kind.Release(situation)
 	require.NoError(s.failures, err)
 	if change = s.join(situation, nil, change); change.Action != "" {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/blang/semver/v4"
 	"golang.org/x/sync/errgroup"
@@ -14,6 +15,7 @@ import (
 	"nodectl/internal/remote/channel"
 	"nodectl/internal/remote/fetch"
 	"nodectl/internal/remote/kube"
+	"nodectl/internal/storage/content"
 	"nodectl/tasks"
 	"nodectl/tasks/addon"
 )
@@ -28,7 +30,10 @@ func (c *compiler) addons(ctx context.Context) {
 	if section == nil {
 		return
 	}
-	settings := addon.Settings{RemoveOrphans: section.RemoveOrphans, AllowDelete: section.AllowDelete, AllowRecreate: section.AllowRecreate}
+	settings := addon.Settings{
+		RemoveOrphans: section.RemoveOrphans, AllowDelete: section.AllowDelete, AllowRecreate: section.AllowRecreate,
+		Wait: time.Duration(section.Wait), PutBack: section.OnFailure == "rollback", Elsewhere: section.Elsewhere,
+	}
 	before := len(c.entries)
 	for _, location := range section.Channels {
 		for _, listing := range c.readChannel(ctx, section.At.Of("channels"), location) {
@@ -41,19 +46,25 @@ func (c *compiler) addons(ctx context.Context) {
 		}
 	}
 	for _, inline := range section.Inline {
-		c.inlineAddon(inline, settings)
+		c.inlineAddon(ctx, inline, settings)
 	}
 	if len(c.entries) == before {
 		c.add(section.At, addon.SettingsID, &addon.Addon{Settings: settings}).Implicit = true
 	}
 }
 
-func (c *compiler) inlineAddon(inline spec.InlineAddon, settings addon.Settings) {
+func (c *compiler) inlineAddon(ctx context.Context, inline spec.InlineAddon, settings addon.Settings) {
 	if err := channel.CheckName(inline.Name); err != nil {
 		c.fail(inline.At.Of("name").Errorf("%w", err))
 	}
-	manifest := []byte(inline.Manifest)
-	objects := c.parseManifest(inline.At.Of("manifest"), inline.Name, manifest)
+	manifest, at := []byte(inline.Manifest), inline.At.Of("manifest")
+	if inline.Source != "" {
+		manifest, at = c.readSource(ctx, inline), inline.At.Of("source")
+	}
+	objects := c.parseManifest(at, inline.Name, manifest)
+	if inline.Namespace != "" {
+		manifest = channel.InNamespace(objects, inline.Namespace)
+	}
 	want := &addon.Addon{
 		Entries:  []channel.Entry{{ManifestHash: channel.Revision(objects), Manifest: c.host.Content.Add(manifest)}},
 		Settings: settings, KeepWhileUsed: inline.KeepWhileUsed,
@@ -67,6 +78,16 @@ func (c *compiler) inlineAddon(inline spec.InlineAddon, settings addon.Settings)
 	c.add(inline.At, addon.ID(inline.Name), want)
 }
 
+func (c *compiler) readSource(ctx context.Context, inline spec.InlineAddon) []byte {
+	manifest, err := c.fetch.ReadUnpinned(ctx, inline.Source, channel.MaxManifest)
+	if err != nil {
+		c.unreadable(inline.At.Of("source"), "manifest of "+inline.Name, err)
+	} else if sum := string(content.Sum(manifest)); inline.SHA256 != "" && sum != inline.SHA256 {
+		c.fail(inline.At.Of("sha256").Errorf("the manifest of %s has another checksum: %s", inline.Name, sum))
+	}
+	return manifest
+}
+
 func (c *compiler) parseManifest(at spec.Position, name string, manifest []byte) []*kube.Object {
 	objects, problems := channel.ParseManifest(manifest)
 	for _, problem := range problems {
@@ -77,7 +98,7 @@ func (c *compiler) parseManifest(at spec.Position, name string, manifest []byte)
 
 // readChannel returns the entries of a channel, with their manifests stored.
 func (c *compiler) readChannel(ctx context.Context, at spec.Position, location string) []channel.Listing {
-	data, err := c.fetch.Read(ctx, location, channel.MaxManifest)
+	data, err := c.fetch.ReadUnpinned(ctx, location, channel.MaxManifest)
 	if err != nil {
 		c.unreadable(at, "channel", err)
 		return nil
@@ -125,7 +146,7 @@ func (c *compiler) readManifest(ctx context.Context, channelLocation, source str
 	if err != nil {
 		return nil, err
 	}
-	return c.fetch.Read(ctx, location, channel.MaxManifest)
+	return c.fetch.ReadUnpinned(ctx, location, channel.MaxManifest)
 }
 
 func (c *compiler) unreadable(at spec.Position, what string, err error) {

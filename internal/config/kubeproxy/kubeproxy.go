@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -35,7 +36,9 @@ func Expand(s *spec.Merged) error {
 	if s.Addons == nil {
 		s.Addons = &spec.Addons{At: m.At}
 	}
-	s.Addons.Inline = append(s.Addons.Inline, addons...)
+	if !s.Addons.Elsewhere {
+		s.Addons.Inline = append(s.Addons.Inline, addons...)
+	}
 	return nil
 }
 
@@ -58,9 +61,8 @@ func (m *model) addons() ([]spec.InlineAddon, error) {
 	return addons, err
 }
 
-// addonName follows the pool's nodes, not its version. An upgrade that selects the
-// same nodes then prunes the old DaemonSet, which holds the new one's host port.
-// One that selects others leaves it to its own nodes until they are gone.
+// addonName follows the pool's nodes, not its version. An upgrade that selects
+// other nodes leaves the old DaemonSet to its own nodes until they are gone.
 func (p pool) addonName() string {
 	const longest, hashLength = 63, 9
 	if len(p.objectName()) <= longest && maps.Equal(p.NodeSelector, p.gardenerSelector()) {
@@ -72,6 +74,19 @@ func (p pool) addonName() string {
 	}
 	readable := name + "-" + p.Name
 	return readable[:min(len(readable), longest-hashLength)] + "-" + shortSum(identity)
+}
+
+// upgradesInPlace is true if the pool's nodes stay the same from one version to the next.
+func (p pool) upgradesInPlace() bool {
+	return !slices.ContainsFunc(slices.Collect(maps.Values(p.NodeSelector)), func(value string) bool { return strings.Contains(value, p.KubernetesVersion) })
+}
+
+// daemonSetName has no version if the pool upgrades in place: only an update of the same DaemonSet is a rolling one.
+func (p pool) daemonSetName() string {
+	if p.upgradesInPlace() {
+		return p.addonName()
+	}
+	return p.objectName()
 }
 
 func manifest[T object | proxyConfig | kubeconfig](documents []T) (string, error) {

@@ -41,8 +41,12 @@ func (m *model) daemonSet(p pool, f files) object {
 	own := merge(baseLabels(), labels{"pool": p.Name, "version": p.KubernetesVersion})
 	spec := daemonSetSpec{RevisionHistoryLimit: 2, UpdateStrategy: typed{Type: "RollingUpdate"}}
 	spec.Selector.MatchLabels, spec.Template.Spec = own, pod
+	if p.upgradesInPlace() {
+		// A selector cannot change.
+		spec.Selector.MatchLabels = merge(baseLabels(), labels{"pool": p.Name})
+	}
 	spec.Template.Metadata = metadata{Labels: merge(own, systemLabels()), Annotations: references(pod.Volumes)}
-	daemonSet := newObject("apps/v1", "DaemonSet", p.objectName(), systemLabels())
+	daemonSet := newObject("apps/v1", "DaemonSet", p.daemonSetName(), systemLabels())
 	daemonSet.Metadata.Annotations, daemonSet.Spec = references(pod.Volumes), spec
 	return daemonSet
 }
@@ -153,10 +157,10 @@ type containerPolicy struct {
 }
 
 func (p pool) autoscaler() object {
-	spec := autoscalerSpec{TargetRef: reference{APIVersion: "apps/v1", Kind: "DaemonSet", Name: p.objectName()}}
+	spec := autoscalerSpec{TargetRef: reference{APIVersion: "apps/v1", Kind: "DaemonSet", Name: p.daemonSetName()}}
 	spec.UpdatePolicy.UpdateMode = "Auto"
 	spec.ResourcePolicy.ContainerPolicies = []containerPolicy{{ContainerName: "*", ControlledValues: "RequestsOnly"}}
-	autoscaler := newObject("autoscaling.k8s.io/v1", "VerticalPodAutoscaler", p.objectName(), nil)
+	autoscaler := newObject("autoscaling.k8s.io/v1", "VerticalPodAutoscaler", p.daemonSetName(), nil)
 	autoscaler.Spec = spec
 	return autoscaler
 }

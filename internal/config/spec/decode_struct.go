@@ -61,6 +61,10 @@ func (d *decoder) decodeStruct(nodes []*tree.Node, into reflect.Value, s scope) 
 	if l.at != nil {
 		into.FieldByIndex(l.at).Set(reflect.ValueOf(at))
 	}
+	if addons, ok := into.Addr().Interface().(*Addons); ok && d.addonsAreElsewhere(nodes, s) {
+		addons.Elsewhere = true
+		return
+	}
 	s.lenient = s.lenient || s.is(lenient)
 	if l.byKey["expand"] != nil {
 		s.expand = at.find("expand")

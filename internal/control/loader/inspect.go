@@ -17,7 +17,7 @@ func (l *Loader) Validate(ctx context.Context) (count int, warnings []string, er
 	if err != nil {
 		return 0, nil, err
 	}
-	loaded, err := l.compile(ctx, "", in, documents)
+	loaded, err := l.compile(ctx, "", in, documents, state.NewFold())
 	if err != nil {
 		return 0, l.takeWarnings(), l.explained(err)
 	}

@@ -3,11 +3,8 @@ package loader
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
 	"slices"
@@ -75,7 +72,7 @@ func (l *Loader) Load(ctx context.Context, fold *state.Fold) (*Loaded, error) {
 	key := cacheKey(e, in, documents)
 	loaded := l.fromCache(ctx, key, in, fold.InForce.Spec)
 	if loaded == nil {
-		if loaded, err = l.compile(ctx, key, in, documents); err != nil {
+		if loaded, err = l.compile(ctx, key, in, documents, fold); err != nil {
 			return nil, l.explained(err)
 		}
 	}
@@ -101,7 +98,7 @@ func (l *Loader) Admit(command admission.Command, loaded *Loaded, head *state.He
 	})
 }
 
-func (l *Loader) compile(ctx context.Context, cacheKey string, in *Inputs, documents []spec.Input) (*Loaded, error) {
+func (l *Loader) compile(ctx context.Context, cacheKey string, in *Inputs, documents []spec.Input, fold *state.Fold) (*Loaded, error) {
 	e := l.env
 	// The documents are in the cache's key, so it does not matter that fetching them was volatile.
 	e.Diagnostics.TakeVolatile()
@@ -129,6 +126,7 @@ func (l *Loader) compile(ctx context.Context, cacheKey string, in *Inputs, docum
 		Identity: l.identity(digest, in), Tasks: store.AddDocument(encodedGoal), Inputs: store.AddDocument(encodedInputs),
 		Sources: in.sourcesForDisplay(), Variables: slices.Sorted(maps.Keys(in.Set)), VarsFiles: in.varsFilePaths(), Commit: in.Commit,
 	}}
+	loaded.Spec.Identity = withUnpinned(loaded.Spec, e.Parts.Fetch.TakeUnpinned(), fold)
 	if !e.Diagnostics.TakeVolatile() {
 		loaded.cacheEntry = &cacheEntry{
 			Key: cacheKey, Facts: parsed.facts, Labels: parsed.labels, Locals: loaded.locals,
@@ -147,19 +145,6 @@ func (l *Loader) settingsOf(s *spec.Merged) Settings {
 		}
 	}
 	return settings
-}
-
-// identity hashes the parsed documents, the variables and the local sources.
-func (l *Loader) identity(documents string, in *Inputs) string {
-	hash := sha256.New()
-	fmt.Fprintln(hash, documents)
-	for _, name := range slices.Sorted(maps.Keys(in.Set)) {
-		fmt.Fprintf(hash, "%q=%q\n", name, in.Set[name])
-	}
-	for _, local := range l.env.Parts.Fetch.Locals() {
-		fmt.Fprintln(hash, local.Digest)
-	}
-	return hex.EncodeToString(hash.Sum(nil))
 }
 
 // GoalInForce returns the goal for a run of the spec in force. It is nil, which makes

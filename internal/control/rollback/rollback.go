@@ -17,6 +17,8 @@ type Options struct {
 	// To is a run's number, or nil for the spec before the present one.
 	To      *int
 	Cluster bool
+	// AllowRelease lets the cluster work uninstall addons.
+	AllowRelease bool
 }
 
 // Request returns the executor's request for an operator's rollback.
@@ -39,7 +41,7 @@ func Request(ctx context.Context, e *env.Env, fold *state.Fold, options Options)
 		warnOfAddons(ctx, e, fold, request.Spec)
 		return request, nil
 	}
-	request.Cluster = true
+	request.Cluster, request.MayUninstall = true, options.AllowRelease
 	return request, loader.UseClusterOf(ctx, e, fold.Applied)
 }
 

@@ -123,7 +123,11 @@ func (p *Printer) conditions(s *Status) {
 		p.fact(red, "Half-changed", fmt.Sprintf("by run %d; `nodectl rollback` or `nodectl apply` ends that", s.HalfChangedBy))
 	}
 	for _, hold := range s.Held {
-		p.fact(yellow, "Held", fmt.Sprintf("spec %s: %s; `nodectl apply` lifts the hold", Short(hold.Identity), hold.Reason))
+		subject := "spec " + Short(hold.Identity)
+		if s.Spec != nil && s.Spec.Identity == hold.Identity {
+			subject = "another version of the spec in force"
+		}
+		p.fact(yellow, "Held", fmt.Sprintf("%s: %s; `nodectl apply` lifts the hold", subject, hold.Reason))
 	}
 	if s.Pause != nil {
 		p.fact(yellow, "Paused", PauseText(s.Pause))

@@ -1,8 +1,11 @@
 package channel
 
 import (
+	"bytes"
 	"encoding/base64"
 	"strings"
+
+	"sigs.k8s.io/yaml"
 
 	"nodectl/internal/remote/kube"
 )
@@ -18,6 +21,21 @@ func Normalize(object *kube.Object) {
 	case hasCAInjected(object):
 		dropCABundles(object.Object)
 	}
+}
+
+// InNamespace gives a namespace to the objects that have none, and returns them as a manifest. Only
+// a server knows which of them are cluster-wide. Those lose it again before they are applied.
+func InNamespace(objects []*kube.Object, namespace string) []byte {
+	var manifest bytes.Buffer
+	for _, object := range objects {
+		if object.GetNamespace() == "" && object.GetKind() != kube.Namespaces.Kind {
+			object.SetNamespace(namespace)
+		}
+		manifest.WriteString("---\n")
+		text, _ := yaml.Marshal(object.Object) // it came from YAML
+		manifest.Write(text)
+	}
+	return manifest.Bytes()
 }
 
 // foldStringData is needed since the server does not remove a key from data when it leaves stringData.

@@ -29,6 +29,7 @@ const documentTimeout = 2 * time.Minute
 
 // Fetcher is safe for concurrent use.
 type Fetcher struct {
+	unpinned  unpinned
 	host      *host.Host
 	fs        *rootfs.FS
 	aws       awsclient.Client

@@ -82,7 +82,7 @@ func connectTo(load func() (*rest.Config, error)) (*connection, error) {
 	return &connection{server: config.Host, rest: client, dynamic: dynamic.New(client)}, nil
 }
 
-// loadConfig has none of kubectl's fallbacks: with no kubeconfig it guesses at no server.
+// loadConfig falls back on a pod's own account. Unlike kubectl, it never guesses at a server on localhost.
 func loadConfig(explicit string) (*rest.Config, error) {
 	rules := &clientcmd.ClientConfigLoadingRules{ExplicitPath: explicit, Precedence: filepath.SplitList(os.Getenv("KUBECONFIG"))}
 	if len(rules.Precedence) == 0 {
@@ -93,6 +93,13 @@ func loadConfig(explicit string) (*rest.Config, error) {
 		return nil, fmt.Errorf("cannot read the kubeconfig: %w", err)
 	}
 	config, err := clientcmd.NewNonInteractiveClientConfig(*loaded, "", &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	if clientcmd.IsEmptyConfig(err) && explicit == "" {
+		if config, err := rest.InClusterConfig(); err == nil {
+			return config, nil
+		} else if !errors.Is(err, rest.ErrNotInCluster) {
+			return nil, fmt.Errorf("there is no kubeconfig, and the pod's service account cannot be used: %w", err)
+		}
+	}
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, fmt.Errorf("cannot find a cluster in %v: give --kubeconfig or set KUBECONFIG", rules.GetLoadingPrecedence())
 	} else if err != nil {

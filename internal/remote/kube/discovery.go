@@ -24,6 +24,7 @@ var (
 	ConfigMaps = Resource{Version: "v1", Name: "configmaps", Kind: "ConfigMap", Namespaced: true}
 	Namespaces = Resource{Version: "v1", Name: "namespaces", Kind: "Namespace"}
 	Nodes      = Resource{Version: "v1", Name: "nodes", Kind: "Node"}
+	Pods       = Resource{Version: "v1", Name: "pods", Kind: "Pod", Namespaced: true}
 	Secrets    = Resource{Version: "v1", Name: "secrets", Kind: "Secret", Namespaced: true}
 	Leases     = Resource{Group: "coordination.k8s.io", Version: "v1", Name: "leases", Kind: "Lease", Namespaced: true}
 )

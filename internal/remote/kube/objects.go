@@ -166,6 +166,13 @@ func (c *Client) Patch(ctx context.Context, r Resource, namespace, name string, 
 	})
 }
 
+// MergeAs sends a merge patch in the name of another field manager.
+func (c *Client) MergeAs(ctx context.Context, manager string, r Resource, object *Object, patch string) (*Object, error) {
+	return c.write(ctx, r, object.GetNamespace(), func(ctx context.Context, api dynamic.ResourceInterface) (*Object, error) {
+		return api.Patch(ctx, object.GetName(), types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: manager})
+	})
+}
+
 // Annotate sets one annotation or, given nil, removes it.
 func (c *Client) Annotate(ctx context.Context, r Resource, namespace, name, key string, value *string) error {
 	annotation, err := json.Marshal(map[string]*string{key: value})
@@ -178,7 +185,16 @@ func (c *Client) Annotate(ctx context.Context, r Resource, namespace, name, key 
 // Delete removes the object that has a UID, and what it owns. If it is gone,
 // or another has taken its name, there is nothing to do.
 func (c *Client) Delete(ctx context.Context, r Resource, namespace, name string, uid types.UID) error {
-	options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &uid}, PropagationPolicy: new(metav1.DeletePropagationBackground)}
+	return c.delete(ctx, r, namespace, name, uid, metav1.DeletePropagationBackground)
+}
+
+// DeleteAlone is Delete, but leaves what the object owns.
+func (c *Client) DeleteAlone(ctx context.Context, r Resource, namespace, name string, uid types.UID) error {
+	return c.delete(ctx, r, namespace, name, uid, metav1.DeletePropagationOrphan)
+}
+
+func (c *Client) delete(ctx context.Context, r Resource, namespace, name string, uid types.UID, owned metav1.DeletionPropagation) error {
+	options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &uid}, PropagationPolicy: &owned}
 	_, err := c.write(ctx, r, namespace, func(ctx context.Context, api dynamic.ResourceInterface) (*Object, error) {
 		return nil, api.Delete(ctx, name, options)
 	})
