@@ -29,6 +29,8 @@ type Executor struct {
 	Abort <-chan struct{}
 	// Keepers release the guards that runs have acquired.
 	Keepers []GuardKeeper
+	// Boot identifies the machine's present boot. If it is nil, the kernel is asked.
+	Boot func() string
 }
 
 // Request asks for the node to be brought to a spec.
@@ -54,11 +56,13 @@ type Request struct {
 type Report struct {
 	// Run is nil where the run got no number.
 	Run *state.Run
-	// Result is empty where the run was suspended.
-	Result   state.Result
-	Failures []Failure
-	Skipped  []state.Skipped
-	Warnings []Warning
+	// Result is empty where the run was suspended, or is Rebooting.
+	Result state.Result
+	// Rebooting means that the caller must reboot the machine, and call Resume after the boot.
+	Rebooting bool
+	Failures  []Failure
+	Skipped   []state.Skipped
+	Warnings  []Warning
 	// Waiting are the failing tasks that were not tried again.
 	Waiting []string
 	// Repeat means that the run only failed as the one before did, whose number it has.
@@ -134,6 +138,7 @@ func (x *Executor) Apply(ctx context.Context, journal *state.Journal, request Re
 	}
 	forward, stop := x.UntilAborted(ctx)
 	defer stop()
+	r.noteEarlierBoot()
 	plan, err := r.preflight(forward)
 	if err != nil {
 		return nil, err

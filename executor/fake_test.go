@@ -165,6 +165,8 @@ func parse(t *testing.T, lines ...string) tasks.Set {
 				task.Notify = append(task.Notify, tasks.Notice{Target: id(other), Verb: tasks.Restart})
 			case "refresh":
 				task.Notify = append(task.Notify, tasks.Notice{Target: id(""), Verb: tasks.Refresh})
+			case "reboot":
+				task.Notify = append(task.Notify, tasks.Notice{Target: tasks.Machine, Verb: tasks.Reboot})
 			case "keep":
 				task.Keep = true
 			case "judge":

@@ -21,6 +21,9 @@ func (r *run) finish(ctx context.Context, stopped error) (*Report, error) {
 		return &r.report, nil
 	case r.record == nil:
 		return nil, err
+	case errors.Is(err, errRebooting):
+		r.report.Run, r.report.Rebooting = r.record, true
+		return &r.report, nil
 	}
 	if _, broken := errors.AsType[*state.WriteError](err); !broken {
 		// Recording what is known saves the resume some work; it does not depend on it.

@@ -47,6 +47,12 @@ func (r *run) changeNode(ctx context.Context, plan *planner.Plan) error {
 	if err := r.payTheRest(ctx); err != nil {
 		return err
 	}
+	if err := cmp.Or(context.Cause(ctx), r.judgeBoot(ctx)); err != nil {
+		return err
+	}
+	if err := r.rebootIfOwed(); err != nil {
+		return err
+	}
 	return r.runChecks(ctx)
 }
 

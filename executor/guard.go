@@ -39,6 +39,14 @@ type Proposal struct {
 	Plan *planner.Plan
 }
 
+// Owes returns the actions that the planned changes call for.
+func (p Proposal) Owes() (debts []state.Debt) {
+	for _, step := range p.Plan.All() {
+		debts = append(debts, step.Debts()...)
+	}
+	return debts
+}
+
 // OnlyRepairs reports whether the spec in force would ask for every planned change too.
 func (p Proposal) OnlyRepairs() bool {
 	return !slices.ContainsFunc(p.Plan.All(), func(step *planner.Step) bool { return changes(step) && !step.Repair })
@@ -47,6 +55,9 @@ func (p Proposal) OnlyRepairs() bool {
 // acquireGuards acquires the request's guards in order.
 func (r *run) acquireGuards(ctx context.Context, plan *planner.Plan) error {
 	proposal := Proposal{Run: &r.request.Began, Plan: plan}
+	if r.request.MayReboot {
+		r.request.MayReboot = !r.Offline && slices.ContainsFunc(slices.Concat(r.Owed(&r.fold.Head), proposal.Owes()), isReboot)
+	}
 	for _, guard := range r.request.Guards {
 		claim, err := guard.Claim(proposal)
 		if err != nil {

@@ -23,7 +23,9 @@ func (r *run) bills() []*planner.Bill {
 	for _, receipt := range r.next.Paid {
 		done[tasks.ID(receipt.Target)] = true
 	}
-	return slices.DeleteFunc(planner.Bills(r.fold.Debts), func(b *planner.Bill) bool { return done[b.Target] || r.unpayable[b.Target] })
+	return slices.DeleteFunc(planner.Bills(r.fold.Debts), func(b *planner.Bill) bool {
+		return done[b.Target] || r.unpayable[b.Target] || b.Has(tasks.Reboot)
+	})
 }
 
 func (r *run) billsWhere(match func(*planner.Bill) bool) []*planner.Bill {

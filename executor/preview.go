@@ -30,11 +30,11 @@ func (x *Executor) Preview(ctx context.Context, reader *state.Reader, fold *stat
 		s.join(ctx, j, true)
 	}
 	preview := &Preview{Steps: plan.All(), Refusal: errors.Join(s.refusal(plan, request.GuardRelease), s.impossibleActions(ctx, plan))}
-	debts := slices.Clone(fold.Debts)
+	debts := slices.Clone(x.Owed(&fold.Head))
 	for _, step := range preview.Steps {
 		debts = append(debts, step.Debts()...)
 	}
-	preview.Bills = planner.Bills(debts)
+	preview.Bills = planner.Bills(slices.DeleteFunc(slices.Clone(debts), isReboot))
 	if slices.ContainsFunc(preview.Steps, changes) {
 		preview.Bills = append(preview.Bills, s.checks()...)
 	}
@@ -49,6 +49,10 @@ func (x *Executor) Preview(ctx context.Context, reader *state.Reader, fold *stat
 		if obstacle, ok := errors.AsType[*obstacleError](bill.Err); ok {
 			bill.Err, bill.Skip = nil, obstacle.reason
 		}
+	}
+	if reboot := rebootAmong(debts); reboot != nil {
+		s.foreseeReboot(reboot)
+		preview.Bills = append(preview.Bills, reboot)
 	}
 	if request.Cluster {
 		preview.Steps = append(preview.Steps, s.plan(ctx, planner.Cluster).All()...)

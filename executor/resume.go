@@ -38,11 +38,11 @@ func (x *Executor) Resume(ctx context.Context, journal *state.Journal, actor sta
 			return nil, fmt.Errorf("cannot resume run %d: %w", open.Number, err)
 		}
 	}
-	r.next.Resumed = &state.Resumed{Actor: actor}
+	r.noteResume(actor)
 	if err := r.commit(); err != nil {
 		return nil, &SuspendedError{Run: open.Number, Cause: err}
 	}
-	x.Log.Info().Msgf("resuming run %d, which was interrupted", open.Number)
+	x.Log.Info().Msgf("resuming run %d", open.Number)
 	r.clearStaged(ctx)
 	if len(open.Resumes) > totalAttempts {
 		_ = r.fail("", fmt.Errorf("it was given up after %d interruptions", len(open.Resumes)), true)

@@ -63,6 +63,9 @@ func (x *Executor) newRun(ctx context.Context, journal *state.Journal, request *
 func (r *run) commit() error {
 	event := r.next
 	r.next, event.Time = state.Event{}, r.Now()
+	if slices.ContainsFunc(event.Owed, isReboot) {
+		event.Boot = r.boot()
+	}
 	if r.record == nil {
 		began := r.request.Began
 		if event.Ended == nil || len(event.Ended.Failures) > 0 {

@@ -45,6 +45,10 @@ func (r *run) undo(ctx context.Context) (whole bool, err error) {
 	unpaid := slices.ContainsFunc(r.fold.Debts, func(d state.Debt) bool {
 		return !d.Repair && r.unpayable[tasks.ID(d.Target)] && !r.wasDown(d.Target)
 	})
+	// A unit that is still down may need the reboot. A file that is not back may keep the machine from booting.
+	if err := r.rebootToUndo(len(r.unrestored) == 0); err != nil {
+		return false, err
+	}
 	return len(r.unrestored) == 0 && !unpaid, nil
 }
 

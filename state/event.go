@@ -18,8 +18,10 @@ type Event struct {
 	Prev   string    `json:"prev"`
 	Time   time.Time `json:"time"`
 
-	Began    *Began     `json:"began,omitempty"`
-	Resumed  *Resumed   `json:"resumed,omitempty"`
+	Began   *Began   `json:"began,omitempty"`
+	Resumed *Resumed `json:"resumed,omitempty"`
+	// Booted stands in place of Resumed once the boot has come that the run waited for.
+	Booted   bool       `json:"booted,omitempty"`
 	Evidence []Evidence `json:"evidence,omitempty"`
 	// Effects are writes that are about to be made. Cancelled are the numbers, counted from the
 	// run's first, of those that were not made after all.
@@ -44,7 +46,10 @@ type Event struct {
 	Paying []string `json:"paying,omitempty"`
 	// UndoOwed are the actions that an undo will owe because of those in Paying.
 	UndoOwed []Debt `json:"undoOwed,omitempty"`
-	Ended    *Ended `json:"ended,omitempty"`
+	// Boot identifies the present boot, in an event that bears on an owed reboot.
+	Boot      string     `json:"boot,omitempty"`
+	Rebooting *Rebooting `json:"rebooting,omitempty"`
+	Ended     *Ended     `json:"ended,omitempty"`
 
 	Note *Note `json:"note,omitempty"`
 }
@@ -109,6 +114,8 @@ type Began struct {
 	NoRollback bool `json:"noRollback,omitempty"`
 	// MayUninstall lets a rollback's cluster work remove what its target does not have.
 	MayUninstall bool `json:"mayUninstall,omitempty"`
+	// MayReboot lets the run reboot the node. The executor clears it unless the plan calls for that.
+	MayReboot bool `json:"mayReboot,omitempty"`
 	// Persevere lets tasks fail alone in any mode: a revert must not be undone.
 	Persevere bool `json:"persevere,omitempty"`
 	// LiftsHolds is set when an operator applies.
@@ -125,6 +132,13 @@ type Position struct {
 
 // Resumed counts an attempt to finish an interrupted run.
 type Resumed struct{ Actor }
+
+// Rebooting says that a run has done all that it can before a boot.
+type Rebooting struct {
+	Asked time.Time `json:"asked"`
+	// Failing are the tasks that fail already, and so say nothing of the boot.
+	Failing []string `json:"failing,omitempty"`
+}
 
 // Evidence is what a resumed step's subject looked like when it was neither
 // the state before nor the state after.

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -50,6 +51,9 @@ func (f *Fold) add(e *Event, hash string) (*Run, error) {
 		f.commit(run)
 	}
 	f.owe(e.Owed)
+	if f.Boot = cmp.Or(e.Boot, f.Boot); len(f.Debts) == 0 {
+		f.Boot = ""
+	}
 	for _, target := range e.Paying {
 		if !slices.Contains(f.Attempted, target) {
 			f.Attempted = append(f.Attempted, target)

@@ -19,6 +19,8 @@ type Head struct {
 	Applied Spec `json:"applied,omitzero"`
 
 	Debts []Debt `json:"debts,omitempty"`
+	// Boot is the one in which a reboot was last owed, for as long as anything is owed.
+	Boot string `json:"boot,omitempty"`
 	// Attempted are targets whose owed action was begun and not seen to succeed.
 	Attempted []string `json:"attempted,omitempty"`
 

@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -36,6 +37,12 @@ type Run struct {
 	Skipped  []Skipped
 	// Resumes are the attempts to finish it after an interruption.
 	Resumes []Actor
+	// Rebooting is set while the run waits for a boot, and Reboots counts those that have come.
+	Rebooting         *Rebooting
+	Reboots           int
+	FailingBeforeBoot []string
+	// FirstBoot is the boot in which the run first owed a reboot.
+	FirstBoot string
 	// Undoing is why the run is being undone, if it is.
 	Undoing   *Failure
 	Committed bool
@@ -97,6 +104,9 @@ func (r *Run) Touched() bool {
 	})
 }
 
+// Reported lists, in order, the tasks that the run has changed, restarted or reloaded.
+func (r *Run) Reported() []string { return slices.Sorted(maps.Keys(r.reported)) }
+
 // LastStep returns the run's latest step for a task, or nil.
 func (r *Run) LastStep(task string) *Step {
 	if t := r.trails[task]; t != nil && len(t.steps) > 0 {
@@ -125,6 +135,7 @@ func (r *Run) add(e *Event) error {
 	if e.Resumed != nil {
 		r.Resumes = append(r.Resumes, e.Resumed.Actor)
 	}
+	r.addBoots(e)
 	r.Evidence = append(r.Evidence, e.Evidence...)
 	if err := cmp.Or(r.addEffects(e), r.addOutcomes(e)); err != nil {
 		return err
@@ -169,6 +180,19 @@ func (r *Run) add(e *Event) error {
 		r.Result, r.Failures, r.Skipped, r.Finished = e.Ended.Result, e.Ended.Failures, e.Ended.Skipped, e.Time
 	}
 	return nil
+}
+
+func (r *Run) addBoots(e *Event) {
+	r.FirstBoot = cmp.Or(r.FirstBoot, e.Boot)
+	if e.Booted {
+		r.Reboots++
+	}
+	if e.Booted || e.Undoing != nil || e.Ended != nil {
+		r.Rebooting = nil
+	}
+	if e.Rebooting != nil {
+		r.Rebooting, r.FailingBeforeBoot = e.Rebooting, e.Rebooting.Failing
+	}
 }
 
 func (r *Run) addStep(step Step) {

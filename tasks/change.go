@@ -52,6 +52,7 @@ const (
 	Restarted Action = "restart"
 	Reloaded  Action = "reload"
 	Ran       Action = "run"
+	Rebooted  Action = "reboot"
 )
 
 // Change is the answer of a diff. The zero value means nothing to do.

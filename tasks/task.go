@@ -91,7 +91,12 @@ const (
 	Restart Verb = "restart"
 	// Revive starts a target that was up, if the change had to take it down.
 	Revive Verb = "revive"
+	// Reboot has the target Machine. The executor itself sees to it, after all other owed actions.
+	Reboot Verb = "reboot"
 )
+
+// Machine is the target of a Reboot. It is no task, and has no kind.
+const Machine ID = "machine"
 
 // Notice asks for an action, such as a restart, to be owed because of a change.
 type Notice struct {

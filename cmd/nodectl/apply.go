@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -45,6 +46,7 @@ finishes it. From now on the timer reads the same sources.
 	cmd.Flags().BoolVar(&options.NoRollback, "no-rollback", false, "leave a failure in place, and pause the timer")
 	cmd.Flags().BoolVar(&options.OutOfTurn, "out-of-turn", false, "with a k8s:// spec: take no Lease, and go on even if the spec failed elsewhere")
 	a.addMessageFlag(cmd)
+	a.addRebootFlag(cmd)
 	a.addRunFlags(cmd, &options.AllowRelease)
 	return cmd
 }
@@ -53,4 +55,13 @@ finishes it. From now on the timer reads the same sources.
 func (a *app) addRunFlags(cmd *cobra.Command, allowRelease *bool) {
 	cmd.Flags().BoolVar(allowRelease, "allow-release", false, "go on without asking, even if more than half of the tasks would be released")
 	cmd.Flags().BoolVar(&a.options.Rehash, "rehash", false, "read every file again instead of trusting its fingerprint")
+}
+
+// addRebootFlag leaves the option nil unless the flag is given, so that --reboot=false can overrule the spec.
+func (a *app) addRebootFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolFunc("reboot", "let the run reboot the node if a change needs that (default: as settings.reboot says)", func(value string) error {
+		allowed, err := strconv.ParseBool(value)
+		a.options.Reboot = &allowed
+		return err
+	})
 }

@@ -16,13 +16,14 @@ import (
 
 // The exit codes. 2 is left to Go's own crash.
 const (
-	exitOK      = 0
-	exitRefused = 1
-	exitWork    = 3
-	exitUndone  = 4
-	exitFailed  = 5
-	exitHeld    = 6
-	exitPartial = 7
+	exitOK        = 0
+	exitRefused   = 1
+	exitWork      = 3
+	exitUndone    = 4
+	exitFailed    = 5
+	exitHeld      = 6
+	exitPartial   = 7
+	exitRebooting = 8
 )
 
 const exitCodes = `Exit codes:
@@ -32,7 +33,8 @@ const exitCodes = `Exit codes:
   4  the run failed and was undone; the output names anything that was not taken back
   5  the run failed and the node matches neither spec, or a repair failed
   6  reconcile only: the spec is held
-  7  the node's part is done, and cluster work failed`
+  7  the node's part is done, and cluster work failed
+  8  the node reboots, and the run goes on after the boot`
 
 func exitCodeOf(o *outcome.Outcome) int {
 	switch o.Result {
@@ -47,6 +49,8 @@ func exitCodeOf(o *outcome.Outcome) int {
 		return exitHeld
 	case outcome.Partial:
 		return exitPartial
+	case outcome.Rebooting:
+		return exitRebooting
 	default:
 		return exitOK
 	}

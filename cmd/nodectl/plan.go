@@ -33,6 +33,7 @@ the state folder untouched, and does not wait for a run that is going on.`,
 	}
 	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit 3 if there is work")
 	cmd.Flags().BoolVar(&summary, "summary", false, "print one line for each change")
+	a.addRebootFlag(cmd)
 	a.addRunFlags(cmd, &allowRelease)
 	return cmd
 }

@@ -58,3 +58,14 @@ func (kind) Foresee(p tasks.Payment) tasks.Forecast {
 func (kind) Pay(ctx context.Context, p tasks.Payment, _ tasks.Action) error {
 	return p.Want.(*Desired).Probe.Wait(ctx, nil)
 }
+
+func (kind) Pulse(_ context.Context, _ tasks.ID, want tasks.Desired) (tasks.Pulse, error) {
+	return tasks.Pulse{Expected: want != nil}, nil
+}
+
+func (kind) Examine(ctx context.Context, _ tasks.ID, want tasks.Desired) error {
+	if want == nil {
+		return nil
+	}
+	return want.(*Desired).Probe.Wait(ctx, nil)
+}

@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"path"
 	"time"
+
+	"nodectl/internal/node/systemd"
+	"nodectl/tasks"
 )
 
 const (
@@ -73,4 +76,38 @@ func (k *kind) aliveCheck(ctx context.Context, unit string, oneshot bool) (func(
 		}
 		return err
 	}, err
+}
+
+// Pulse takes a unit for down if it has failed, or if it is declared running and is not up.
+func (k *kind) Pulse(ctx context.Context, id tasks.ID, desired tasks.Desired) (tasks.Pulse, error) {
+	want, unit := declared(desired), id.Name()
+	if want.Health.None || want.Mode != "" && want.Mode != Running || systemd.IsTemplate(unit) {
+		return tasks.Pulse{}, nil
+	}
+	pulse := tasks.Pulse{Expected: want.Mode == Running || want.Health.Probe != nil}
+	status, err := k.systemd.Status(ctx, unit)
+	if err != nil {
+		return pulse, err
+	}
+	if ends, err := k.systemd.EndsByDesign(ctx, unit); ends || err != nil {
+		return tasks.Pulse{}, err
+	}
+	if !status.Up() && (want.Mode == Running || status.Active != "inactive") {
+		return pulse, fmt.Errorf("%s is down: %s", unit, k.systemd.WhyDown(ctx, unit))
+	}
+	life, err := k.systemd.Life(ctx, unit)
+	pulse.Life, pulse.Crashes = life.Began, int(life.Restarts)
+	return pulse, err
+}
+
+// Examine passes over a unit that the spec lets be stopped, and that is.
+func (k *kind) Examine(ctx context.Context, id tasks.ID, desired tasks.Desired) error {
+	want, unit := declared(desired), id.Name()
+	if pulse, err := k.Pulse(ctx, id, desired); err != nil || pulse.Life == 0 {
+		return err
+	}
+	if status, err := k.systemd.Status(ctx, unit); err != nil || status.Active == "inactive" && want.Mode != Running {
+		return err
+	}
+	return want.withhold(k.watch(ctx, unit, want.Health))
 }

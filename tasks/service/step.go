@@ -145,6 +145,8 @@ func (s *step) finish() tasks.Change {
 	if s.change.Action == "" {
 		return tasks.Change{Skipped: s.change.Skipped, Warnings: s.change.Warnings}
 	}
+	// `reboot` is about a unit's definition, and not about starting or stopping it.
+	s.change.Quiet = s.now.sameMasks(s.to) && slices.Equal(s.now.Links, s.to.Links)
 	s.change.To, s.change.Reason = s.to, strings.Join(s.reasons, ", ")
 	return s.change
 }

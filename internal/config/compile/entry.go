@@ -36,7 +36,7 @@ func (e *entry) link(declared spec.Entry, keepByDefault bool) {
 	e.Keep = declared.OnRemove == "keep" || declared.OnRemove == "" && keepByDefault
 }
 
-// trigger copies `restarts`, `reloads` and `before` to the task.
+// trigger copies `restarts`, `reloads`, `before` and `reboot` to the task.
 func (e *entry) trigger(declared spec.Triggers) {
 	for _, unit := range declared.Restarts {
 		e.Notify = append(e.Notify, tasks.Notice{Target: unitID(unit), Verb: tasks.Restart})
@@ -46,6 +46,9 @@ func (e *entry) trigger(declared spec.Triggers) {
 	}
 	for _, unit := range declared.Before {
 		e.Precedes = append(e.Precedes, unitID(unit))
+	}
+	if declared.Reboot {
+		e.Notify = append(e.Notify, tasks.Notice{Target: tasks.Machine, Verb: tasks.Reboot})
 	}
 }
 

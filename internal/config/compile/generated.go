@@ -27,7 +27,7 @@ func (c *compiler) linkGeneratedUnits(unitFiles unitFiles) {
 			serviceOf(unit).Generated = true
 			for _, source := range sources {
 				unit.awaitSource(source)
-				if !source.notifies(unit.ID) {
+				if !source.notifies(unit.ID) && !source.notifies(tasks.Machine) {
 					source.Notify = append(source.Notify, tasks.Notice{Target: unit.ID, Verb: tasks.Restart})
 				}
 			}

@@ -130,14 +130,17 @@ func (c *compiler) addService(s spec.Service, files []unitFile) {
 	}
 	e := c.add(s.At, unitID(s.Name), want)
 	e.link(s.Entry, false)
+	e.trigger(spec.Triggers{Reboot: s.Reboot})
 	want.Keep = e.Keep
 	want.Awaits = slices.DeleteFunc(slices.Clone(e.After), func(id tasks.ID) bool { return id.Kind() == "file" || id.Kind() == "cert" })
 	var settings systemd.Settings
 	for _, file := range files {
 		e.After, settings = append(e.After, file.ID), append(settings, file.settings...)
 		file.notify(service.Manager, tasks.Refresh)
-		// A plain file that names the unit itself has said what it wants.
-		if !file.notifies(e.ID) {
+		// A plain file that names the unit itself, or the machine, has said what it wants.
+		if s.Reboot {
+			file.notify(tasks.Machine, tasks.Reboot)
+		} else if !file.notifies(e.ID) && !file.notifies(tasks.Machine) {
 			file.notify(e.ID, tasks.Restart)
 		}
 		if file.known {

@@ -45,6 +45,7 @@ type Triggers struct {
 	Restarts []string `yaml:"restarts" spec:"unit" alias:"notify" doc:"Units to restart after a change."`
 	Reloads  []string `yaml:"reloads" spec:"unit" doc:"Units to reload after a change. A restart replaces a reload."`
 	Before   []string `yaml:"before" spec:"unit" doc:"Units that start only after this entry is in place."`
+	Reboot   bool     `yaml:"reboot" spec:"expand" doc:"A change takes effect only after a reboot."`
 }
 
 func (t *Triggers) triggers() Triggers { return *t }

@@ -44,7 +44,7 @@ var refusals = []struct{ input, place, message string }{
 	{"files: [{pth: /a}]", "1:10", `did you mean "path"?`},
 	{"files: [{path: /a, on_change: [x]}]", "1:20", `did you mean "onChange"?`},
 	{"files: [{path: /a, notify: x}]", "1:20", `did you mean "restarts"?`},
-	{"settings: {colour: red}", "1:12", "expected keepSpecs, metricsFile or allowRelease"},
+	{"settings: {colour: red}", "1:12", "expected keepSpecs, metricsFile, allowRelease or reboot"},
 	{"x-notes: plain", "1:1", "unknown key"},
 	{"files: [{mode: 644}]", "1:9", "path is missing"},
 	{"files: [/a]", "1:9", "expected `key: value` lines, found a single value"},

@@ -31,6 +31,7 @@ type Service struct {
 	Timeout  Duration `yaml:"timeout" spec:"positive" doc:"The deadline for a start, stop, restart or reload."`
 	Secret   bool     `yaml:"secret" doc:"Never show the unit's text or its drop-ins."`
 	Health   *Health  `yaml:"health" alias:"healthCheck,healthcheck,probe" doc:"When the unit counts as up. none only starts it."`
+	Reboot   bool     `yaml:"reboot" spec:"expand" doc:"A change to the unit's files or links takes effect with a reboot, and not with a restart."`
 
 	Entry `yaml:",inline"`
 }

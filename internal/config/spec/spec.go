@@ -128,6 +128,7 @@ type Settings struct {
 	KeepSpecs    int    `yaml:"keepSpecs" spec:"positive" doc:"How many specs stay available for rollback. Default 20."`
 	MetricsFile  string `yaml:"metricsFile" spec:"path" doc:"Where to write Prometheus metrics after each run."`
 	AllowRelease bool   `yaml:"allowRelease" doc:"Let a run release more than half of the tasks."`
+	Reboot       bool   `yaml:"reboot" spec:"expand" doc:"Let a change of spec reboot the node if it needs that."`
 }
 
 const defaultRole = "worker"

@@ -31,6 +31,9 @@ type Question struct {
 	SourcesNamed bool
 	// AllowRelease is true if a flag or the spec lets a run release most of the tasks.
 	AllowRelease bool
+	// RebootFlag, if it is set, overrules SpecMayReboot.
+	RebootFlag    *bool
+	SpecMayReboot bool
 	// InFleet is true if the spec comes from a fleet whose nodes take turns.
 	InFleet bool
 }
@@ -54,6 +57,7 @@ type Decision struct {
 	// LimitsRelease refuses the run if it would release more than half of the tasks.
 	LimitsRelease bool
 	LiftsHolds    bool
+	MayReboot     bool
 	// NeedsTurn means that the fleet must agree too.
 	NeedsTurn bool
 }
@@ -65,6 +69,11 @@ func Decide(q Question) Decision {
 		d.Mode = state.Change
 	}
 	d.NeedsTurn = q.InFleet && q.changesSpec()
+	// Drift that comes back with each boot would otherwise keep the node rebooting, and all nodes of a fleet at once.
+	d.MayReboot = q.SpecMayReboot && q.changesSpec()
+	if q.RebootFlag != nil {
+		d.MayReboot = *q.RebootFlag
+	}
 	// An operator who applies the same sources again has edited them on purpose.
 	deliberate := q.Command == Apply && slices.Equal(q.Spec.Sources, q.Head.InForce.Sources)
 	d.LimitsRelease = !q.AllowRelease && !deliberate
@@ -74,7 +83,7 @@ func Decide(q Question) Decision {
 // Request returns the executor's request for a spec that was just read from its sources.
 func (d Decision) Request(spec state.Spec, goal tasks.Set) executor.Request {
 	return executor.Request{
-		Began: state.Began{Mode: d.Mode, Spec: spec, FromSources: true, Cluster: true, LiftsHolds: d.LiftsHolds},
+		Began: state.Began{Mode: d.Mode, Spec: spec, FromSources: true, Cluster: true, LiftsHolds: d.LiftsHolds, MayReboot: d.MayReboot},
 		Goal:  goal, GuardRelease: d.LimitsRelease,
 	}
 }

@@ -40,6 +40,9 @@ type Options struct {
 	Identity string
 	Trust    []string
 
+	// Reboot is nil unless a flag says whether the run may reboot the node.
+	Reboot *bool
+
 	LockTimeout time.Duration
 	Rehash      bool
 	NoNetwork   bool

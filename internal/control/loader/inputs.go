@@ -52,6 +52,7 @@ type Settings struct {
 	KeepSpecs      int    `json:"keepSpecs,omitempty"`
 	MetricsFile    string `json:"metricsFile,omitempty"`
 	AllowRelease   bool   `json:"allowRelease,omitempty"`
+	Reboot         bool   `json:"reboot,omitempty"`
 	MaxUnavailable string `json:"maxUnavailable,omitempty"`
 }
 

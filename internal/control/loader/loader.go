@@ -93,6 +93,7 @@ func (l *Loader) Admit(command admission.Command, loaded *Loaded, head *state.He
 		Command: command, Head: head, Now: l.env.Now(), Spec: loaded.Spec,
 		SourcesNamed: len(l.env.Sources) > 0,
 		AllowRelease: allowRelease || loaded.Inputs.Settings.AllowRelease,
+		RebootFlag:   l.env.Reboot, SpecMayReboot: loaded.Inputs.Settings.Reboot,
 		// Under --root no health is checked, so a turn would prove nothing.
 		InFleet: l.Fleet != nil && !l.env.Offline(),
 	})
@@ -137,7 +138,7 @@ func (l *Loader) compile(ctx context.Context, cacheKey string, in *Inputs, docum
 }
 
 func (l *Loader) settingsOf(s *spec.Merged) Settings {
-	settings := Settings{KeepSpecs: s.Settings.KeepSpecs, MetricsFile: s.Settings.MetricsFile, AllowRelease: s.Settings.AllowRelease}
+	settings := Settings{KeepSpecs: s.Settings.KeepSpecs, MetricsFile: s.Settings.MetricsFile, AllowRelease: s.Settings.AllowRelease, Reboot: s.Settings.Reboot}
 	if s.Rollout != nil {
 		settings.MaxUnavailable = s.Rollout.MaxUnavailable
 		if l.Fleet == nil && !l.env.NoNetwork {

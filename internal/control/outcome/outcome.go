@@ -22,6 +22,7 @@ const (
 	Held        = Result("held")
 	Paused      = Result("paused")
 	Waiting     = Result("waiting")
+	Rebooting   = Result("rebooting")
 )
 
 // Succeeded is true if the node matches the spec that was asked for.

@@ -4,14 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"time"
-
-	"golang.org/x/sys/unix"
-
-	"nodectl/internal/storage/durable"
 )
 
 const (
@@ -39,6 +34,7 @@ SyslogIdentifier=nodectl
 TimeoutStartSec=60s
 Restart=on-failure
 RestartSec=10s
+SuccessExitStatus=8
 KillMode=mixed
 
 [Install]
@@ -72,7 +68,7 @@ func (r Reverter) arm(ctx context.Context, deadline time.Time) error {
 	if err := r.units.refuseMasked(trialUnit); err != nil {
 		return err
 	}
-	if err := errors.Join(r.copyProgram(), os.WriteFile(bootMarker, nil, 0o600)); err != nil {
+	if err := errors.Join(copyProgram(r.program()), r.ExcuseBoot()); err != nil {
 		return err
 	}
 	return r.startCopyOrInstalled(ctx, deadline)
@@ -115,37 +111,6 @@ func (r Reverter) start(ctx context.Context, program string, deadline time.Time)
 	return nil
 }
 
-// copyProgram gives the unit its own copy of nodectl: the trial may replace the installed one, and a boot may clear its folder.
-func (r Reverter) copyProgram() error {
-	self, err := os.Open("/proc/self/exe")
-	if err != nil {
-		return err
-	}
-	defer self.Close()
-	if err := durable.MkdirAll(r.dir()); err != nil {
-		return err
-	}
-	err = durable.Replace(r.program(), func(temp *os.File) error {
-		labelAsProgram(temp)
-		_, err := io.Copy(temp, self)
-		return errors.Join(err, temp.Chmod(0o700))
-	})
-	if err != nil {
-		return err
-	}
-	return durable.SyncDir(r.dir())
-}
-
-// labelAsProgram gives a file the SELinux label of /usr/bin, since systemd may not run files with the
-// label of /var/lib. It ignores errors: most nodes have no labels, and starting the unit is the real test.
-func labelAsProgram(file *os.File) {
-	const attribute = "security.selinux"
-	label := make([]byte, 256)
-	if size, err := unix.Getxattr("/usr/bin", attribute, label); err == nil {
-		_ = unix.Fsetxattr(int(file.Fd()), attribute, label[:size], 0)
-	}
-}
-
 // Armed is false for the trial of another state folder.
 func (r Reverter) Armed() bool {
 	_, err := os.Stat(r.dir())
@@ -157,7 +122,7 @@ func (r Reverter) Upgrade() error {
 	if isReverter() {
 		return nil
 	}
-	if err := r.copyProgram(); err != nil {
+	if err := copyProgram(r.program()); err != nil {
 		return fmt.Errorf("cannot copy nodectl to %s: %w", r.dir(), err)
 	}
 	return nil
@@ -195,5 +160,8 @@ func (Reverter) Rebooted() bool {
 	_, err := os.Stat(bootMarker)
 	return err != nil
 }
+
+// ExcuseBoot counts the present boot as the one that the unit was armed in.
+func (Reverter) ExcuseBoot() error { return os.WriteFile(bootMarker, nil, 0o600) }
 
 func isReverter() bool { return os.Getenv(CallerVariable) == trialCaller }

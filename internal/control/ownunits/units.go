@@ -1,4 +1,4 @@
-// Package ownunits puts nodectl's own units in place: the timer, and the one that reverts a trial.
+// Package ownunits puts nodectl's own units in place: the timer, the one that reverts a trial, and the one that follows a reboot.
 package ownunits
 
 import (

@@ -25,7 +25,7 @@ func writeMetrics(ctx context.Context, e *env.Env, news News) error {
 		return err
 	}
 	text := metrics.Text(metrics.Node{
-		Head: head, Check: news.LastCheck.Report(), Paused: admission.ActivePause(head, e.Now()) != nil,
+		Head: head, Owed: e.Executor.Owed(head), Check: news.LastCheck.Report(), Paused: admission.ActivePause(head, e.Now()) != nil,
 		Certificates: query.Expiries(e, news.Fold), Version: e.Actor.Version,
 	})
 	path, err := metrics.Locate(e.Parts.Host.Root, file)

@@ -36,7 +36,7 @@ func All(ctx context.Context, e *env.Env, news News) {
 	news.Outcome.WarnOf(writeMetrics(ctx, e, news))
 	if !e.Offline() {
 		logHead(e.Actor, news.Outcome, &news.Fold.Head)
-		news.Outcome.WarnOf(reportToFleet(ctx, e, news))
+		news.Outcome.WarnOf(flagReboot(e, &news.Fold.Head), reportToFleet(ctx, e, news))
 	}
 }
 

@@ -26,7 +26,7 @@ func Status(ctx context.Context, e *env.Env) (*report.Status, error) {
 	}
 	status := &report.Status{
 		Spec: report.SpecOf(fold.InForce.Spec), LastCheck: outcome.ReadLastCheck(e.StateDir).Report(), Head: fold.Hash,
-		Drift: []report.Change{}, Owed: owedActions(fold.Debts), Failing: fold.Failing, Held: append([]state.Hold{}, fold.Held...),
+		Drift: []report.Change{}, Owed: owedActions(e.Executor.Owed(&fold.Head)), Failing: fold.Failing, Held: append([]state.Hold{}, fold.Held...),
 		Pause: admission.ActivePause(&fold.Head, e.Now()), Certificates: Expiries(e, fold),
 		Warnings: join.Warnings(e),
 	}
@@ -44,6 +44,9 @@ func Status(ctx context.Context, e *env.Env) (*report.Status, error) {
 	}
 	if fold.Open != nil {
 		status.Open, status.DriftUnknown = report.OfSummary(&fold.Open.Summary, e.Reader.Holder() != ""), true
+		if fold.Open.Rebooting != nil {
+			status.Open.Result = report.Rebooting
+		}
 	} else if err := addDrift(ctx, e, fold, status); err != nil {
 		status.Warnings, status.DriftUnknown = append(status.Warnings, "cannot look for drift: "+err.Error()), true
 	}

@@ -2,6 +2,7 @@
 package rollback
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,6 +38,9 @@ func Request(ctx context.Context, e *env.Env, fold *state.Fold, options Options)
 	if err != nil {
 		return request, err
 	}
+	// Inputs that are lost give no leave.
+	inForce, _ := loader.StoredInputs(ctx, e.Reader, fold.InForce.Spec)
+	request.MayReboot = *cmp.Or(e.Reboot, &inForce.Settings.Reboot)
 	if !options.Cluster {
 		warnOfAddons(ctx, e, fold, request.Spec)
 		return request, nil

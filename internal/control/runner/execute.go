@@ -42,7 +42,7 @@ func (s *session) execute(ctx context.Context, request executor.Request) *outcom
 func (s *session) apply(ctx context.Context, request executor.Request) (*executor.Report, error) {
 	s.executed, s.checked = true, true
 	request.Actor = cmp.Or(request.Actor, s.env.Actor)
-	return s.executor().Apply(ctx, s.journal, request)
+	return s.executor().Apply(ctx, s.journal, s.withRebootGuard(request))
 }
 
 // repairInForce repairs drift and renews certificates from the store alone. It does no cluster work.
@@ -89,6 +89,10 @@ func (s *session) outcomeOf(ctx context.Context, result *executor.Report, err er
 	if err != nil {
 		o.Result = outcome.Interrupted
 		o.Fail(report.Error{Message: err.Error()})
+		return o
+	}
+	if result.Rebooting {
+		o.Result, o.Note = outcome.Rebooting, "The node reboots now. `nodectl status` tells how the run ended."
 		return o
 	}
 	for i := range s.fold.Failing {

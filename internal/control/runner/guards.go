@@ -18,7 +18,7 @@ func (s *session) executor() *executor.Executor {
 	x.Keepers = []executor.GuardKeeper{s.trials()}
 	if !s.env.Offline() {
 		// A copy of a node's state folder must not give back that node's turn.
-		x.Keepers = append(x.Keepers, s.turns)
+		x.Keepers = append(x.Keepers, s.turns, s.rebootGuard())
 	}
 	return &x
 }

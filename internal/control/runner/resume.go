@@ -32,6 +32,7 @@ func (s *session) finishOpenRun(ctx context.Context, undo error) *outcome.Outcom
 		// If the cluster cannot be found out, the cluster work fails and reports that.
 		_ = loader.UseClusterOf(ctx, s.env, s.fold.Open.Spec)
 	}
+	s.awaitStartup(ctx)
 	s.executed, s.checked = true, true
 	result, err := s.executor().Resume(ctx, s.journal, s.env.Actor, undo)
 	o := s.outcomeOf(ctx, result, err)

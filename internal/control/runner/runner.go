@@ -86,6 +86,9 @@ func (r *Runner) run(ctx context.Context, command func(*session) *outcome.Outcom
 	if o == nil {
 		return r.env.Refused(err)
 	}
+	if o.Result == outcome.Rebooting {
+		r.reboot(ctx, o)
+	}
 	return o
 }
 
@@ -103,8 +106,10 @@ func (s *session) tidyUp(ctx context.Context, o *outcome.Outcome) {
 		check = outcome.ReadLastCheck(e.StateDir)
 	}
 	o.WarnOf(err, s.saveCaches(o))
-	_, err = s.collect(ctx, 0, false)
-	o.WarnOf(err)
+	if o.Result != outcome.Rebooting {
+		_, err = s.collect(ctx, 0, false)
+		o.WarnOf(err)
+	}
 	s.publish(ctx, o, check)
 }
 

@@ -14,11 +14,13 @@ import (
 // AwaitTrial is what the reverter runs. It sleeps until the deadline, or not at all after a boot,
 // and then reverts the trial unless it has been confirmed. It calls ready once it has shown that it can read the journal.
 func (r *Runner) AwaitTrial(ctx context.Context, deadline time.Time, ready func()) *outcome.Outcome {
-	if _, err := r.env.Reader.Head(); err != nil {
+	fold, err := foldForLoading(r.env.Reader)
+	if err != nil {
 		return r.env.Refused(err)
 	}
 	ready()
-	if !r.reverter.Rebooted() {
+	// The fold was read first: a command that finishes the run meanwhile excuses the boot before it does.
+	if trial.AwaitsBoot(fold) || !r.reverter.Rebooted() {
 		select {
 		case <-ctx.Done():
 			return r.env.NothingToDo()
@@ -35,6 +37,11 @@ func (r *Runner) AwaitTrial(ctx context.Context, deadline time.Time, ready func(
 
 // revertDueTrial stands in for the reverter, which someone may have stopped. It returns nil if no trial is due.
 func (s *session) revertDueTrial(ctx context.Context) *outcome.Outcome {
+	if trial.AwaitsBoot(s.fold) {
+		if err := s.reverter.ExcuseBoot(); err != nil {
+			s.warnings = append(s.warnings, "the trial cannot outlast the reboot: "+err.Error())
+		}
+	}
 	current := s.fold.Trial
 	if current == nil || s.env.Now().Before(current.Deadline) && !s.reverter.Rebooted() {
 		return nil

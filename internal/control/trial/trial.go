@@ -29,6 +29,13 @@ type Reverter interface {
 	Disarm(ctx context.Context) error
 	// Rebooted reports whether the node has booted since Arm.
 	Rebooted() bool
+	// ExcuseBoot makes Rebooted false until the next boot.
+	ExcuseBoot() error
+}
+
+// AwaitsBoot reports whether the run on trial has asked for a reboot. That boot does not end the trial.
+func AwaitsBoot(fold *state.Fold) bool {
+	return fold.Trial != nil && fold.Open != nil && fold.Open.Number == fold.Trial.Run && fold.Open.Rebooting != nil
 }
 
 // Guard puts a run on trial.
@@ -98,6 +105,10 @@ func RevertRequest(reader *state.Reader, trial state.Trial, actor state.Actor) (
 	request, err := rollback.ToEvent(reader, target)
 	// One broken task must not undo the revert, and so bring the trial back.
 	request.Persevere = true
+	// Whoever let the trial reboot the node has let its revert do so too.
+	if run, err := reader.Run(trial.Run); err == nil {
+		request.MayReboot = run.MayReboot
+	}
 	request.Actor = actor
 	request.Command, request.Message = "rollback", fmt.Sprintf("the trial of run %d was not confirmed", trial.Run)
 	return request, err

@@ -3,6 +3,7 @@ package metrics
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 // Node is what the metrics are taken from.
 type Node struct {
 	Head         *state.Head
+	Owed         []state.Debt
 	Check        *report.Check
 	Paused       bool
 	Certificates []report.Expiry
@@ -29,14 +31,19 @@ func Text(n Node) []byte {
 	f.gauge("last_success_timestamp_seconds", "When the node last matched today's spec; 0 for never.").sample(seconds(n.Check.LastSuccess))
 	f.gauge("last_run_result", "1 for the result of the last run.")
 	for _, result := range []report.Result{
-		report.Unchanged, report.Applied, report.RolledBack, report.Failed, report.Partial, report.Held, report.Paused, report.Waiting,
+		report.Unchanged, report.Applied, report.RolledBack, report.Failed, report.Partial, report.Held, report.Paused, report.Waiting, report.Rebooting,
 	} {
 		f.sample(flag(result == n.Check.Result), "result", string(result))
 	}
 	f.gauge("last_run_number", "The number of the last run that changed something or failed.").sample(int64(n.Head.LastRun))
 	f.gauge("drifted_tasks", "Tasks that the last run found changed by someone else.").sample(int64(n.Check.Drift))
 	f.gauge("failing_tasks", "Tasks whose repair keeps failing.").sample(int64(len(n.Head.Failing)))
-	f.gauge("owed_restarts", "Units and commands that are still owed a restart, reload or run.").sample(owed(n.Head.Debts))
+	f.gauge("owed_restarts", "Units and commands that are still owed a restart, reload or run.").sample(owed(n.Owed))
+	causes := slices.DeleteFunc(slices.Clone(n.Owed), func(debt state.Debt) bool { return debt.Verb != string(tasks.Reboot) })
+	f.gauge("reboot_owed", "1 while a change waits for a reboot to take effect.").sample(flag(len(causes) > 0))
+	for _, bill := range planner.Bills(causes) {
+		f.gauge("reboot_owed_info", "The changes that wait for a reboot.").sample(1, "reason", bill.Reason())
+	}
 	f.gauge("held", "1 while a spec is held.").sample(flag(len(n.Head.Held) > 0))
 	f.gauge("paused", "1 while the timer is paused.").sample(flag(n.Paused))
 	f.gauge("on_trial", "1 while a run waits to be confirmed.").sample(flag(n.Head.Trial != nil))
@@ -77,7 +84,7 @@ func (f *file) sample(value int64, labels ...string) {
 
 func owed(debts []state.Debt) (targets int64) {
 	for _, bill := range planner.Bills(debts) {
-		targets += flag(!bill.Has(tasks.Refresh))
+		targets += flag(!bill.Has(tasks.Refresh) && !bill.Has(tasks.Reboot))
 	}
 	return targets
 }

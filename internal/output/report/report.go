@@ -24,6 +24,7 @@ const (
 	Paused      Result = "paused"
 	Waiting     Result = "waiting"
 	Partial     Result = "partial"
+	Rebooting   Result = "rebooting"
 )
 
 // Report is a run, or a plan for one.

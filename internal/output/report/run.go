@@ -34,6 +34,9 @@ func OfSummary(run *state.Summary, running bool) *Report {
 func (b Builder) OfRun(ctx context.Context, run *state.Run, running bool, only []string) *Report {
 	r := OfSummary(&run.Summary, running)
 	r.Resumes = len(run.Resumes)
+	if run.Rebooting != nil {
+		r.Result = Rebooting
+	}
 	chosen := map[string]bool{}
 	for _, task := range only {
 		chosen[task] = true

@@ -101,6 +101,8 @@ func (p *Printer) conditions(s *Status) {
 	switch r := s.Open; {
 	case r != nil && r.Result == Running:
 		p.fact(cyan, "Running", fmt.Sprintf("run %d, %s by %s since %s", *r.Run, r.Command, r.User, Stamp(r.Started)))
+	case r != nil && r.Result == Rebooting:
+		p.fact(cyan, "Rebooting", fmt.Sprintf("run %d goes on after the boot", *r.Run))
 	case r != nil:
 		p.fact(red, "Interrupted", fmt.Sprintf("run %d; `nodectl resume` finishes it", *r.Run))
 	case s.Spec != nil && len(s.Drift) == 0:

@@ -75,7 +75,7 @@ func (p *Printer) changes(changes []Change, timed bool) {
 			c, head = green, "+ "+change.ID
 		case tasks.Delete:
 			c, head = red, "- "+change.ID
-		case tasks.Restarted, tasks.Reloaded, tasks.Ran:
+		case tasks.Restarted, tasks.Reloaded, tasks.Ran, tasks.Rebooted:
 			c, head = cyan, "> "+change.Action+" "+change.ID
 		case tasks.Update:
 		}
@@ -151,6 +151,10 @@ func (r *Report) summary() string {
 		return fmt.Sprintf("Run %d failed and was undone: the node is as it was.", *r.Run)
 	case r.Result == Interrupted:
 		return fmt.Sprintf("Run %d was interrupted.", *r.Run)
+	case r.Result == Rebooting && r.Error != nil:
+		return fmt.Sprintf("Run %d has a failure, and goes on after a reboot.", *r.Run)
+	case r.Result == Rebooting:
+		return fmt.Sprintf("Run %d goes on after a reboot.", *r.Run)
 	case r.Result == Partial:
 		return fmt.Sprintf("Run %d: the node's part is done, and cluster work failed.", *r.Run)
 	case r.Result == Failed && (!r.Harmless || !r.changedAnything()):
@@ -178,6 +182,9 @@ func (r *Report) tally(words [6]string) string {
 		if counts[action] > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", counts[action], words[i]))
 		}
+	}
+	if counts[tasks.Rebooted] > 0 {
+		parts = append(parts, "a reboot")
 	}
 	text := cmp.Or(strings.Join(parts, ", "), "only actions left over from an earlier run")
 	if drift := r.DriftCount(); drift > 0 {
