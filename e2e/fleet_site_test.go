@@ -49,7 +49,7 @@ func newFleetSite(t *testing.T) *fleetSite {
 // first effect to its health check, and stays in between for as long as /meeting/gate exists.
 func fleetSpec(script, maxUnavailable string) string {
 	return fmt.Sprintf(`apiVersion: nodectl/v1
-rollout: {maxUnavailable: %q}
+rollout: {maxUnavailable: %q, soak: 0s}
 files:
   - path: /etc/app.conf
     content: %q

@@ -25,7 +25,7 @@ func TestFleet(t *testing.T) {
 		name string
 		tell func(*testing.T, *fleetSite)
 	}{
-		{"nodes join by apply, one first and then two at a time", fleetJoins},
+		{"nodes join by apply, and then change one first and two at a time", fleetJoins},
 		{"a node reports on change, on its own Node alone", fleetReports},
 		{"a waiting node still repairs", fleetWaits},
 		{"a spec that kills a service touches one node", fleetStopsAtAFailure},
@@ -60,7 +60,6 @@ func fleetJoins(t *testing.T, s *fleetSite) {
 	nodes, atOnce := s.changes()
 	require.Len(t, nodes, 5)
 	assert.Equal(t, []int{1, 1}, atOnce[:2], "the first node is alone")
-	assert.LessOrEqual(t, slices.Max(atOnce), 2)
 
 	// 50% of five is two, and both turns are used.
 	s.publish(healthyScript("2"), "50%")
@@ -210,7 +209,7 @@ func fleetGetsPastTheDead(t *testing.T, s *fleetSite) {
 	}
 	s.publish(healthyScript("5"), "5")
 	die(0)
-	assert.Contains(t, s.fleet("status").Stdout, "waits for n0 to answer again")
+	assert.Contains(t, s.fleet("status").Stdout, "n0 stopped answering while it changed")
 	assert.Contains(t, s.fleet("retry").Stdout, "Freed the turn of n0")
 	die(1)
 

@@ -33,7 +33,7 @@ type joinSite struct {
 func TestJoin(t *testing.T) {
 	t.Parallel()
 	kube := rig.NewKube(t, rig.Audit(), rig.ControllerManager("--controllers=csrsigning", "--cluster-signing-duration=48h"))
-	kube.Kubectl("apply", "-f", rig.Repo(t, "packaging/rbac/fleet.yaml"), "-f", rig.Repo(t, "packaging/rbac/fleet-join.yaml"))
+	kube.Kubectl("apply", "-f", rig.Repo(t, "packaging/rbac/fleet.yaml"), "-f", rig.Repo(t, "packaging/rbac/fleet-policy.yaml"))
 	kube.Apply(`{apiVersion: v1, kind: Node, metadata: {name: n1}}`)
 	kube.Kubectl("-n", "nodectl", "create", "secret", "generic", "spec", "--from-literal=spec.yaml={apiVersion: nodectl/v1, files: [{path: /etc/joined, content: joined}]}")
 	node := rig.NewNode(t, rig.Named("n1"), rig.InNetwork(kube.Network))

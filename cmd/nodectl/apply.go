@@ -47,6 +47,7 @@ finishes it. From now on the timer reads the same sources.
 	cmd.Flags().BoolVar(&options.OutOfTurn, "out-of-turn", false, "with a k8s:// spec: take no Lease, and go on even if the spec failed elsewhere")
 	a.addMessageFlag(cmd)
 	a.addRebootFlag(cmd)
+	a.addDrainFlag(cmd)
 	a.addRunFlags(cmd, &options.AllowRelease)
 	return cmd
 }
@@ -64,4 +65,8 @@ func (a *app) addRebootFlag(cmd *cobra.Command) {
 		a.options.Reboot = &allowed
 		return err
 	})
+}
+
+func (a *app) addDrainFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&a.options.NoDrain, "no-drain", false, "with a k8s:// spec: leave the pods where they are, whatever rollout.drain says")
 }

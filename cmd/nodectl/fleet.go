@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -25,6 +26,7 @@ talk only to the Kubernetes API, so they work from any machine with a kubeconfig
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(a.fleetStatusCommand(), a.fleetRetryCommand())
+	cmd.AddCommand(a.fleetPushCommand(), a.fleetHistoryCommand(), a.fleetRollbackCommand(), a.fleetPauseCommand(), a.fleetUnpauseCommand())
 	cmd.AddCommand(a.fleetJoinCommand(), a.fleetApproveCommand())
 	return cmd
 }
@@ -118,16 +120,13 @@ func (a *app) fleetRetryCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "retry",
 		Short: "Let a failed spec be tried again",
-		Long: `Forget that the spec failed, and take away the turns of nodes that stopped
-answering while they changed. The spec then goes to one node first again. Name the
-fleet with -f if the cluster has several.`,
+		Long: `Forget that the spec failed, stop waiting for the nodes that halt the rollout, and
+take away the turns of those that stopped answering. The spec then goes to one
+node first again. Name the fleet with -f if the cluster has several.`,
 		Example: "  nodectl fleet retry -f k8s://nodectl/workers",
 		Args:    cobra.NoArgs,
 		RunE: a.with(func(cmd *cobra.Command, e *env.Env, _ []string) error {
-			client, name, err := query.NamedFleet(cmd.Context(), e)
-			if name == nil && err == nil {
-				name, err = query.OnlyFleet(cmd.Context(), client)
-			}
+			client, name, err := query.OneFleet(cmd.Context(), e)
 			if err != nil {
 				return err
 			}
@@ -135,8 +134,59 @@ fleet with -f if the cluster has several.`,
 			if err != nil {
 				return err
 			}
-			retry := report.FleetRetry{Fleet: name.String(), Cleared: (*report.FleetFailure)(retried.Cleared), Freed: retried.Freed}
+			retry := report.FleetRetry{
+				Fleet: name.String(), Cleared: (*report.FleetFailure)(retried.Cleared),
+				Freed: retried.Freed, Excused: retried.Excused, Paused: retried.Pause != nil,
+			}
 			return show(a, retry, func(p *report.Printer) { p.FleetRetry(retry) })
+		}),
+	}
+}
+
+func (a *app) fleetPauseCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "pause",
+		Short:   "Keep all nodes from starting a new revision",
+		Long:    "Keep all nodes from starting a new revision. Those that are changing finish, and\nrepairs go on. Anyone who can read the fleet's Leases sees the message.",
+		Example: "  nodectl fleet pause -m 'sale until Monday'",
+		Args:    cobra.NoArgs,
+		RunE: a.with(func(cmd *cobra.Command, e *env.Env, _ []string) error {
+			client, name, err := query.OneFleet(cmd.Context(), e)
+			if err != nil {
+				return err
+			}
+			result, err := fleet.SetPause(cmd.Context(), client, name, &fleet.Pause{User: e.Actor.User, Message: e.Actor.Message, Since: e.Now().UTC()})
+			if err != nil {
+				return err
+			}
+			if len(result.Deaf) > 0 {
+				a.warn([]string{"these nodes have an older nodectl, which knows no pause; run `nodectl pause` on each: " + strings.Join(result.Deaf, ", ")})
+			}
+			return a.say(cmd, fmt.Sprintf("%s is paused until `nodectl fleet unpause`.", name))
+		}),
+	}
+	a.addMessageFlag(cmd)
+	return cmd
+}
+
+func (a *app) fleetUnpauseCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "unpause",
+		Short: "Let a paused fleet go on",
+		Args:  cobra.NoArgs,
+		RunE: a.with(func(cmd *cobra.Command, e *env.Env, _ []string) error {
+			client, name, err := query.OneFleet(cmd.Context(), e)
+			if err != nil {
+				return err
+			}
+			result, err := fleet.SetPause(cmd.Context(), client, name, nil)
+			switch {
+			case err != nil:
+				return err
+			case !result.WasPaused:
+				return a.say(cmd, fmt.Sprintf("%s was not paused.", name))
+			}
+			return a.say(cmd, fmt.Sprintf("%s goes on.", name))
 		}),
 	}
 }

@@ -41,6 +41,7 @@ that the timer does not bring it back.`,
 	cmd.Flags().BoolVar(&options.Cluster, "cluster", false, "roll addons back too")
 	cmd.Flags().BoolVar(&options.AllowRelease, "allow-release", false, "with --cluster, uninstall the addons that the earlier spec does not have")
 	a.addRebootFlag(cmd)
+	a.addDrainFlag(cmd)
 	a.addMessageFlag(cmd)
 	return cmd
 }

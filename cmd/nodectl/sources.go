@@ -18,7 +18,7 @@ import (
 )
 
 func readsSpec(cmd *cobra.Command) bool {
-	return slices.Contains([]string{"validate", "render", "plan", "apply", "reconcile", "rotate"}, cmd.Name()) || cmd.Flags().Changed("specs")
+	return slices.Contains([]string{"validate", "render", "plan", "apply", "reconcile", "rotate", "push"}, cmd.Name()) || cmd.Flags().Changed("specs")
 }
 
 func readVarsFiles(names []string) (files []env.VarsFile, err error) {

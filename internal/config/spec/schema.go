@@ -78,6 +78,8 @@ func typeSchema(t reflect.Type, f *field) *schema {
 		return &schema{Type: []string{"string", "integer"}, Pattern: `^(0o?)?[0-7]{3,4}$|^0+$`}
 	case t == reflect.TypeFor[Duration]():
 		return &schema{Type: []string{"string", "integer"}, Pattern: `^([0-9.]+(d|h|m|s|ms|us|µs|ns))+$|^0$`}
+	case t == reflect.TypeFor[Weekday]() || t == reflect.TypeFor[Clock]():
+		return anyText()
 	case t == reflect.TypeFor[*tree.Node]():
 		return ofType("string", "number", "boolean", "array", "object", "null")
 	case t == reflect.TypeFor[When]():

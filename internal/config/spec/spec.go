@@ -8,7 +8,6 @@ package spec
 import (
 	"errors"
 	"reflect"
-	"strconv"
 	"strings"
 )
 
@@ -137,19 +136,4 @@ const defaultRole = "worker"
 type Node struct {
 	Role string `yaml:"role" spec:"expand" enum:"worker,control-plane" doc:"Default worker."`
 	Warm bool   `yaml:"warm" spec:"expand" doc:"The node is being prepared for a warm pool, so images are pulled ahead."`
-}
-
-// Rollout paces a change across a fleet.
-type Rollout struct {
-	At             Position `yaml:"-"`
-	MaxUnavailable string   `yaml:"maxUnavailable" doc:"How many nodes may change at once: a number, or a percentage such as 10%."`
-}
-
-func (r *Rollout) Check() error {
-	digits, percent := strings.CutSuffix(r.MaxUnavailable, "%")
-	count, err := strconv.Atoi(digits)
-	c := checklist{at: r.At}
-	c.refuse(r.MaxUnavailable != "" && (err != nil || count < 1 || percent && count > 100), "maxUnavailable",
-		"maxUnavailable: expected a number from 1, or a percentage from 1% to 100%")
-	return c.err()
 }

@@ -36,6 +36,8 @@ type Question struct {
 	SpecMayReboot bool
 	// InFleet is true if the spec comes from a fleet whose nodes take turns.
 	InFleet bool
+	// Proven is true if the fleet has proven the spec, and WayBack if the fleet returns to one that it ran before.
+	Proven, WayBack bool
 }
 
 // Obstacle is what keeps a spec from starting. The journal's head has the details.
@@ -68,7 +70,7 @@ func Decide(q Question) Decision {
 	if q.changesSpec() || q.Command == Rotate {
 		d.Mode = state.Change
 	}
-	d.NeedsTurn = q.InFleet && q.changesSpec()
+	d.NeedsTurn = q.takesTurns() && q.changesSpec()
 	// Drift that comes back with each boot would otherwise keep the node rebooting, and all nodes of a fleet at once.
 	d.MayReboot = q.SpecMayReboot && q.changesSpec()
 	if q.RebootFlag != nil {
@@ -76,7 +78,7 @@ func Decide(q Question) Decision {
 	}
 	// An operator who applies the same sources again has edited them on purpose.
 	deliberate := q.Command == Apply && slices.Equal(q.Spec.Sources, q.Head.InForce.Sources)
-	d.LimitsRelease = !q.AllowRelease && !deliberate
+	d.LimitsRelease = !q.AllowRelease && !deliberate && !q.WayBack
 	return d
 }
 
@@ -98,6 +100,9 @@ func (q Question) changesSpec() bool {
 	return q.Head.Stray != nil && q.Command != Rotate
 }
 
+// takesTurns is false of a new machine with a proven spec. It serves nothing yet, and its failure is its own.
+func (q Question) takesTurns() bool { return q.InFleet && (!q.Proven || q.Head.InForce.Identity != "") }
+
 func (q Question) obstacle() Obstacle {
 	paused := ActivePause(q.Head, q.Now) != nil
 	if paused && q.Command == Reconcile {
@@ -110,7 +115,7 @@ func (q Question) obstacle() Obstacle {
 	requested := q.Command == Apply || q.Command == Rotate && q.SourcesNamed
 	hold := q.Head.HoldOn(q.Spec.Identity)
 	// A fleet keeps its own record of a failure, so that `fleet retry` reaches this node's timer too.
-	fleetDecides := q.Command == Reconcile && q.InFleet && hold != nil && hold.Undone
+	fleetDecides := q.Command == Reconcile && q.takesTurns() && hold != nil && hold.Undone
 	obeysHolds := !requested && !fleetDecides
 	// A pause is often there to keep an edit of the usual sources back, and a rotation must not let it in.
 	obeysPause := !requested || q.Command == Rotate && slices.Equal(q.Spec.Sources, q.Head.InForce.Sources)

@@ -41,7 +41,8 @@ type Options struct {
 	Trust    []string
 
 	// Reboot is nil unless a flag says whether the run may reboot the node.
-	Reboot *bool
+	Reboot  *bool
+	NoDrain bool
 
 	LockTimeout time.Duration
 	Rehash      bool

@@ -17,13 +17,47 @@ const (
 	revisionAnnotation = "nodectl/revision"
 	ticketAnnotation   = "nodectl/ticket"
 	verdictAnnotation  = "nodectl/verdict"
+	// suspectAnnotation on the verdict names the Node that is most likely to halt the rollout.
+	suspectAnnotation = "nodectl/suspect"
+	// wasDownAnnotation marks the turn of a node that was not Ready when it took it.
+	wasDownAnnotation = "nodectl/was-not-ready"
+	awayAnnotation    = "nodectl/away"
+	detailAnnotation  = "nodectl/detail"
 
 	renewEvery = 2 * time.Second
 	// answerWithin is how long a holder is given to show that it is alive.
 	answerWithin = 4 * renewEvery
 	// stallAfter is the age at which a Lease that was not renewed counts as stalled.
 	stallAfter = time.Minute
+	// A holder that is away has longer: a boot may be slow, and a soak is renewed only by the timer.
+	rebootWithin, runWithin = 15 * time.Minute, time.Hour
 )
+
+// away says why a holder does not renew its turn. It is empty while the holder changes.
+type away string
+
+const (
+	rebooting away = "rebooting"
+	onSoak    away = "soaking"
+	unwell    away = "unwell"
+)
+
+func awayOf(turn *kube.Lease) away { return away(turn.Annotations[awayAnnotation]) }
+
+// isKept is true of a turn whose change is over.
+func isKept(turn *kube.Lease) bool { return awayOf(turn) == onSoak || awayOf(turn) == unwell }
+
+func keptBy(turn *kube.Lease) Blocker {
+	if awayOf(turn) == onSoak {
+		return soaking(turn)
+	}
+	return haltedBy(turn.Spec.Holder, turn.Annotations[detailAnnotation])
+}
+
+// renewing returns the turns whose holders must keep showing that they are alive.
+func renewing(turns []*kube.Lease) []*kube.Lease {
+	return slices.DeleteFunc(slices.Clone(turns), func(turn *kube.Lease) bool { return awayOf(turn) != "" })
+}
 
 // board is all of a fleet's Leases at one moment.
 type board struct {
@@ -32,6 +66,8 @@ type board struct {
 	// verdictLease is nil until a node has tried a spec.
 	verdictLease *kube.Lease
 	verdict      verdict
+	ledgerLease  *kube.Lease
+	ledger       ledger
 }
 
 func (c *coordinator) verdictName() string      { return c.name.key() + "-verdict" }
@@ -44,32 +80,27 @@ func (c *coordinator) newLease(name string, annotations map[string]string) *kube
 }
 
 func (c *coordinator) board(ctx context.Context) (*board, error) {
-	leases, err := c.client.Leases(ctx, kube.Query{Namespace: c.name.namespace(), Labels: fleetLabel + "=" + c.name.key()})
+	selector := fmt.Sprintf("%s in (%s, %[2]s%s)", fleetLabel, c.name.key(), ledgerSuffix)
+	leases, err := c.api.Leases(ctx, kube.Query{Namespace: c.name.namespace(), Labels: selector})
 	if err != nil {
 		return nil, err
 	}
 	b := &board{}
 	for _, lease := range leases {
-		if lease.Name != c.verdictName() {
+		switch lease.Name {
+		case c.verdictName():
+			b.verdictLease, err = lease, json.Unmarshal([]byte(lease.Annotations[verdictAnnotation]), &b.verdict)
+		case c.ledgerName():
+			b.ledgerLease, err = lease, json.Unmarshal([]byte(lease.Annotations[ledgerAnnotation]), &b.ledger)
+		default:
 			b.turns = append(b.turns, lease)
-			continue
 		}
-		b.verdictLease = lease
-		if err := json.Unmarshal([]byte(lease.Annotations[verdictAnnotation]), &b.verdict); err != nil {
+		if err != nil {
 			return nil, fmt.Errorf("cannot read the Lease %s/%s; delete it to start the rollout afresh: %w", lease.Namespace, lease.Name, err)
 		}
 	}
 	return b, nil
 }
-
-// Rollout is the revision that a node wants to change to, and how many nodes may do so at once.
-type Rollout struct {
-	Revision string `json:"revision"`
-	// MaxUnavailable is a number or a percentage, and empty for 1.
-	MaxUnavailable string `json:"maxUnavailable,omitempty"`
-}
-
-func (r Rollout) isPercentage() bool { return strings.HasSuffix(r.MaxUnavailable, "%") }
 
 // slots is how many nodes may change at once. A percentage rounds down, but never to none.
 func (b *board) slots(r Rollout) int {
@@ -83,51 +114,55 @@ func (b *board) slots(r Rollout) int {
 	return max(count, 1)
 }
 
-// RefusalError says why a node must not start a spec now.
-type RefusalError struct {
-	// SpecFailed means that the spec failed on some node. Otherwise this node only has to wait.
-	SpecFailed bool
-	Why        string
-}
-
-func (r *RefusalError) Error() string { return r.Why }
-
-func waiting(why string) *RefusalError {
-	return &RefusalError{Why: "The new spec waits for its turn: " + why + "."}
-}
-
-func stalledOn(turn *kube.Lease) *RefusalError {
-	return waiting(turn.Spec.Holder + " stopped answering while it changed. The rollout goes on when it is back, or after `nodectl fleet retry`")
-}
-
 // refusal decides whether a node may start beside the holders of other turns.
 func (b *board) refusal(r Rollout, others []*kube.Lease, stalled func(*kube.Lease) bool) *RefusalError {
 	if failure := b.verdict.failureOf(r.Revision); failure != nil {
-		return &RefusalError{SpecFailed: true, Why: fmt.Sprintf(
-			"The spec is held for the whole fleet, because it %s. Change it, or run `nodectl fleet retry`.", failure)}
+		return &RefusalError{SpecFailed: true, Why: fmt.Sprintf("The spec is held for the whole fleet, because %s.", failed(failure))}
+	}
+	if b.ledger.Pause != nil {
+		return paused(b.ledger.Pause).refusal()
 	}
 	var busy []string
 	for _, turn := range others {
-		switch {
-		case !stalled(turn):
+		switch same := turn.Annotations[revisionAnnotation] == r.Revision; {
+		case same && awayOf(turn) == unwell:
+			return keptBy(turn).stuck()
+		case same && stalled(turn):
+			return stalledOn(turn).stuck()
+		case same && awayOf(turn) == onSoak:
+			return keptBy(turn).refusal()
+		case !isKept(turn) && !stalled(turn):
 			busy = append(busy, turn.Spec.Holder)
-		case turn.Annotations[revisionAnnotation] == r.Revision:
-			return stalledOn(turn)
 		}
 	}
 	switch slots := b.slots(r); {
 	case len(busy) < slots:
-		return nil
+		return r.outsideWindows(time.Now())
 	case !b.verdict.proves(r.Revision):
 		return waiting("a new spec goes to one node first, and " + busy[0] + " is changing")
 	default:
-		return waiting(fmt.Sprintf("maxUnavailable lets %d change at once, and no turn is free", slots))
+		return waiting(fmt.Sprintf("maxUnavailable lets %d change at once, and no turn is free: see %s", slots, someOf(busy)))
 	}
+}
+
+// someOf names a few nodes, and counts the rest.
+func someOf(nodes []string) string {
+	const shown = 5
+	if len(nodes) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(nodes[:shown], ", "), len(nodes)-shown)
+	}
+	return strings.Join(nodes, ", ")
 }
 
 // looksStalled compares this node's clock with another's. It may therefore make a node wait or watch, but never start.
 func looksStalled(turn *kube.Lease) bool {
-	return turn.Spec.Renewed == nil || time.Since(turn.Spec.Renewed.Time).Abs() > stallAfter
+	limit := stallAfter
+	if awayOf(turn) == rebooting {
+		limit = rebootWithin
+	} else if isKept(turn) {
+		limit = runWithin
+	}
+	return turn.Spec.Renewed == nil || time.Since(turn.Spec.Renewed.Time).Abs() > limit
 }
 
 func (b *board) turnOf(ticket string) *kube.Lease {

@@ -8,9 +8,12 @@
 //     spec, only one turn is available for it.
 //  2. A node records a spec's failure before it gives its turn back, and a node
 //     that takes a turn checks for a failure again afterwards.
-//  3. No node starts until it has seen every other holder renew. A turn for
-//     today's spec never expires, since that spec may have killed its holder.
-//  4. A wrong clock can make a node wait, and never lets one start.
+//  3. No node starts until it has seen every other holder renew, or say that it reboots.
+//     A turn for today's spec never expires, since that spec may have killed its holder.
+//  4. A node keeps its turn until it is well, and the first one until it has been so for the soak.
+//  5. A wrong clock can make a node wait, and never lets one start beside a holder of today's spec.
+//
+// A machine that has no spec in force needs no turn for a revision that has been proven.
 package fleet
 
 import (
@@ -30,14 +33,18 @@ type Source interface {
 
 // Coordinator hands out a fleet's turns.
 type Coordinator interface {
-	// MayStart returns a *RefusalError if a node could not start now. It makes one request and takes nothing.
-	MayStart(context.Context, Rollout) error
+	// MayStart returns a *RefusalError if a node could not start now. It takes nothing.
+	MayStart(ctx context.Context, node string, r Rollout) error
+	// Proven returns the revisions that a new machine may take without a turn, best first.
+	Proven(ctx context.Context, today string) ([]string, error)
 	// Take takes a turn and renews it until stop is called, or returns a *RefusalError.
 	// Whatever it returns, the caller must later give the ticket back.
 	Take(context.Context, Ticket) (stop func(), err error)
 	// Rejoin renews the turn of a run that was interrupted. It does not wait for the network.
 	Rejoin(context.Context, Ticket) (stop func())
-	// GiveBack records an outcome, and only then frees the ticket's turn. It is safe to repeat.
+	// Rebooting tells the others why a turn will not be renewed for a while.
+	Rebooting(context.Context, Ticket) error
+	// GiveBack records an outcome, and only then frees the ticket's turn. It may return a *KeptError instead. It is safe to repeat.
 	GiveBack(context.Context, Ticket, Outcome) error
 }
 
@@ -87,6 +94,11 @@ func (n Name) String() string {
 		sources[i] = secret.String()
 	}
 	return strings.Join(sources, " ")
+}
+
+// Secret returns the fleet's Secret, if it has only one.
+func (n Name) Secret() (namespace, name string, only bool) {
+	return n[0].namespace, n[0].name, len(n) == 1
 }
 
 // namespace holds the fleet's Leases.

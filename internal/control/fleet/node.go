@@ -30,7 +30,18 @@ type Summary struct {
 	Expiry   string         `json:"nodectl/certificate-expiry"`
 	Head     string         `json:"nodectl/head"`
 	Version  string         `json:"nodectl/version"`
+	// Unwell is a task that has failed since the revision came into force.
+	Unwell string `json:"nodectl/unwell"`
+	// Blocked says what keeps the node from the revision that it has seen, where the Leases do not show that.
+	Blocked string `json:"nodectl/blocked"`
+	// Protocol is empty in the reports of a nodectl that knows no pause and no halt.
+	Protocol string `json:"nodectl/protocol"`
 }
+
+// Protocol is what this nodectl reports.
+const Protocol = "2"
+
+func (s Summary) isOld() bool { return s.Protocol == "" && s.Version != "" }
 
 // Report is a summary as it was last sent.
 type Report struct {
@@ -72,7 +83,7 @@ type condition struct {
 
 var reasons = map[outcome.Result]string{
 	outcome.Unchanged: "Current", outcome.Applied: "Current", outcome.Waiting: "Waiting", outcome.Held: "Held", outcome.Paused: "Paused",
-	outcome.RolledBack: "RolledBack", outcome.Failed: "Failed", outcome.Partial: "ClusterWorkFailed",
+	outcome.RolledBack: "RolledBack", outcome.Failed: "Failed", outcome.Partial: "ClusterWorkFailed", outcome.Rebooting: "Rebooting",
 }
 
 func (r Report) condition() condition {
@@ -111,18 +122,6 @@ func (r Report) Send(ctx context.Context, client *kube.Client, node string) erro
 		return fmt.Errorf("there is no Node named %s yet; if it has another name, apply with --node-name", node)
 	}
 	return err
-}
-
-// eachNode lists the Nodes' metadata alone, a page at a time.
-func eachNode(ctx context.Context, client *kube.Client, selector string, visit func(node string, r Report)) error {
-	return client.EachMetadata(ctx, kube.Nodes, selector, func(meta *metav1.ObjectMeta) {
-		var r Report
-		// A damaged annotation reads as no report, so that it does not hide the other nodes.
-		if data, err := json.Marshal(meta.Annotations); err != nil || json.Unmarshal(data, &r) != nil {
-			r = Report{}
-		}
-		visit(meta.Name, r)
-	})
 }
 
 // ExpiryTime returns when the node's nearest certificate ends, or zero.

@@ -1,10 +1,14 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
 
 	"nodectl/internal/control/outcome"
 	"nodectl/internal/remote/kube"
@@ -34,11 +38,15 @@ type RolloutStatus struct {
 	Failure *Failure
 	// Stalled are the nodes that stopped answering while they changed to the spec.
 	Stalled []string
+	Paused  bool
+	// Blockers are all that hold the rollout up.
+	Blockers []Blocker
 	// Error says why the fleet's Secrets or Leases cannot be read.
 	Error string
 
-	// turns are by holder.
+	// turns are by holder, and halts say why a node halts the rollout.
 	turns map[string]*kube.Lease
+	halts map[string]string
 }
 
 // NodeStatus is a node's last report, and what follows from it.
@@ -74,23 +82,32 @@ func (o *Overview) Count(state NodeState) (count int) {
 
 // Status works out the state of every Node from its last report, and from its fleet's Secrets and Leases.
 func Status(ctx context.Context, client *kube.Client, query Query) (*Overview, error) {
+	selector, err := labels.Parse(query.Selector)
+	if err != nil {
+		return nil, fmt.Errorf("--selector: %w", err)
+	}
 	overview, rollouts := &Overview{}, map[string]*RolloutStatus{}
 	if query.Only != nil {
 		rollouts[query.Only.String()] = nil
 	}
-	err := eachNode(ctx, client, query.Selector, func(node string, report Report) {
-		if report.Fleet != "" && query.Only == nil {
-			rollouts[report.Fleet] = nil
+	// A Node that is not selected may still be what holds the others up.
+	var all, shown []*member
+	err = kubeAPI{Client: client}.members(ctx, "", func(m *member) {
+		if all = append(all, m); !selector.Matches(labels.Set(m.Labels)) {
+			return
 		}
-		if _, wanted := rollouts[report.Fleet]; wanted || report.Fleet == "" {
-			overview.Nodes = append(overview.Nodes, NodeStatus{Name: node, Report: report})
+		if m.Fleet != "" && query.Only == nil {
+			rollouts[m.Fleet] = nil
+		}
+		if _, wanted := rollouts[m.Fleet]; wanted || m.Fleet == "" {
+			shown = append(shown, m)
 		}
 	})
 	if err != nil {
 		return nil, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(rollouts)) {
-		rollout, err := readRollout(ctx, client, name)
+		rollout, err := readRollout(ctx, client, name, all)
 		if err != nil && (query.Only != nil || kube.NoAccess(err)) {
 			return nil, err
 		} else if err != nil {
@@ -100,25 +117,22 @@ func Status(ctx context.Context, client *kube.Client, query Query) (*Overview, e
 		rollouts[name] = rollout
 		overview.Rollouts = append(overview.Rollouts, rollout)
 	}
-	for i := range overview.Nodes {
-		node := &overview.Nodes[i]
-		rollout := rollouts[node.Fleet]
-		if rollout == nil {
-			// A node takes its first turn before it sends its first report.
-			rollout = rolloutWithTurnOf(rollouts, node.Name)
-		}
-		node.State, node.Note = rollout.stateOf(node, query.SilentAfter)
+	for _, m := range shown {
+		// A node takes its first turn before it sends its first report.
+		rollout, node := cmp.Or(rollouts[m.Fleet], rolloutWithTurnOf(rollouts, m.Name)), NodeStatus{Name: m.Name, Report: m.Report}
+		node.State, node.Note = rollout.stateOf(m, query.SilentAfter)
+		overview.Nodes = append(overview.Nodes, node)
 	}
 	return overview, nil
 }
 
-func readRollout(ctx context.Context, client *kube.Client, fleet string) (*RolloutStatus, error) {
+func readRollout(ctx context.Context, client *kube.Client, fleet string, nodes []*member) (*RolloutStatus, error) {
 	name, err := ParseName(fleet)
 	if err != nil {
 		return nil, err
 	}
 	c := newCoordinator(client, name)
-	today, err := c.source.Read(ctx)
+	today, err := c.api.Read(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -126,17 +140,7 @@ func readRollout(ctx context.Context, client *kube.Client, fleet string) (*Rollo
 	if err != nil {
 		return nil, err
 	}
-	rollout := &RolloutStatus{
-		Name: fleet, Revision: today.Revision, Proven: b.verdict.proves(today.Revision), Failure: b.verdict.failureOf(today.Revision),
-		turns: map[string]*kube.Lease{},
-	}
-	for _, turn := range b.turns {
-		rollout.turns[turn.Spec.Holder] = turn
-		if looksStalled(turn) && turn.Annotations[revisionAnnotation] == today.Revision {
-			rollout.Stalled = append(rollout.Stalled, turn.Spec.Holder)
-		}
-	}
-	return rollout, nil
+	return b.statusOf(fleet, today, nodes), nil
 }
 
 func rolloutWithTurnOf(rollouts map[string]*RolloutStatus, node string) *RolloutStatus {
@@ -148,23 +152,25 @@ func rolloutWithTurnOf(rollouts map[string]*RolloutStatus, node string) *Rollout
 	return &RolloutStatus{}
 }
 
-func (r *RolloutStatus) stateOf(node *NodeStatus, silentAfter time.Duration) (NodeState, string) {
+func (r *RolloutStatus) stateOf(node *member, silentAfter time.Duration) (NodeState, string) {
 	turn := r.turns[node.Name]
 	// A report from before the Secret changed says nothing of today's spec.
 	informed := node.Seen == r.Revision || r.Error != ""
 	switch {
+	case r.halts[node.Name] != "":
+		return NodeFailed, "halts the rollout: it " + r.halts[node.Name]
 	case turn != nil && looksStalled(turn):
 		return NodeSilent, "stopped answering while it changed"
 	case turn != nil:
-		return NodeChanging, ""
+		return NodeChanging, string(awayOf(turn))
 	case r.Failure != nil && r.Failure.Node == node.Name && node.Revision != r.Revision:
 		return NodeFailed, "the spec " + r.Failure.String()
 	case node.Sent.IsZero():
 		return NodeSilent, "has never reported"
 	case time.Since(node.Sent) > silentAfter:
 		return NodeSilent, ""
-	case informed && (node.Result == outcome.Failed || node.Result == outcome.Partial):
-		return NodeFailed, "see `nodectl status` there"
+	case informed && (node.Result.IsFailure() || node.Result == outcome.RolledBack && node.Revision == ""):
+		return NodeFailed, cmp.Or(blockerIn(node.Blocked).Reason, "see `nodectl status` there")
 	case node.Result == outcome.Paused:
 		return NodeHeld, "paused"
 	case r.Error != "":
@@ -172,11 +178,28 @@ func (r *RolloutStatus) stateOf(node *NodeStatus, silentAfter time.Duration) (No
 	case informed && node.Hold != "" && node.Hold != HoldOfFleet:
 		return NodeHeld, node.Hold
 	case node.Revision == r.Revision:
-		return NodeCurrent, ""
+		return NodeCurrent, noteOnCurrent(node, informed)
 	case r.Failure != nil:
 		return NodeHeld, HoldOfFleet
+	case informed:
+		return NodeWaiting, blockerIn(node.Blocked).Reason
 	}
 	return NodeWaiting, ""
+}
+
+// noteOnCurrent explains what would otherwise read as a contradiction.
+func noteOnCurrent(node *member, informed bool) string {
+	switch {
+	case node.NotReady:
+		return "its Node is not Ready"
+	case node.Unwell != "":
+		return "its last run found " + node.Unwell + " failing"
+	case node.Result.Succeeded():
+		return ""
+	case !informed:
+		return "it stayed on this revision while the Secret held another"
+	}
+	return "it keeps this revision, and takes up no change to its own variables or labels for now"
 }
 
 // HoldOfFleet is the hold of a node that only obeys the verdict, and so goes on once that is cleared.
@@ -185,7 +208,7 @@ const HoldOfFleet = "the spec failed for the fleet"
 // Names lists the fleets that the Nodes report for.
 func Names(ctx context.Context, client *kube.Client) ([]string, error) {
 	names := map[string]bool{}
-	err := eachNode(ctx, client, "", func(_ string, report Report) { names[report.Fleet] = true })
+	err := kubeAPI{Client: client}.members(ctx, "", func(m *member) { names[m.Fleet] = true })
 	delete(names, "")
 	return slices.Sorted(maps.Keys(names)), err
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"nodectl/internal/remote/kube"
@@ -20,6 +19,8 @@ type Ticket struct {
 	Node string `json:"node"`
 	// ID distinguishes this request from that of another machine with the same name.
 	ID string `json:"id"`
+	// NewMachine means that the node has no spec in force.
+	NewMachine bool `json:"newMachine,omitempty"`
 }
 
 // NewTicket does no I/O.
@@ -28,18 +29,24 @@ func NewTicket(node string, r Rollout) Ticket { return Ticket{Rollout: r, Node: 
 // NewCoordinator returns the coordinator that keeps a fleet's turns in Leases. It does no I/O.
 func NewCoordinator(client *kube.Client, name Name) Coordinator { return newCoordinator(client, name) }
 
+// Foresee is MayStart for a plan, which must write nothing.
+func Foresee(ctx context.Context, client *kube.Client, name Name, node string, r Rollout) error {
+	c := newCoordinator(client, name)
+	c.readOnly = true
+	return c.MayStart(ctx, node, r)
+}
+
 type coordinator struct {
-	client *kube.Client
-	name   Name
-	// source says which revision is today's.
-	source Source
+	api      api
+	name     Name
+	readOnly bool
 }
 
 func newCoordinator(client *kube.Client, name Name) *coordinator {
-	return &coordinator{client: client, name: name, source: NewSource(client, name)}
+	return &coordinator{api: kubeAPI{client, NewSource(client, name)}, name: name}
 }
 
-func (c *coordinator) MayStart(ctx context.Context, r Rollout) error {
+func (c *coordinator) MayStart(ctx context.Context, node string, r Rollout) error {
 	b, err := c.board(ctx)
 	if err != nil {
 		return err
@@ -47,7 +54,7 @@ func (c *coordinator) MayStart(ctx context.Context, r Rollout) error {
 	if refusal := b.refusal(r, b.turns, looksStalled); refusal != nil {
 		return refusal
 	}
-	return nil
+	return c.askNodes(ctx, b, node, r)
 }
 
 func (c *coordinator) Take(ctx context.Context, ticket Ticket) (stop func(), err error) {
@@ -66,6 +73,10 @@ func (c *coordinator) Take(ctx context.Context, ticket Ticket) (stop func(), err
 
 // createLease creates the Lease of a free slot. The API server lets only one node do that.
 func (c *coordinator) createLease(ctx context.Context, ticket Ticket) (*kube.Lease, error) {
+	self, err := c.api.member(ctx, ticket.Node)
+	if err != nil {
+		return nil, err
+	}
 	const tries = 5
 	for range tries {
 		b, err := c.board(ctx)
@@ -75,22 +86,11 @@ func (c *coordinator) createLease(ctx context.Context, ticket Ticket) (*kube.Lea
 		if refusal := b.refusal(ticket.Rollout, b.turns, looksStalled); refusal != nil {
 			return nil, refusal
 		}
-		// A stalled turn that caused no refusal is for another spec. Ours may be the fix for that one, so the turn is freed.
-		stalled := slices.DeleteFunc(slices.Clone(b.turns), func(turn *kube.Lease) bool { return !looksStalled(turn) })
-		if len(stalled) > 0 {
-			// It must not be freed if ours is the outdated spec.
-			if err := c.stillWanted(ctx, ticket.Rollout); err != nil {
-				return nil, err
-			}
-		}
-		dead, b, err := c.watch(ctx, b, stalled)
-		if err == nil {
-			err = c.free(ctx, dead...)
-		}
+		freed, err := c.freeOutdated(ctx, b, ticket.Rollout)
 		if err != nil {
 			return nil, err
 		}
-		if len(dead) > 0 {
+		if freed {
 			continue
 		}
 		for slot := range b.slots(ticket.Rollout) {
@@ -100,13 +100,34 @@ func (c *coordinator) createLease(ctx context.Context, ticket Ticket) (*kube.Lea
 			}
 			now := new(metav1.NowMicro())
 			lease := c.newLease(name, map[string]string{revisionAnnotation: ticket.Revision, ticketAnnotation: ticket.ID})
+			if self == nil || self.NotReady {
+				lease.Annotations[wasDownAnnotation] = "true"
+			}
 			lease.Spec = kube.LeaseSpec{Holder: ticket.Node, Seconds: int32(stallAfter.Seconds()), Acquired: now, Renewed: now}
-			if err := c.client.PutLease(ctx, lease); !errors.Is(err, kube.ErrLeaseRace) {
+			if err := c.api.PutLease(ctx, lease); !errors.Is(err, kube.ErrLeaseRace) {
 				return lease, err
 			}
 		}
 	}
 	return nil, waiting("other nodes were quicker")
+}
+
+// freeOutdated frees the turns that are stalled or kept. Those that caused no refusal are for another spec, and ours may be its fix.
+func (c *coordinator) freeOutdated(ctx context.Context, b *board, r Rollout) (freed bool, err error) {
+	stalled := slices.DeleteFunc(slices.Clone(b.turns), func(turn *kube.Lease) bool { return isKept(turn) || !looksStalled(turn) })
+	kept := slices.DeleteFunc(slices.Clone(b.turns), func(turn *kube.Lease) bool { return !isKept(turn) })
+	if len(stalled)+len(kept) == 0 {
+		return false, nil
+	}
+	// They must not be freed if ours is the outdated spec.
+	if err := c.stillWanted(ctx, r); err != nil {
+		return false, err
+	}
+	dead, _, err := c.watch(ctx, b, stalled)
+	if err != nil {
+		return false, err
+	}
+	return len(dead)+len(kept) > 0, c.free(ctx, append(dead, kept...)...)
 }
 
 // confirm checks the other turns again, now that no one else can have the slot.
@@ -115,7 +136,7 @@ func (c *coordinator) confirm(ctx context.Context, ticket Ticket) error {
 	if err != nil {
 		return err
 	}
-	silent, b, err := c.watch(ctx, b, b.turnsExcept(ticket.ID))
+	silent, b, err := c.watch(ctx, b, renewing(b.turnsExcept(ticket.ID)))
 	if err != nil {
 		return err
 	}
@@ -125,26 +146,28 @@ func (c *coordinator) confirm(ctx context.Context, ticket Ticket) error {
 	}
 	switch {
 	case len(silent) > 0:
-		return stalledOn(silent[0])
+		return stalledOn(silent[0]).stuck()
 	case b.turnOf(ticket.ID) == nil:
 		return waiting("its Lease was taken away")
+	}
+	if err := c.askNodes(ctx, b, ticket.Node, ticket.Rollout); err != nil {
+		return err
 	}
 	return c.stillWanted(ctx, ticket.Rollout)
 }
 
 // stillWanted reads the Secret again: downloads may have taken long, and the verdict on an older spec is not kept.
 func (c *coordinator) stillWanted(ctx context.Context, r Rollout) error {
-	today, err := c.source.Read(ctx)
+	today, err := c.api.Read(ctx)
 	if err == nil && today.Revision != r.Revision {
 		return waiting("the Secret has changed again")
 	}
 	return err
 }
 
-// free deletes Leases. A conflict means that one is gone already, and another has its name.
 func (c *coordinator) free(ctx context.Context, leases ...*kube.Lease) error {
 	for _, lease := range leases {
-		if err := c.client.Delete(ctx, kube.Leases, lease.Namespace, lease.Name, lease.UID); err != nil && !apierrors.IsConflict(err) {
+		if err := c.api.freeLease(ctx, lease); err != nil {
 			return err
 		}
 	}
@@ -185,8 +208,11 @@ func (c *coordinator) renew(ctx context.Context, ticket Ticket, lease *kube.Leas
 			return nil
 		}
 	}
+	if awayOf(lease) == rebooting {
+		delete(lease.Annotations, awayAnnotation)
+	}
 	lease.Spec.Renewed = new(metav1.NowMicro())
-	if c.client.PutLease(ctx, lease) != nil {
+	if c.api.PutLease(ctx, lease) != nil {
 		return nil
 	}
 	return lease

@@ -36,6 +36,8 @@ func (a *stillAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case r.Method == http.MethodGet && name == "leases":
 		items, _ := json.Marshal(a.leases)
 		fmt.Fprintf(w, `{"apiVersion": "coordination.k8s.io/v1", "kind": "LeaseList", "items": %s}`, items)
+	case name == "nodes":
+		fmt.Fprint(w, `{"apiVersion": "v1", "kind": "NodeList", "items": []}`)
 	case r.Method == http.MethodGet:
 		// As under the shipped RBAC.
 		w.WriteHeader(http.StatusForbidden)
@@ -72,7 +74,7 @@ func stalledTurn(c *coordinator, ticket Ticket) *kube.Lease {
 func TestANodeWithAnOlderSpecFreesNoTurn(t *testing.T) {
 	api := &stillAPI{}
 	c := api.serve(t)
-	today, err := c.source.Read(t.Context())
+	today, err := c.api.Read(t.Context())
 	require.NoError(t, err)
 	api.leases = []*kube.Lease{stalledTurn(c, NewTicket("dead", Rollout{Revision: today.Revision}))}
 

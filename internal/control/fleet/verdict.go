@@ -3,12 +3,8 @@ package fleet
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"time"
-
-	"nodectl/internal/remote/kube"
-	"nodectl/internal/storage/crash"
 )
 
 // Failure says where a spec had to be undone. It is stored in the cluster, so its JSON is a released format.
@@ -30,7 +26,7 @@ func (f Failure) String() string {
 type verdict struct {
 	Revision string   `json:"revision"`
 	Failure  *Failure `json:"failure,omitempty"`
-	// Nodes is the size of the fleet, for a percentage. One node counts them, to spare the others that request.
+	// Nodes is the size of the fleet. One node counts them, to spare the others that request.
 	Nodes   int       `json:"nodes,omitempty"`
 	Counted time.Time `json:"counted,omitzero"`
 }
@@ -46,33 +42,6 @@ func (v verdict) failureOf(revision string) *Failure {
 	return v.Failure
 }
 
-// Outcome is what a node's run showed of a spec. The zero value says nothing.
-type Outcome struct {
-	// Proven means that the node changed, and passed its health checks.
-	Proven  bool
-	Failure *Failure
-}
-
-func (c *coordinator) GiveBack(ctx context.Context, ticket Ticket, outcome Outcome) error {
-	for {
-		b, err := c.board(ctx)
-		if err != nil {
-			return err
-		}
-		turn := b.turnOf(ticket.ID)
-		// A node that changed out of turn, or whose turn was taken away, proves nothing.
-		outcome.Proven = outcome.Proven && turn != nil
-		switch err := c.record(ctx, b, ticket.Rollout, outcome); {
-		case errors.Is(err, kube.ErrLeaseRace):
-			continue
-		case err != nil || turn == nil:
-			return err
-		}
-		crash.Point("verdict recorded")
-		return c.free(ctx, turn)
-	}
-}
-
 // isChangedBy reports whether an outcome changes the verdict. No success overrules a failure.
 func (v verdict) isChangedBy(r Rollout, outcome Outcome) bool {
 	switch {
@@ -84,20 +53,36 @@ func (v verdict) isChangedBy(r Rollout, outcome Outcome) bool {
 	return outcome.Proven && (v.Revision != r.Revision || r.isPercentage() && time.Since(v.Counted).Abs() > recountAfter)
 }
 
-func (c *coordinator) record(ctx context.Context, b *board, r Rollout, outcome Outcome) error {
-	if !b.verdict.isChangedBy(r, outcome) {
+// record writes an outcome to the verdict and to the ledger, and brings the board's verdict up to date.
+func (c *coordinator) record(ctx context.Context, b *board, ticket Ticket, outcome Outcome) error {
+	if err := c.writeVerdict(ctx, b, ticket, outcome); err != nil {
+		return err
+	}
+	if proven := outcome.Proven && b.verdict.proves(ticket.Revision); proven || outcome.Failure != nil {
+		return c.enter(ctx, b, ticket.Revision, proven)
+	}
+	return nil
+}
+
+func (c *coordinator) writeVerdict(ctx context.Context, b *board, ticket Ticket, outcome Outcome) error {
+	if !b.verdict.isChangedBy(ticket.Rollout, outcome) {
 		return nil
+	}
+	lease := b.verdictLease
+	if lease == nil {
+		lease = c.newLease(c.verdictName(), map[string]string{})
 	}
 	// A late outcome of an old spec must not replace the verdict on a newer one. So the Secret is read after
 	// the board, and the write below fails if the verdict has changed since. The outcome does replace the
 	// verdict on its own spec, because the Secret may return to that spec.
-	if b.verdict.Revision != r.Revision {
-		if today, err := c.source.Read(ctx); err != nil || today.Revision != r.Revision {
+	if b.verdict.Revision != ticket.Revision {
+		if today, err := c.api.Read(ctx); err != nil || today.Revision != ticket.Revision {
 			return err
 		}
+		lease.Annotations[suspectAnnotation] = ticket.Node
 	}
-	next := verdict{Revision: r.Revision, Failure: outcome.Failure}
-	if outcome.Failure == nil && r.isPercentage() {
+	next := verdict{Revision: ticket.Revision, Failure: outcome.Failure}
+	if outcome.Failure == nil {
 		nodes, err := c.count(ctx)
 		if err != nil {
 			return err
@@ -108,60 +93,17 @@ func (c *coordinator) record(ctx context.Context, b *board, r Rollout, outcome O
 	if err != nil {
 		return err
 	}
-	lease := b.verdictLease
-	if lease == nil {
-		lease = c.newLease(c.verdictName(), map[string]string{})
-	}
 	lease.Annotations[verdictAnnotation] = string(text)
-	return c.client.PutLease(ctx, lease)
+	b.verdictLease, b.verdict = lease, next
+	return c.api.PutLease(ctx, lease)
 }
 
 func (c *coordinator) count(ctx context.Context) (nodes int, err error) {
 	name := c.name.String()
-	err = eachNode(ctx, c.client, "", func(_ string, report Report) {
-		if report.Fleet == name {
+	err = c.api.members(ctx, "", func(m *member) {
+		if m.Fleet == name {
 			nodes++
 		}
 	})
 	return nodes, err
-}
-
-// Retried is what Retry did.
-type Retried struct {
-	// Cleared is the failure that was forgotten, if there was one.
-	Cleared *Failure
-	// Freed are the nodes whose turns were taken away.
-	Freed []string
-}
-
-// Retry clears a failure, and frees the turns of nodes that do not answer. The spec then goes to one node first again.
-func Retry(ctx context.Context, client *kube.Client, name Name) (Retried, error) {
-	c, retry := newCoordinator(client, name), Retried{Freed: []string{}}
-	// A misspelt fleet has no Leases, which would read as all being well.
-	if _, err := c.source.Read(ctx); err != nil {
-		return retry, err
-	}
-	b, err := c.board(ctx)
-	if err != nil {
-		return retry, err
-	}
-	// A failure that comes in during the watch is not the one that the operator has seen.
-	seen := b.verdict
-	silent, b, err := c.watch(ctx, b, b.turns)
-	if err != nil {
-		return retry, err
-	}
-	if failure := b.verdict.Failure; failure != nil && (seen.Failure == nil || *seen.Failure != *failure) {
-		return retry, fmt.Errorf("cannot retry %s: just now the spec %s; see `nodectl fleet status` first", name, failure)
-	}
-	if lease := b.verdictLease; lease != nil && (b.verdict.Failure != nil || len(silent) > 0) {
-		if err := c.client.DeleteLease(ctx, lease); err != nil {
-			return retry, err
-		}
-		retry.Cleared = b.verdict.Failure
-	}
-	for _, turn := range silent {
-		retry.Freed = append(retry.Freed, turn.Spec.Holder)
-	}
-	return retry, c.free(ctx, silent...)
 }

@@ -75,7 +75,7 @@ func (m *member) advance(ctx context.Context, choices []*credentials) (err error
 		}
 	}
 	if kube.Denied(err) {
-		err = fmt.Errorf("%w; packaging/rbac/fleet-join.yaml has the rights", err)
+		err = fmt.Errorf("%w; packaging/rbac/fleet.yaml has the rights", err)
 	}
 	return errors.Join(err, m.save())
 }

@@ -16,16 +16,15 @@ import (
 )
 
 // read chooses the inputs, and reads the documents of every source.
-func (l *Loader) read(ctx context.Context, fold *state.Fold) (*Inputs, []spec.Input, error) {
+func (l *Loader) read(ctx context.Context, fold *state.Fold, isNewMachine bool) (*Inputs, []spec.Input, error) {
 	in, err := l.chooseInputs(ctx, fold)
 	if err != nil {
 		return nil, nil, err
 	}
-	shared, err := l.readFleet(ctx, in)
-	problems := []error{err}
+	problems := []error{l.readFleet(ctx, in, isNewMachine)}
 	var documents []spec.Input
 	for _, source := range in.Sources {
-		read, err := l.readSource(ctx, in, shared, source)
+		read, err := l.readSource(ctx, in, source)
 		documents = append(documents, read...)
 		problems = append(problems, err)
 	}
@@ -35,25 +34,7 @@ func (l *Loader) read(ctx context.Context, fold *state.Fold) (*Inputs, []spec.In
 	return in, documents, l.checkTrust(ctx, in, fold.InForce.Spec)
 }
 
-// readFleet reads the k8s:// sources together, since they have one revision.
-func (l *Loader) readFleet(ctx context.Context, in *Inputs) (shared *fleet.Spec, err error) {
-	e := l.env
-	l.Fleet, err = fleet.NameOf(in.Sources)
-	if l.Fleet == nil || e.NoNetwork {
-		return &fleet.Spec{}, err
-	}
-	shared, err = fleet.NewSource(e.FleetClient(e.Parts.Host.Kubeconfig), l.Fleet).Read(ctx)
-	if err != nil {
-		return &fleet.Spec{}, err
-	}
-	in.Revision, l.Revision = shared.Revision, shared.Revision
-	for _, warning := range shared.Warnings {
-		e.Diagnostics.Warn(warning)
-	}
-	return shared, nil
-}
-
-func (l *Loader) readSource(ctx context.Context, in *Inputs, shared *fleet.Spec, source string) ([]spec.Input, error) {
+func (l *Loader) readSource(ctx context.Context, in *Inputs, source string) ([]spec.Input, error) {
 	name := withoutCredentials(source)
 	switch {
 	case source == stdinSource && bundle.Recognise(in.Stdin):
@@ -65,7 +46,7 @@ func (l *Loader) readSource(ctx context.Context, in *Inputs, shared *fleet.Spec,
 	case l.env.NoNetwork:
 		return nil, fmt.Errorf("cannot read %s, since validate uses no network: download it, or use `nodectl plan`", name)
 	case fleet.IsSource(source):
-		return shared.Documents[source], nil
+		return l.readShared(ctx, in, source)
 	}
 	return l.readURL(ctx, in, source)
 }

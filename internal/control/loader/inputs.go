@@ -18,7 +18,9 @@ import (
 
 	"nodectl/internal/config/bundle"
 	"nodectl/internal/config/spec"
+	"nodectl/internal/control/drain"
 	"nodectl/internal/control/env"
+	"nodectl/internal/control/fleet"
 	"nodectl/state"
 )
 
@@ -49,11 +51,13 @@ type Inputs struct {
 
 // Settings are the parts of a spec that steer nodectl itself.
 type Settings struct {
-	KeepSpecs      int    `json:"keepSpecs,omitempty"`
-	MetricsFile    string `json:"metricsFile,omitempty"`
-	AllowRelease   bool   `json:"allowRelease,omitempty"`
-	Reboot         bool   `json:"reboot,omitempty"`
-	MaxUnavailable string `json:"maxUnavailable,omitempty"`
+	KeepSpecs      int          `json:"keepSpecs,omitempty"`
+	MetricsFile    string       `json:"metricsFile,omitempty"`
+	AllowRelease   bool         `json:"allowRelease,omitempty"`
+	Reboot         bool         `json:"reboot,omitempty"`
+	MaxUnavailable string       `json:"maxUnavailable,omitempty"`
+	Rules          fleet.Rules  `json:"rules,omitzero"`
+	Drain          *drain.Terms `json:"drain,omitempty"`
 }
 
 // StoredInputs returns the inputs of a stored spec. On an error it returns empty ones.

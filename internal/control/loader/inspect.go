@@ -51,10 +51,10 @@ func (l *Loader) Expanded(ctx context.Context) (s *spec.Merged, warnings []strin
 }
 
 // ForOtherHost reads a source as it would be on a host that only the flags describe.
-// folder is what the spec's relative paths start from.
-func ForOtherHost(ctx context.Context, e *env.Env, source string) (s *spec.Merged, folder string, warnings []string, err error) {
+// With likeThis, the facts that they leave out are this machine's. folder is what the spec's relative paths start from.
+func ForOtherHost(ctx context.Context, e *env.Env, source string, likeThis bool) (s *spec.Merged, folder string, warnings []string, err error) {
 	e.Sources = []string{source}
-	l := &Loader{env: e, withoutNode: true}
+	l := &Loader{env: e, withoutNode: !likeThis}
 	if s, warnings, err = l.Written(ctx); err != nil || l.bundle == nil {
 		folder, _ = filepath.Abs(source) // The source has been read by that path.
 		if info, statErr := os.Stat(folder); statErr == nil && !info.IsDir() {
@@ -68,11 +68,11 @@ func ForOtherHost(ctx context.Context, e *env.Env, source string) (s *spec.Merge
 // readForInspection opens the journal only if it has to, so that any user can inspect a spec named with -f.
 func (l *Loader) readForInspection(ctx context.Context) (*Inputs, []spec.Input, error) {
 	if len(l.env.Sources) > 0 {
-		return l.read(ctx, state.NewFold())
+		return l.read(ctx, state.NewFold(), false)
 	}
 	fold, err := l.env.Reader.Fold()
 	if err != nil {
 		return nil, nil, err
 	}
-	return l.read(ctx, fold)
+	return l.read(ctx, fold, false)
 }

@@ -27,7 +27,8 @@ type Loader struct {
 	Fleet    fleet.Name
 	Revision string
 
-	env *env.Env
+	env    *env.Env
+	shared sharedSpec
 	// withoutNode is set where the spec is meant for another machine, whose facts only the flags give.
 	withoutNode bool
 	// warnings are about the flags and what is remembered of them.
@@ -55,17 +56,12 @@ type Loaded struct {
 	cacheEntry *cacheEntry
 }
 
-// Rollout is the spec as its fleet knows it.
-func (l *Loaded) Rollout() fleet.Rollout {
-	return fleet.Rollout{Revision: l.Inputs.Revision, MaxUnavailable: l.Inputs.Settings.MaxUnavailable}
-}
-
 // Load reads and compiles the spec. The fold says which sources are the default.
 func (l *Loader) Load(ctx context.Context, fold *state.Fold) (*Loaded, error) {
 	e := l.env
 	ctx, stop := e.Executor.UntilAborted(ctx)
 	defer stop()
-	in, documents, err := l.read(ctx, fold)
+	in, documents, err := l.read(ctx, fold, fold.InForce.Identity == "" && !e.Offline())
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +91,7 @@ func (l *Loader) Admit(command admission.Command, loaded *Loaded, head *state.He
 		AllowRelease: allowRelease || loaded.Inputs.Settings.AllowRelease,
 		RebootFlag:   l.env.Reboot, SpecMayReboot: loaded.Inputs.Settings.Reboot,
 		// Under --root no health is checked, so a turn would prove nothing.
-		InFleet: l.Fleet != nil && !l.env.Offline(),
+		InFleet: l.Fleet != nil && !l.env.Offline(), Proven: l.shared.proven, WayBack: l.isWayBack(loaded, head),
 	})
 }
 
@@ -140,7 +136,7 @@ func (l *Loader) compile(ctx context.Context, cacheKey string, in *Inputs, docum
 func (l *Loader) settingsOf(s *spec.Merged) Settings {
 	settings := Settings{KeepSpecs: s.Settings.KeepSpecs, MetricsFile: s.Settings.MetricsFile, AllowRelease: s.Settings.AllowRelease, Reboot: s.Settings.Reboot}
 	if s.Rollout != nil {
-		settings.MaxUnavailable = s.Rollout.MaxUnavailable
+		settings.addRollout(s.Rollout)
 		if l.Fleet == nil && !l.env.NoNetwork {
 			l.env.Diagnostics.Warn("rollout has no effect here: it needs a spec from k8s://NAMESPACE/SECRET")
 		}

@@ -36,7 +36,7 @@ func ReadLastCheck(stateDir string) *LastCheck {
 // SaveAsLastCheck records the outcome. It returns the record even if it cannot write it.
 func (o *Outcome) SaveAsLastCheck(stateDir, command string, now time.Time) (*LastCheck, error) {
 	check := &LastCheck{Time: now.UTC().Truncate(time.Second), Command: command, Result: o.Result, Drift: o.details.DriftCount()}
-	if o.Result == Waiting || o.Result == Held {
+	if o.Result == Waiting || o.Result == Held || o.Run == nil && o.Result == Unchanged {
 		check.Note = o.Note
 	} else if o.Run == nil {
 		check.Note = o.Failure

@@ -28,6 +28,9 @@ const (
 // Succeeded is true if the node matches the spec that was asked for.
 func (r Result) Succeeded() bool { return r == Unchanged || r == Applied }
 
+// IsFailure is true if something on the node or in the cluster is left as no spec has it, or no spec could be read.
+func (r Result) IsFailure() bool { return r == Failed || r == Partial }
+
 // Outcome is the end of a run, or of a plan for one.
 type Outcome struct {
 	Result Result

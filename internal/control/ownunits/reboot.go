@@ -68,3 +68,6 @@ func (r Resumer) Disarm(ctx context.Context) (err error) {
 	}
 	return nil
 }
+
+// StartedByBoot reports whether this process is one of the units that finish a run after a boot.
+func StartedByBoot() bool { return os.Getenv(CallerVariable) == "boot" }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -53,7 +54,10 @@ func reportToFleet(ctx context.Context, e *env.Env, news News) error {
 	if err != nil {
 		return err
 	}
-	return durable.WriteUnsynced(path, data, 0o600)
+	if event := next.EventSince(previous); event != nil {
+		err = event.Send(ctx, e.FleetClient(h.Kubeconfig), h.NodeName)
+	}
+	return errors.Join(err, durable.WriteUnsynced(path, data, 0o600))
 }
 
 func readLastSent(path, node, bootID string) fleet.Report {
@@ -87,6 +91,7 @@ func summarize(ctx context.Context, e *env.Env, news News) fleet.Summary {
 	inForce, _ := loader.StoredInputs(ctx, e.Reader, fold.InForce.Spec)
 	summary := fleet.Summary{
 		Revision: inForce.Revision, Identity: fold.InForce.Identity, Result: news.LastCheck.Result, Head: fold.Hash, Version: e.Actor.Version,
+		Unwell: news.Watch.Look(ctx, false).Unwell, Blocked: news.Blocked, Protocol: fleet.Protocol,
 	}
 	if expiries := query.Expiries(e, fold); len(expiries) > 0 {
 		summary.Expiry = expiries[0].NotAfter.UTC().Format(time.RFC3339)

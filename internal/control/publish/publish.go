@@ -12,6 +12,7 @@ import (
 	"nodectl/internal/control/fleet"
 	"nodectl/internal/control/loader"
 	"nodectl/internal/control/outcome"
+	"nodectl/internal/control/watch"
 	"nodectl/state"
 )
 
@@ -29,6 +30,9 @@ type News struct {
 	Revision string
 	// HeldByFleet means that the fleet turned today's spec away because it failed on some node.
 	HeldByFleet bool
+	// Blocked says what else keeps the node from it.
+	Blocked string
+	Watch   *watch.Watch
 }
 
 // All publishes everywhere. What cannot be published becomes a warning of the outcome.

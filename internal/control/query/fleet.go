@@ -14,14 +14,18 @@ import (
 	"nodectl/internal/remote/kube"
 )
 
-// NamedFleet returns a client for the fleet commands, and the fleet that -f names, which is nil without that flag.
-// On a node, the kubeconfig defaults to that of the last apply.
-func NamedFleet(ctx context.Context, e *env.Env) (*kube.Client, fleet.Name, error) {
+// FleetClient returns a client for the fleet commands. On a node, the kubeconfig defaults to that of the last apply.
+func FleetClient(ctx context.Context, e *env.Env) *kube.Client {
 	if head, err := e.Reader.Head(); err == nil && os.Getenv("KUBECONFIG") == "" {
 		// A workstation has no state folder, or the user may not read it.
 		_ = loader.UseClusterOf(ctx, e, head.Applied)
 	}
-	client := e.FleetClient(e.Parts.Host.Kubeconfig)
+	return e.FleetClient(e.Parts.Host.Kubeconfig)
+}
+
+// NamedFleet also returns the fleet that -f names, which is nil without that flag.
+func NamedFleet(ctx context.Context, e *env.Env) (*kube.Client, fleet.Name, error) {
+	client := FleetClient(ctx, e)
 	if len(e.Sources) == 0 {
 		return client, nil, nil
 	}
@@ -29,8 +33,16 @@ func NamedFleet(ctx context.Context, e *env.Env) (*kube.Client, fleet.Name, erro
 	return client, name, err
 }
 
-// OnlyFleet returns the cluster's fleet, if it has exactly one.
-func OnlyFleet(ctx context.Context, client *kube.Client) (fleet.Name, error) {
+// OneFleet is NamedFleet for a command that needs one fleet. Without -f that is the cluster's only one.
+func OneFleet(ctx context.Context, e *env.Env) (*kube.Client, fleet.Name, error) {
+	client, name, err := NamedFleet(ctx, e)
+	if name == nil && err == nil {
+		name, err = onlyFleet(ctx, client)
+	}
+	return client, name, err
+}
+
+func onlyFleet(ctx context.Context, client *kube.Client) (fleet.Name, error) {
 	names, err := fleet.Names(ctx, client)
 	switch {
 	case err != nil:
@@ -47,7 +59,12 @@ func OnlyFleet(ctx context.Context, client *kube.Client) (fleet.Name, error) {
 func FleetReport(overview *fleet.Overview) *report.FleetStatus {
 	status := &report.FleetStatus{Fleets: []report.Fleet{}, Nodes: []report.FleetNode{}}
 	for _, r := range overview.Rollouts {
+		blockers := []report.FleetBlocker{}
+		for _, blocker := range r.Blockers {
+			blockers = append(blockers, report.FleetBlocker(blocker))
+		}
 		status.Fleets = append(status.Fleets, report.Fleet{
+			Paused: r.Paused, Blockers: blockers,
 			Name: r.Name, Revision: r.Revision, Proven: r.Proven, Failure: (*report.FleetFailure)(r.Failure), Stalled: r.Stalled, Error: r.Error,
 		})
 	}

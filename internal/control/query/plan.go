@@ -48,7 +48,7 @@ func Plan(ctx context.Context, e *env.Env, allowRelease bool) *outcome.Outcome {
 		o.Warn(fmt.Sprintf("this spec is held, because %s: the timer leaves it alone, and apply lifts the hold", fold.HoldOn(loaded.Spec.Identity).Reason))
 	}
 	if decision.NeedsTurn {
-		o.WarnOf(fleet.NewCoordinator(e.FleetClient(e.Parts.Host.Kubeconfig), l.Fleet).MayStart(ctx, loaded.Rollout()))
+		o.WarnOf(fleet.Foresee(ctx, e.FleetClient(e.Parts.Host.Kubeconfig), l.Fleet, e.Parts.Host.NodeName, l.Rollout(loaded)))
 	}
 	return o
 }

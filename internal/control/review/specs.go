@@ -20,10 +20,12 @@ import (
 	"nodectl/tasks"
 )
 
-// Side is one of two specs to compare.
+// Side is one of two specs to compare. With no Source it is empty.
 type Side struct {
 	Source    string
 	VarsFiles []env.VarsFile
+	// LikeThisHost takes the facts that the flags leave out from this machine.
+	LikeThisHost bool
 }
 
 // entry is one entry of one spec. The zero value stands for an entry that the spec lacks.
@@ -60,8 +62,10 @@ func keysOfBoth[V entry | copiedFile](a, b map[string]V) []string {
 }
 
 func readEntries(ctx context.Context, e *env.Env, side Side) (map[string]entry, []string, error) {
-	e.VarsFiles = side.VarsFiles
-	s, folder, warnings, err := loader.ForOtherHost(ctx, e, side.Source)
+	if e.VarsFiles = side.VarsFiles; side.Source == "" {
+		return nil, nil, nil
+	}
+	s, folder, warnings, err := loader.ForOtherHost(ctx, e, side.Source, side.LikeThisHost)
 	if err != nil {
 		return nil, warnings, err
 	}

@@ -110,6 +110,9 @@ func (s *session) applyLoaded(ctx context.Context, options ApplyOptions) *outcom
 // turnedAway answers an apply that the fleet refused. The timer has to go on asking, or a new node would never join.
 func (s *session) turnedAway(ctx context.Context, refusal *fleet.RefusalError, options ApplyOptions) *outcome.Outcome {
 	why := refusal.Why + " `nodectl apply --out-of-turn` applies it here regardless."
+	if refusal.Blocked == fleet.BlockedByDrain.String() {
+		why = refusal.Why + " `nodectl apply --no-drain` applies it under the pods."
+	}
 	// The timer would apply the spec without those precautions.
 	if options.Try == 0 && !options.NoRollback && options.Expect == "" {
 		if err := s.followSources(ctx); err != nil {
@@ -123,7 +126,7 @@ func (s *session) turnedAway(ctx context.Context, refusal *fleet.RefusalError, o
 	if refusal.SpecFailed {
 		return s.env.Refused(errors.New(why))
 	}
-	return s.repairInstead(ctx, outcome.Waiting, why)
+	return s.waitInstead(ctx, refusal, why)
 }
 
 // followSources makes today's sources the default without applying them.

@@ -22,8 +22,8 @@ func (s *session) start(ctx context.Context, decision admission.Decision, reques
 	if omission := s.loader.OmittedSources(ctx, s.loaded, s.fold.InForce.Spec); omission != "" {
 		s.warnings = append(s.warnings, omission)
 	}
-	if decision.NeedsTurn {
-		return s.executeInTurn(ctx, request, outOfTurn)
+	if s.loader.Fleet != nil {
+		return s.executeInFleet(ctx, decision, request, outOfTurn)
 	}
 	return s.execute(ctx, request), nil
 }

@@ -2,6 +2,8 @@ package runner
 
 import (
 	"context"
+	"slices"
+	"time"
 
 	"nodectl/executor"
 	"nodectl/internal/control/outcome"
@@ -10,14 +12,17 @@ import (
 	"nodectl/internal/output/report"
 )
 
+// patienceAfterBoot is how long the network, or an API server on this very node, may take to come up.
+const patienceAfterBoot = 2 * time.Minute
+
 func (s *session) rebootGuard() reboot.Guard {
 	return reboot.Guard{Resumer: ownunits.New(s.env.Parts.Host, s.env.Parts.Systemd).Resumer()}
 }
 
-// withRebootGuard returns the guards of a request. The reboot's comes last: it is the only one that no fleet can refuse.
+// withRebootGuard puts that guard first. It is then released last, and so sees to the others after a power cut.
 func (s *session) withRebootGuard(request executor.Request) executor.Request {
 	if request.MayReboot {
-		request.Guards = append(request.Guards, s.rebootGuard())
+		request.Guards = slices.Concat([]executor.Guard{s.rebootGuard()}, request.Guards)
 	}
 	return request
 }
@@ -35,6 +40,7 @@ func (s *session) awaitStartup(ctx context.Context) {
 	if open := s.fold.Open; open.Rebooting == nil && open.Reboots == 0 {
 		return
 	}
+	s.turns.Patience = patienceAfterBoot
 	if err := s.env.Parts.Systemd.AwaitStartup(ctx); err != nil {
 		s.warnings = append(s.warnings, "the boot has not finished: "+err.Error())
 	}

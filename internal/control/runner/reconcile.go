@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"nodectl/internal/control/admission"
+	"nodectl/internal/control/fleet"
 	"nodectl/internal/control/outcome"
 	"nodectl/internal/output/report"
 	"nodectl/state"
@@ -22,6 +23,9 @@ func (r *Runner) Reconcile(ctx context.Context, allowRelease bool) *outcome.Outc
 			return o
 		}
 		if unreadable != nil {
+			if r.loader.Revision != "" {
+				s.blocked = fleet.BlockedBySpec.String()
+			}
 			return s.repairAndRefuse(ctx, unreadable)
 		}
 		return s.reconcileLoaded(ctx, allowRelease)
@@ -74,7 +78,7 @@ func (s *session) reconcileLoaded(ctx context.Context, allowRelease bool) *outco
 	request.Waiting = admission.TasksBackingOff(head, s.env.Now())
 	o, refusal := s.start(ctx, decision, request, false)
 	if refusal != nil {
-		return s.repairInstead(ctx, resultOf(refusal), refusal.Why)
+		return s.waitInstead(ctx, refusal, refusal.Why)
 	}
 	if decision.Mode == state.Change && o.Harmless {
 		// The new spec was refused before it changed anything. The node still needs its repairs.

@@ -29,6 +29,6 @@ func (r *Runner) Rollback(ctx context.Context, options rollback.Options) *outcom
 		if err != nil {
 			return r.env.Refused(err)
 		}
-		return s.execute(ctx, request)
+		return s.execute(ctx, s.withDrainForWayBack(ctx, request))
 	})
 }

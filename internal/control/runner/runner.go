@@ -7,15 +7,16 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"nodectl/internal/control/env"
-	"nodectl/internal/control/fleet"
 	"nodectl/internal/control/loader"
 	"nodectl/internal/control/outcome"
 	"nodectl/internal/control/ownunits"
 	"nodectl/internal/control/publish"
 	"nodectl/internal/control/trial"
 	"nodectl/internal/control/turn"
+	"nodectl/internal/control/watch"
 	"nodectl/state"
 )
 
@@ -37,6 +38,7 @@ type session struct {
 	journal *state.Journal
 	fold    *state.Fold
 	turns   *turn.Keeper
+	watch   *watch.Watch
 
 	// loaded is today's spec, if the command has read it.
 	loaded *loader.Loaded
@@ -49,6 +51,8 @@ type session struct {
 	checked bool
 	// heldByFleet is set if the fleet turned today's spec away because it failed on some node.
 	heldByFleet bool
+	// blocked is for the fleet: what keeps this node from today's spec, in words that hold no error text.
+	blocked string
 }
 
 // locked calls use under the run lock.
@@ -59,7 +63,11 @@ func (r *Runner) locked(ctx context.Context, use func(*session) error) error {
 		return err
 	}
 	s := &session{Runner: r, journal: journal, fold: journal.Now()}
-	s.turns = &turn.Keeper{Journal: journal, Connect: r.connect}
+	s.watch = &watch.Watch{Env: e, Fold: s.fold}
+	s.turns = &turn.Keeper{Journal: journal, Connect: r.connect, Look: s.watch.Look}
+	if ownunits.StartedByBoot() {
+		s.turns.Patience = patienceAfterBoot
+	}
 	s.adoptGuards()
 	err = use(s)
 	s.turns.Close()
@@ -70,6 +78,7 @@ func (r *Runner) locked(ctx context.Context, use func(*session) error) error {
 func (r *Runner) run(ctx context.Context, command func(*session) *outcome.Outcome) *outcome.Outcome {
 	var o *outcome.Outcome
 	err := r.locked(ctx, func(s *session) error {
+		s.watch.LookBeforeRepairs(ctx)
 		o = command(s)
 		o.Earlier = slices.DeleteFunc(s.earlier, func(other *outcome.Outcome) bool { return other == o })
 		if s.loaded != nil {
@@ -98,6 +107,12 @@ func (s *session) tidyUp(ctx context.Context, o *outcome.Outcome) {
 	if !s.executed {
 		o.WarnOf(s.releaseGuards(ctx))
 	}
+	if o.Result == outcome.Rebooting {
+		o.WarnOf(s.turns.Rebooting(ctx))
+	}
+	if kept := s.turns.Kept; kept != nil {
+		o.Note = strings.TrimSpace(o.Note + " This node keeps its turn: " + kept.String() + ".")
+	}
 	var check *outcome.LastCheck
 	var err error
 	if s.checked {
@@ -117,7 +132,7 @@ func (s *session) publish(ctx context.Context, o *outcome.Outcome, check *outcom
 	o.Head = s.fold.Hash
 	publish.All(ctx, s.env, publish.News{
 		Fold: s.fold, Outcome: o, LastCheck: check, Loaded: s.loaded,
-		Fleet: s.loader.Fleet, Revision: s.loader.Revision, HeldByFleet: s.heldByFleet,
+		Fleet: s.loader.Fleet, Revision: s.loader.Revision, HeldByFleet: s.heldByFleet, Blocked: s.blocked, Watch: s.watch,
 	})
 }
 
@@ -129,12 +144,4 @@ func (s *session) saveCaches(o *outcome.Outcome) (err error) {
 		return fmt.Errorf("cannot save the caches, so the next run will be slower: %w", err)
 	}
 	return nil
-}
-
-// connect prefers today's kubeconfig to the one that a turn was taken with, which may have expired.
-func (r *Runner) connect(name fleet.Name, kubeconfig string) fleet.Coordinator {
-	if slices.Equal(name, r.loader.Fleet) {
-		kubeconfig = r.env.Parts.Host.Kubeconfig
-	}
-	return fleet.NewCoordinator(r.env.FleetClient(kubeconfig), name)
 }

@@ -62,7 +62,7 @@ func (s *session) revertTrial(ctx context.Context) *outcome.Outcome {
 	if err != nil {
 		return s.env.Refused(err)
 	}
-	o := s.execute(ctx, request)
+	o := s.execute(ctx, s.withDrainForWayBack(ctx, request))
 	s.earlier = append(s.earlier, o)
 	return o
 }

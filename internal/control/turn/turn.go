@@ -11,6 +11,7 @@ import (
 
 	"nodectl/executor"
 	"nodectl/internal/control/fleet"
+	"nodectl/internal/remote/kube"
 	"nodectl/internal/storage/crash"
 	"nodectl/state"
 )
@@ -19,6 +20,8 @@ const (
 	guardName = "turn"
 	// releaseDeadline bounds the requests that give a turn back.
 	releaseDeadline = 15 * time.Second
+	// readyWithin is how long a run waits for its Node to be Ready again.
+	readyWithin = 2 * time.Minute
 )
 
 // claim is what the journal keeps of a turn.
@@ -55,6 +58,13 @@ type Keeper struct {
 	Journal *state.Journal
 	// Connect returns a fleet's coordinator, given the kubeconfig that the turn was taken with.
 	Connect func(name fleet.Name, kubeconfig string) fleet.Coordinator
+	// Look says how the node has been since its run. With probes, it runs those of the spec too.
+	Look func(ctx context.Context, probes bool) fleet.Health
+	// Patience is how long an API server that is away is waited for.
+	Patience time.Duration
+
+	// Kept is why the turn was not given back, if the node is unwell or soaks.
+	Kept *fleet.KeptError
 
 	stopRenewing []func()
 }
@@ -71,7 +81,9 @@ type Wish struct {
 
 // Guard returns the guard for one run. Its Acquire returns a *fleet.RefusalError if the fleet turns the node away.
 func (k *Keeper) Guard(wish Wish) executor.Guard {
-	return &guard{keeper: k, wish: wish, ticket: fleet.NewTicket(wish.Node, wish.Rollout)}
+	ticket := fleet.NewTicket(wish.Node, wish.Rollout)
+	ticket.NewMachine = k.Journal.Now().InForce.Identity == ""
+	return &guard{keeper: k, wish: wish, ticket: ticket}
 }
 
 type guard struct {
@@ -81,7 +93,7 @@ type guard struct {
 }
 
 func (g *guard) Claim(p executor.Proposal) (*state.Claim, error) {
-	if p.OnlyRepairs() {
+	if p.OnlyRepairs() && !p.Run.MayReboot {
 		return nil, nil
 	}
 	head := g.keeper.Journal.Now()
@@ -115,8 +127,16 @@ func (k *Keeper) Rejoin(ctx context.Context, stored state.Claim) {
 
 // Release tells the fleet how the turn's run ended, and gives the Lease back. Its errors are of type *ReleaseError.
 func (k *Keeper) Release(ctx context.Context, stored state.Claim) (done bool, err error) {
+	justRan := len(k.stopRenewing) > 0
 	k.Close()
-	switch err := k.giveBack(ctx, stored); {
+	err = k.giveBack(ctx, stored)
+	for began := time.Now(); k.isWorthWaiting(err, justRan, time.Since(began)) && kube.Pause(ctx, time.Second) == nil; {
+		err = k.giveBack(ctx, stored)
+	}
+	k.Kept, _ = errors.AsType[*fleet.KeptError](err)
+	switch {
+	case k.Kept != nil:
+		return false, nil
 	case errors.Is(err, errOutcomeLost):
 		// Trying again would not help. The Lease stays, because the spec may have failed.
 		return true, &ReleaseError{err}
@@ -125,6 +145,14 @@ func (k *Keeper) Release(ctx context.Context, stored state.Claim) (done bool, er
 	}
 	crash.Point("turn given back")
 	return true, nil
+}
+
+// isWorthWaiting spares the fleet a wait for this node's next run, where a kubelet or the network only has to come up.
+func (k *Keeper) isWorthWaiting(err error, justRan bool, waited time.Duration) bool {
+	if kept, ok := errors.AsType[*fleet.KeptError](err); ok {
+		return kept.Briefly && justRan && waited < readyWithin
+	}
+	return kube.Unreachable(err) && waited < k.Patience
 }
 
 func (k *Keeper) giveBack(ctx context.Context, stored state.Claim) error {
@@ -136,9 +164,28 @@ func (k *Keeper) giveBack(ctx context.Context, stored state.Claim) error {
 	if err != nil {
 		return err
 	}
+	if outcome.Proven {
+		outcome.Health = k.Look(ctx, c.Ticket.Soak != nil && *c.Ticket.Soak > 0)
+	}
 	ctx, cancel := context.WithTimeout(ctx, releaseDeadline)
 	defer cancel()
 	return k.Connect(name, c.Kubeconfig).GiveBack(ctx, c.Ticket, outcome)
+}
+
+// Rebooting stops renewing the open run's turn, and tells the fleet why.
+func (k *Keeper) Rebooting(ctx context.Context) (err error) {
+	k.Close()
+	ctx, cancel := context.WithTimeout(ctx, releaseDeadline)
+	defer cancel()
+	for _, stored := range k.Journal.Now().Claims {
+		if c, name, damage := decodeClaim(stored.Data); stored.Guard == guardName && damage == nil && c.Identity == k.Journal.Now().Open.Spec.Identity {
+			err = k.Connect(name, c.Kubeconfig).Rebooting(ctx, c.Ticket)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("cannot tell the fleet of the reboot, so no other node starts until this one is back: %w", err)
+	}
+	return nil
 }
 
 // Close stops renewing. Other nodes then see this one as stalled, unless its turn is given back.

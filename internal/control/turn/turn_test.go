@@ -92,6 +92,7 @@ func TestWhatTheFleetHearsOfATurn(t *testing.T) {
 		}
 		l := &listener{down: strings.Contains(history, "outage")}
 		keeper := &Keeper{Journal: journal, Connect: func(fleet.Name, string) fleet.Coordinator { return l }}
+		keeper.Look = func(context.Context, bool) fleet.Health { return fleet.Health{} }
 		switch done, err := keeper.Release(t.Context(), journal.Now().Claims[0]); {
 		case !done:
 			l.heard = "still owed"

@@ -23,7 +23,16 @@ type Fleet struct {
 	Failure *FleetFailure `json:"failure,omitempty"`
 	// Stalled are the nodes that stopped answering while they changed to it.
 	Stalled []string `json:"stalled,omitempty"`
-	Error   string   `json:"error,omitempty"`
+	Paused  bool     `json:"paused"`
+	// Blockers are all that hold the rollout up, the failure and the stalled nodes too.
+	Blockers []FleetBlocker `json:"blockers"`
+	Error    string         `json:"error,omitempty"`
+}
+
+// FleetBlocker is something that holds a rollout up, and what ends that.
+type FleetBlocker struct {
+	Reason string `json:"reason"`
+	Cure   string `json:"cure"`
 }
 
 // FleetFailure says where a spec had to be undone.
@@ -133,7 +142,12 @@ func (p *Printer) FleetStatus(s *FleetStatus, now time.Time) {
 		if !n.CertificateExpiry.IsZero() {
 			expiry = n.CertificateExpiry.Local().Format(time.DateOnly)
 		}
-		text := fmt.Sprintf(row, width, n.Name, n.State, cmp.Or(Short(n.Revision), "-"), cmp.Or(n.Result, "-"), reported, expiry, n.Note)
+		result := n.Result
+		if n.State == NodeCurrent && result != Applied && result != Unchanged {
+			// It is about another revision, as the note says.
+			result = ""
+		}
+		text := fmt.Sprintf(row, width, n.Name, n.State, cmp.Or(Short(n.Revision), "-"), cmp.Or(result, "-"), reported, expiry, n.Note)
 		p.line(colours[n.State], strings.TrimRight(text, " "))
 	}
 	p.line(plain, "")
@@ -144,16 +158,13 @@ func (p *Printer) FleetStatus(s *FleetStatus, now time.Time) {
 }
 
 func (p *Printer) fleet(f *Fleet) {
-	head := fmt.Sprintf("%s is at revision %s", f.Name, Short(f.Revision))
-	switch {
-	case f.Error != "":
+	if f.Error != "" {
 		p.line(red, f.Error)
-	case f.Failure != nil:
-		p.line(red, fmt.Sprintf("%s, which %s. Change the spec, or run `nodectl fleet retry`.", head, f.Failure))
-	case len(f.Stalled) > 0:
-		p.line(red, fmt.Sprintf("%s, which waits for %s to answer again, or for `nodectl fleet retry`.", head, strings.Join(f.Stalled, ", ")))
-	default:
-		p.line(plain, head+".")
+		return
+	}
+	p.line(plain, fmt.Sprintf("%s is at revision %s.", f.Name, Short(f.Revision)))
+	for _, blocker := range f.Blockers {
+		p.line(yellow, fmt.Sprintf("  Held up: %s. %s.", blocker.Reason, blocker.Cure))
 	}
 }
 
@@ -163,13 +174,22 @@ type FleetRetry struct {
 	Cleared *FleetFailure `json:"cleared"`
 	// Freed are the nodes whose turns were taken away.
 	Freed []string `json:"freed"`
+	// Excused are the nodes that no longer halt the rollout.
+	Excused []string `json:"excused,omitempty"`
+	Paused  bool     `json:"paused"`
 }
 
 // FleetRetry prints what was cleared.
 func (p *Printer) FleetRetry(r FleetRetry) {
-	if r.Cleared == nil && len(r.Freed) == 0 {
-		p.line(plain, "Nothing holds "+r.Fleet+" up.")
+	if r.Paused {
+		defer p.line(yellow, "The fleet is paused until `nodectl fleet unpause`.")
+	}
+	if r.Cleared == nil && len(r.Freed)+len(r.Excused) == 0 {
+		p.line(plain, "Nothing holds "+r.Fleet+" up that a retry can clear.")
 		return
+	}
+	if len(r.Excused) > 0 {
+		p.line(plain, fmt.Sprintf("The rollout no longer waits for %s to be well.", strings.Join(r.Excused, ", ")))
 	}
 	if r.Cleared != nil {
 		p.line(plain, fmt.Sprintf("Forgot that the spec %s.", r.Cleared))

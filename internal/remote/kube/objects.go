@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"strconv"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,8 +18,6 @@ type Object = unstructured.Unstructured
 
 // Manager is the field manager of all writes but those of Apply, which names its own.
 const Manager = "nodectl"
-
-const pageSize = 500
 
 // NewObject returns an object that has its kind and name, and nothing else.
 func NewObject(r Resource, namespace, name string) *Object {
@@ -61,59 +58,6 @@ func (c *Client) Get(ctx context.Context, r Resource, namespace, name string) (o
 		return nil, nil
 	}
 	return object, err
-}
-
-// Query selects objects. What is left empty does not narrow it.
-type Query struct{ Namespace, Labels, Fields string }
-
-// Each visits the selected objects, a page at a time, until visit returns false.
-func (c *Client) Each(ctx context.Context, r Resource, query Query, visit func(*Object) bool) error {
-	options := metav1.ListOptions{LabelSelector: query.Labels, FieldSelector: query.Fields, Limit: pageSize}
-	for {
-		var page *unstructured.UnstructuredList
-		err := c.call(ctx, writeDeadline, func(ctx context.Context, conn *connection) (err error) {
-			page, err = conn.at(r, query.Namespace).List(ctx, options)
-			return err
-		})
-		if err != nil {
-			return fmt.Errorf("cannot list %s: %w", r.Name, err)
-		}
-		for i := range page.Items {
-			if !visit(&page.Items[i]) {
-				return nil
-			}
-		}
-		if options.Continue = page.GetContinue(); options.Continue == "" {
-			return nil
-		}
-	}
-}
-
-// EachMetadata is Each for a cluster-wide kind of the core group, when only names, labels
-// and annotations matter. The server then leaves out the rest, which is most of a Node.
-func (c *Client) EachMetadata(ctx context.Context, r Resource, labels string, visit func(*metav1.ObjectMeta)) error {
-	for next := ""; ; {
-		var page metav1.PartialObjectMetadataList
-		err := c.call(ctx, writeDeadline, func(ctx context.Context, conn *connection) error {
-			result := conn.rest.Get().AbsPath("/api", r.Version, r.Name).
-				SetHeader("Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, application/json").
-				Param("labelSelector", labels).Param("limit", strconv.Itoa(pageSize)).Param("continue", next).Do(ctx)
-			if err := result.Error(); err != nil {
-				return err
-			}
-			body, _ := result.Raw()
-			return json.Unmarshal(body, &page)
-		})
-		if err != nil {
-			return fmt.Errorf("cannot list %s: %w", r.Name, err)
-		}
-		for i := range page.Items {
-			visit(&page.Items[i].ObjectMeta)
-		}
-		if next = page.Continue; next == "" {
-			return nil
-		}
-	}
 }
 
 func (c *Client) write(ctx context.Context, r Resource, namespace string, request func(context.Context, dynamic.ResourceInterface) (*Object, error)) (result *Object, err error) {
