@@ -19,7 +19,7 @@ import (
 
 const fleetSource = "k8s://nodectl/spec"
 
-// fleetSite is five nodes and an API server, under the shipped RBAC and admission policy.
+// fleetSite is some nodes and an API server, under the shipped RBAC and admission policy.
 type fleetSite struct {
 	t     *testing.T
 	kube  *rig.Kube
@@ -31,18 +31,40 @@ type fleetSite struct {
 
 func fleetNodeName(i int) string { return fmt.Sprintf("n%d", i) }
 
-func newFleetSite(t *testing.T) *fleetSite {
-	s := &fleetSite{t: t, kube: rig.NewKube(t, rig.Audit()), meeting: t.TempDir()}
+func newFleetSite(t *testing.T) *fleetSite { return newFleetSiteOf(t, 5, nil) }
+
+func newFleetSiteOf(t *testing.T, size int, nodes []rig.Option, cluster ...rig.KubeOption) *fleetSite {
+	s := &fleetSite{t: t, kube: rig.NewKube(t, append(cluster, rig.Audit())...), meeting: t.TempDir()}
 	s.kube.Kubectl("apply", "-f", rig.Repo(t, "packaging/rbac/fleet.yaml"), "-f", rig.Repo(t, "packaging/rbac/fleet-policy.yaml"))
 	s.operator = s.kube.User("operator", "nodectl:operators").File()
-	for i := range 5 {
+	for i := range size {
 		name := fleetNodeName(i)
 		s.kube.Apply(fmt.Sprintf(`{apiVersion: v1, kind: Node, metadata: {name: %s}, status: {conditions: [{type: Ready, status: "True"}]}}`, name))
-		node := rig.NewNode(t, rig.Named(name), rig.InNetwork(s.kube.Network), rig.Bind(s.meeting, "/meeting"))
+		node := rig.NewNode(t, append([]rig.Option{rig.Named(name), rig.InNetwork(s.kube.Network), rig.Bind(s.meeting, "/meeting")}, nodes...)...)
 		node.Write("/etc/nodectl.kubeconfig", s.kube.User("nodectl:node:"+name, "nodectl:nodes").Kubeconfig())
 		s.nodes = append(s.nodes, node)
 	}
 	return s
+}
+
+type fleetStory struct {
+	name string
+	tell func(*testing.T, *fleetSite)
+}
+
+// tell runs stories in order, and stops at the first that fails.
+func (s *fleetSite) tell(t *testing.T, stories []fleetStory) {
+	for _, story := range stories {
+		passed := t.Run(story.name, func(inner *testing.T) {
+			view := *s
+			view.t, view.nodes = inner, nil
+			for _, node := range s.nodes {
+				view.nodes = append(view.nodes, node.For(inner))
+			}
+			story.tell(inner, &view)
+		})
+		require.True(t, passed)
+	}
 }
 
 // fleetSpec has a service that runs a script. A node that changes logs that in /meeting/log, from its

@@ -21,10 +21,7 @@ const fatalScript = "sleep 0.2; exit 3"
 func TestFleet(t *testing.T) {
 	t.Parallel()
 	s := newFleetSite(t)
-	for _, story := range []struct {
-		name string
-		tell func(*testing.T, *fleetSite)
-	}{
+	s.tell(t, []fleetStory{
 		{"nodes join by apply, and then change one first and two at a time", fleetJoins},
 		{"a node reports on change, on its own Node alone", fleetReports},
 		{"a waiting node still repairs", fleetWaits},
@@ -36,26 +33,15 @@ func TestFleet(t *testing.T) {
 		{"an outcome that is lost opens the way for no one", fleetMissesAnOutcome},
 		{"an operator overrules the fleet on one node", fleetIsOverruled},
 		{"a condition follows the Node's labels", fleetFollowsLabels},
-	} {
-		passed := t.Run(story.name, func(inner *testing.T) {
-			view := *s
-			view.t, view.nodes = inner, nil
-			for _, node := range s.nodes {
-				view.nodes = append(view.nodes, node.For(inner))
-			}
-			story.tell(inner, &view)
-		})
-		require.True(t, passed)
-	}
+	})
 }
 
 func fleetJoins(t *testing.T, s *fleetSite) {
-	join := []string{"apply", "-f", fleetSource, "--kubeconfig", "/etc/nodectl.kubeconfig"}
-	assert.Contains(t, s.nodes[0].TryNodectl(join...).Error.Message, "there is no such Secret")
+	assert.Contains(t, s.nodes[0].TryNodectl(fleetApply...).Error.Message, "there is no such Secret")
 
 	s.publish(healthyScript("1"), "2")
 	assert.Equal(t, "silent silent silent silent silent", s.states("-f", fleetSource))
-	assert.Positive(t, s.tick(join...)["waiting"])
+	assert.Positive(t, s.tick(fleetApply...)["waiting"])
 	s.converge(healthyScript("1"))
 	nodes, atOnce := s.changes()
 	require.Len(t, nodes, 5)

@@ -7,6 +7,7 @@ package rig
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -174,6 +175,28 @@ func (n *Node) Reboot() {
 		return nil
 	})
 	n.Boot()
+}
+
+// FollowReboots boots the node again each time that it goes down, until a script succeeds on it. It returns how often it did so.
+func (n *Node) FollowReboots(script string) (boots int) {
+	n.t.Helper()
+	patience := 2 * time.Minute
+	if _, emulated := n.machine.(*vm); emulated {
+		patience *= 4
+	}
+	Eventually(n.t, patience, func() error {
+		if !n.power.running() {
+			n.power.Daemon, boots = n.machine.powerOn(), boots+1
+			require.Less(n.t, boots, 6, "%s keeps rebooting", n.Name)
+		}
+		output, err := n.output("bash", "-c", script)
+		if err != nil {
+			time.Sleep(200 * time.Millisecond)
+			return fmt.Errorf("%s: %w: %s", script, err, output)
+		}
+		return nil
+	})
+	return boots
 }
 
 func (n *Node) awaitBoot() {

@@ -24,6 +24,7 @@ type Report struct {
 	Changes  []Change  `json:"changes"`
 	Skipped  []Change  `json:"skipped"`
 	Warnings []string  `json:"warnings"`
+	Note     string    `json:"note"`
 	Error    struct {
 		Message string `json:"message"`
 		Task    string `json:"task"`

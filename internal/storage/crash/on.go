@@ -18,7 +18,7 @@ var (
 	passed   atomic.Int64
 )
 
-// Point kills the process when it is the point that NODECTL_CRASH_AT counts to.
+// Point kills the process when it is the point that NODECTL_CRASH_AT names or counts to.
 // With NODECTL_CRASH_AT=trace, it names every point instead. At the point that
 // NODECTL_STOP_AT counts to, the process stops until it is sent SIGCONT.
 func Point(name string) {
@@ -33,7 +33,7 @@ func Point(name string) {
 		_ = syscall.Tgkill(os.Getpid(), syscall.Gettid(), syscall.SIGSTOP)
 		runtime.UnlockOSThread()
 	}
-	if count != fatal {
+	if count != fatal && name != setting {
 		return
 	}
 	fmt.Fprintln(os.Stderr, "crash point:", name)
