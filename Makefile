@@ -11,7 +11,7 @@ TESTFLAGS ?=
 LINT_VERSION = v2.15.0
 GOLANGCI_LINT ?= .cache/golangci-lint-$(LINT_VERSION)/golangci-lint
 
-.PHONY: build test test-race lint e2e e2e-systemd e2e-vm e2e-all e2e-prepare compat torture model bench clean
+.PHONY: build test test-race lint e2e e2e-systemd e2e-vm e2e-all e2e-prepare compat torture model simulation bench clean
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/nodectl ./cmd/nodectl
@@ -49,8 +49,9 @@ e2e-all:
 	done
 	go test -tags e2e,matrix -count=1 -parallel=2 -timeout=60m -run '^TestMatrix' $(TESTFLAGS) ./e2e
 
+# VM_CUTS=all cuts the power at every stage of a change that reboots, and not only at one.
 e2e-vm:
-	go test -tags vm -count=1 -timeout=40m $(TESTFLAGS) ./e2e/vm
+	go test -tags vm -count=1 -timeout=90m $(TESTFLAGS) ./e2e/vm
 
 e2e-prepare:
 	go run ./e2e/rig/prepare
@@ -73,6 +74,10 @@ model: export MODEL_HISTORIES ?= 20000
 model: export MODEL_MOUNT_HISTORIES ?= 50
 model:
 	go test -tags e2e -count=1 -parallel=3 -timeout=3h -v -run TestTheTreeFollowsTheModel $(TESTFLAGS) ./e2e/torture
+
+simulation: export SIMULATION_SEEDS ?= 10000
+simulation:
+	go test -count=1 -parallel=3 -timeout=2h -v -run TestTheSimulat $(TESTFLAGS) ./internal/control/fleet
 
 bench:
 	go test -tags bench -count=1 -timeout=2h -v $(TESTFLAGS) ./bench

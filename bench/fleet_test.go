@@ -36,13 +36,14 @@ func TestFleet(t *testing.T) {
 		kube.Apply(fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: spec, namespace: nodectl}, stringData: {spec.yaml: %q}}", text))
 	}
 	var counted int
+	kubeconfig := "/srv/node.conf"
 	everyNode := func(phase, result string) map[string]int {
 		var results []string
 		// In batches, to stay inside the rig's deadline for a command.
 		for first := 1; first <= size; first += 250 {
 			results = append(results, strings.Fields(a.Sh(fmt.Sprintf(`for n in $(seq %d %d); do
-				nodectl reconcile -o json -f k8s://nodectl/spec --kubeconfig /srv/node.conf --node-name n$n --set n=$n --state-dir /srv/state/$n
-			done | jq -r .result`, first, min(first+249, size))))...)
+				nodectl reconcile -o json -f k8s://nodectl/spec --kubeconfig %s --node-name n$n --set n=$n --state-dir /srv/state/$n
+			done | jq -r .result`, first, min(first+249, size), kubeconfig)))...)
 		}
 		require.Equal(t, slices.Repeat([]string{result}, size), results)
 		requests, kinds := kube.Requests("simulated")[counted:], map[string]int{}
@@ -69,6 +70,7 @@ func TestFleet(t *testing.T) {
 		metadata: {name: spec-turn-0, namespace: nodectl, labels: {nodectl/fleet: spec}, annotations: {nodectl/revision: %q}}, spec: {holderIdentity: dead}}`,
 		a.Sh("nodectl fleet status --kubeconfig /srv/operator.conf -o json | jq -r '.fleets[0].revision'")))
 	everyNode("starting to wait", "waiting")
+	everyNode("waiting", "waiting")
 	kube.Kubectl("-n", "nodectl", "delete", "lease", "spec-turn-0")
 	everyNode("changing", "applied")
 
@@ -79,6 +81,20 @@ func TestFleet(t *testing.T) {
 	}
 	require.Contains(t, a.Read("/srv/output"), fmt.Sprintf("Nodes: %d current.", size))
 	fmt.Printf("fleet status of %d nodes: %s, %.0f MiB, %d requests\n", size, s.median(first).Round(time.Millisecond), s.peakMiB(first), (len(kube.Requests("operator"))-before)/5)
+
+	strained := newStrainedServer(t, kube, "simulated", "nodectl:nodes")
+	kubeconfig = "/srv/strained.conf"
+	a.Write(kubeconfig, strained.kubeconfig)
+	everyNode("under strain, with a new kubeconfig to report", "unchanged")
+	require.LessOrEqual(t, strained.mostOfOneRun(), 3)
+	require.Equal(t, map[string]int{"get secrets": size}, everyNode("under strain, nothing to do", "unchanged"))
+	most := strained.mostOfOneRun()
+	require.LessOrEqual(t, most, 3)
+	fmt.Printf("under strain, the most requests of such a run, with those that were turned away: %d\n", most)
+	publish(3)
+	everyNode("under strain, changing", "applied")
+	require.Contains(t, a.Sh("nodectl fleet status --wait --timeout 0s --kubeconfig "+kubeconfig), fmt.Sprintf("Nodes: %d current.", size))
+	require.Equal(t, size > 500, strained.expired.Load() > 0)
 }
 
 // registerNodes makes Nodes about as large as a kubelet's, which lists up to 50 images.

@@ -56,7 +56,7 @@ func TestTheFleetManualWorksWordForWord(t *testing.T) {
 	assert.Regexp(t, `2 +[0-9a-f]{12} .* current, proven +root as admin +friendlier motd`, said)
 	for _, node := range nodes {
 		assert.Equal(t, "Managed by nodectl.\n", node.Read("/etc/motd"))
-		assert.Contains(t, node.Sh("nodectl history 2"), "+Looked after by nodectl.")
+		assert.Contains(t, node.Sh("nodectl show 2 /etc/motd"), "Looked after by nodectl.")
 		node.Sh("rm /etc/motd")
 		node.Eventually(time.Minute, "test -e /etc/motd")
 	}

@@ -40,7 +40,7 @@ func TestWorker(t *testing.T) {
 	startScheduler(t, kube)
 	kube.Apply(bootstrapAccess)
 	pushImages(t, rig.NewRegistry(t, kube.Network))
-	node := rig.NewNode(t, rig.VM(), rig.Named(nodeName), rig.InNetwork(kube.Network))
+	node := rig.NewNode(t, rig.VM(), rig.Tags("crashpoints"), rig.Named(nodeName), rig.InNetwork(kube.Network))
 	site := serveDownloads(t, kube)
 
 	for _, step := range []struct {
@@ -56,6 +56,10 @@ func TestWorker(t *testing.T) {
 		{"offload goes off where flannel.1 was first", offloadGoesOffAtOnce},
 		{"a reboot leaves nothing to do", survivesAReboot},
 		{"release turns swap on again", givesSwapBack},
+		{"the node joins a fleet", joinsAFleet},
+		{"a containerd change drains, reboots and uncordons", drainsAndReboots},
+		{"a check that fails after the boot is undone", undoesWithOneMoreReboot},
+		{"a power cut ends the same way", outlastsPowerCuts},
 	} {
 		if !t.Run(step.name, func(t *testing.T) { step.run(t, worker{node.For(t), kube.For(t)}) }) {
 			return

@@ -17,6 +17,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: A failed run left the node between two specs. See `nodectl history --failed`.
+      - alert: NodectlRebootOwed
+        expr: nodectl_reboot_owed == 1
+        for: 1d
+        labels: {severity: warning}
+        annotations:
+          summary: A change has waited a day for a reboot. See `nodectl status`.
       - alert: NodectlHeld
         expr: nodectl_held == 1
         for: 15m

@@ -68,6 +68,17 @@ var refusals = []struct{ input, place, message string }{
 	{"settings: {keepSpecs: 0}", "1:23", "more than zero"},
 	{"settings: {keepSpecs: 1.5}", "1:23", "whole number"},
 	{"rollout: {maxUnavailable: 101%}", "1:27", "percentage"},
+	{"rollout: {canary: {zone: a b}}", "1:19", "not a valid label"},
+	{"rollout: {soak: 10}", "1:17", "with its unit"},
+	{"rollout: {drain: }", "1:10", "drain: {}"},
+	{"rollout: {drain: {timeout: 1h}}", "1:28", "at most 20m"},
+	{"rollout: {windows: [{days: Mon-Fri, from: 2:00, to: 5:00}]}", "1:28", "write several as"},
+	{"rollout: {windows: [{days: [], from: 2:00, to: 5:00}]}", "1:28", "lists nothing"},
+	{"rollout: {windows: [{from: 2am, to: 5:00}]}", "1:28", "such as 02:00"},
+	{"rollout: {windows: [{from: 2:00, to: 5:00, timeZone: Berlin}]}", "1:54", "Europe/Berlin"},
+	{"addons: {wait: 1h}", "1:16", "at most 12m"},
+	{"addons: {inline: [{name: a}]}", "1:19", "manifest or source"},
+	{"addons: {inline: [{name: a, manifest: x, source: y}]}", "1:50", "keep one"},
 	{"swap: on", "1:7", "only value is off"},
 
 	// Files.

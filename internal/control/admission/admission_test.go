@@ -69,17 +69,23 @@ func TestHowASpecStarts(t *testing.T) {
 		halfChanged bool
 		want        Decision
 	}{
-		"apply repairs the spec in force": {question: Question{Command: Apply, Spec: old, InFleet: true}, want: Decision{Mode: state.Repair, LiftsHolds: true}},
-		"unless a failure was left":       {question: Question{Command: Apply, Spec: old}, halfChanged: true, want: Decision{Mode: state.Change, LiftsHolds: true}},
-		"apply trusts the same sources":   {question: Question{Command: Apply, Spec: fresh}, want: Decision{Mode: state.Change, LiftsHolds: true}},
-		"and doubts others":               {question: Question{Command: Apply, Spec: moved}, want: Decision{Mode: state.Change, LiftsHolds: true, LimitsRelease: true}},
-		"unless it is told not to":        {question: Question{Command: Apply, Spec: moved, AllowRelease: true}, want: Decision{Mode: state.Change, LiftsHolds: true}},
-		"apply takes a turn":              {question: Question{Command: Apply, Spec: fresh, InFleet: true}, want: Decision{Mode: state.Change, LiftsHolds: true, NeedsTurn: true}},
-		"the timer always doubts":         {question: Question{Command: Reconcile, Spec: fresh}, want: Decision{Mode: state.Change, LimitsRelease: true}},
-		"the timer takes a turn":          {question: Question{Command: Reconcile, Spec: fresh, InFleet: true, AllowRelease: true}, want: Decision{Mode: state.Change, NeedsTurn: true}},
-		"but not to repair":               {question: Question{Command: Reconcile, Spec: old, InFleet: true, AllowRelease: true}, want: Decision{Mode: state.Repair}},
-		"a rotation is all or nothing":    {question: Question{Command: Rotate, Spec: old, InFleet: true}, want: Decision{Mode: state.Change, LimitsRelease: true}},
-		"with a new spec it takes a turn": {question: Question{Command: Rotate, Spec: fresh, InFleet: true}, want: Decision{Mode: state.Change, LimitsRelease: true, NeedsTurn: true}},
+		"apply repairs the spec in force":        {question: Question{Command: Apply, Spec: old, InFleet: true}, want: Decision{Mode: state.Repair, LiftsHolds: true}},
+		"unless a failure was left":              {question: Question{Command: Apply, Spec: old}, halfChanged: true, want: Decision{Mode: state.Change, LiftsHolds: true}},
+		"apply trusts the same sources":          {question: Question{Command: Apply, Spec: fresh}, want: Decision{Mode: state.Change, LiftsHolds: true}},
+		"and doubts others":                      {question: Question{Command: Apply, Spec: moved}, want: Decision{Mode: state.Change, LiftsHolds: true, LimitsRelease: true}},
+		"unless it is told not to":               {question: Question{Command: Apply, Spec: moved, AllowRelease: true}, want: Decision{Mode: state.Change, LiftsHolds: true}},
+		"apply takes a turn":                     {question: Question{Command: Apply, Spec: fresh, InFleet: true}, want: Decision{Mode: state.Change, LiftsHolds: true, NeedsTurn: true}},
+		"the timer always doubts":                {question: Question{Command: Reconcile, Spec: fresh}, want: Decision{Mode: state.Change, LimitsRelease: true}},
+		"the timer takes a turn":                 {question: Question{Command: Reconcile, Spec: fresh, InFleet: true, AllowRelease: true}, want: Decision{Mode: state.Change, NeedsTurn: true}},
+		"but not to repair":                      {question: Question{Command: Reconcile, Spec: old, InFleet: true, AllowRelease: true}, want: Decision{Mode: state.Repair}},
+		"a fleet may go back to a smaller spec":  {question: Question{Command: Reconcile, Spec: fresh, InFleet: true, WayBack: true}, want: Decision{Mode: state.Change, NeedsTurn: true}},
+		"a proof spares no old machine its turn": {question: Question{Command: Reconcile, Spec: fresh, InFleet: true, Proven: true, AllowRelease: true}, want: Decision{Mode: state.Change, NeedsTurn: true}},
+		"the spec lets a change reboot":          {question: Question{Command: Apply, Spec: fresh, SpecMayReboot: true}, want: Decision{Mode: state.Change, LiftsHolds: true, MayReboot: true}},
+		"but no repair":                          {question: Question{Command: Apply, Spec: old, SpecMayReboot: true}, want: Decision{Mode: state.Repair, LiftsHolds: true}},
+		"which the flag does":                    {question: Question{Command: Apply, Spec: old, RebootFlag: new(true)}, want: Decision{Mode: state.Repair, LiftsHolds: true, MayReboot: true}},
+		"the flag can forbid it too":             {question: Question{Command: Apply, Spec: fresh, SpecMayReboot: true, RebootFlag: new(false)}, want: Decision{Mode: state.Change, LiftsHolds: true}},
+		"a rotation is all or nothing":           {question: Question{Command: Rotate, Spec: old, InFleet: true}, want: Decision{Mode: state.Change, LimitsRelease: true}},
+		"with a new spec it takes a turn":        {question: Question{Command: Rotate, Spec: fresh, InFleet: true}, want: Decision{Mode: state.Change, LimitsRelease: true, NeedsTurn: true}},
 	} {
 		row.question.Head = &state.Head{InForce: state.InForce{Spec: old}}
 		if row.halfChanged {
@@ -92,5 +98,11 @@ func TestHowASpecStarts(t *testing.T) {
 func TestTheWaitBetweenTriesDoublesUpToAnHour(t *testing.T) {
 	for failures, want := range map[int]time.Duration{1: 0, 2: 0, 3: time.Minute, 4: 2 * time.Minute, 8: 32 * time.Minute, 9: time.Hour, 900: time.Hour} {
 		assert.Equal(t, want, RetryAt(&state.Streak{Count: failures, Last: now}).Sub(now), failures)
+	}
+}
+
+func TestANewMachineNeedsNoTurnForAProvenSpec(t *testing.T) {
+	for _, proven := range []bool{false, true} {
+		assert.Equal(t, !proven, Decide(Question{Command: Reconcile, Head: &state.Head{}, Spec: fresh, InFleet: true, Proven: proven}).NeedsTurn)
 	}
 }

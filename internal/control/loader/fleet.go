@@ -13,6 +13,7 @@ import (
 	"nodectl/internal/control/drain"
 	"nodectl/internal/control/fleet"
 	"nodectl/internal/remote/fetch"
+	"nodectl/internal/remote/kube"
 	"nodectl/state"
 	"nodectl/tasks"
 )
@@ -36,7 +37,7 @@ func (l *Loader) readFleet(ctx context.Context, in *Inputs, isNewMachine bool) (
 		return err
 	}
 	today, err := l.fleetSource().Read(ctx)
-	if err != nil {
+	if l.Unreachable = kube.Unreachable(err); err != nil {
 		return err
 	}
 	l.shared.Spec, l.Revision = *today, today.Revision

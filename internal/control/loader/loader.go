@@ -26,6 +26,8 @@ type Loader struct {
 	// They stay set if the spec then turns out to be invalid.
 	Fleet    fleet.Name
 	Revision string
+	// Unreachable means that the fleet's API server is down or overloaded.
+	Unreachable bool
 
 	env    *env.Env
 	shared sharedSpec

@@ -33,7 +33,7 @@ type lastSent struct {
 // reportToFleet writes this node's summary on its Node, if it has changed or a heartbeat is due.
 func reportToFleet(ctx context.Context, e *env.Env, news News) error {
 	name, err := ownFleet(ctx, e, news)
-	if name == nil || news.LastCheck == nil {
+	if name == nil || news.LastCheck == nil || news.Unreachable {
 		return err
 	}
 	h := e.Parts.Host

@@ -28,6 +28,8 @@ type News struct {
 	// Fleet is set if the command's sources name one, and Revision if the command read its spec.
 	Fleet    fleet.Name
 	Revision string
+	// Unreachable spares an API server that could not answer the command one more request.
+	Unreachable bool
 	// HeldByFleet means that the fleet turned today's spec away because it failed on some node.
 	HeldByFleet bool
 	// Blocked says what else keeps the node from it.

@@ -90,7 +90,7 @@ func (p Publisher) validate(ctx context.Context) ([]string, error) {
 }
 
 func leavesOf(err error) (leaves []error) {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // Only the top of the tree is taken apart.
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		for _, inner := range joined.Unwrap() {
 			leaves = append(leaves, leavesOf(inner)...)
 		}

@@ -132,7 +132,8 @@ func (s *session) publish(ctx context.Context, o *outcome.Outcome, check *outcom
 	o.Head = s.fold.Hash
 	publish.All(ctx, s.env, publish.News{
 		Fold: s.fold, Outcome: o, LastCheck: check, Loaded: s.loaded,
-		Fleet: s.loader.Fleet, Revision: s.loader.Revision, HeldByFleet: s.heldByFleet, Blocked: s.blocked, Watch: s.watch,
+		Fleet: s.loader.Fleet, Revision: s.loader.Revision, Unreachable: s.loader.Unreachable,
+		HeldByFleet: s.heldByFleet, Blocked: s.blocked, Watch: s.watch,
 	})
 }
 

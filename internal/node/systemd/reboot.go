@@ -27,7 +27,7 @@ func (m *Manager) Reboot(ctx context.Context) error {
 // AwaitStartup waits until the units that a boot starts have come up or failed.
 // It does not wait for the end of the boot, since that may wait for this process.
 func (m *Manager) AwaitStartup(ctx context.Context) error {
-	ctx, cancel := withDeadline(ctx, 5*time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
 	return m.AwaitSteady(ctx, "multi-user.target")
 }

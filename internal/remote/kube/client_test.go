@@ -152,3 +152,25 @@ func TestAStalledCredentialPluginEndsWithTheRequest(t *testing.T) {
 		}
 	}
 }
+
+func TestAListOutlastsAnExpiredToken(t *testing.T) {
+	client := clientOf(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		const node = `{"apiVersion": "v1", "kind": "Node", "metadata": {"name": %q}}`
+		switch query := r.URL.Query(); {
+		case query.Get("continue") != "":
+			w.WriteHeader(http.StatusGone)
+			fmt.Fprint(w, `{"apiVersion": "v1", "kind": "Status", "status": "Failure", "reason": "Expired", "code": 410}`)
+		case query.Get("limit") != "":
+			fmt.Fprintf(w, `{"apiVersion": "v1", "kind": "NodeList", "metadata": {"continue": "x"}, "items": [`+node+`]}`, "a")
+		default:
+			fmt.Fprintf(w, `{"apiVersion": "v1", "kind": "NodeList", "items": [`+node+","+node+`]}`, "a", "b")
+		}
+	})
+	var names []string
+	require.NoError(t, client.Each(t.Context(), Nodes, Query{}, func(node *Object) bool {
+		names = append(names, node.GetName())
+		return true
+	}))
+	assert.Equal(t, []string{"a", "b"}, names)
+}

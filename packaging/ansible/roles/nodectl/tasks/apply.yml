@@ -29,7 +29,7 @@
 # The change may cut this connection. nodectl goes on without it.
 - name: Apply on trial
   ansible.builtin.command: >-
-    {{ nodectl_path | quote }} apply --output json --quiet --try {{ nodectl_try | quote }} --message {{ nodectl_message | quote }}
+    {{ nodectl_path | quote }} apply --output json --quiet --reboot=false --try {{ nodectl_try | quote }} --message {{ nodectl_message | quote }}
     --expect {{ (nodectl_planned.stdout | from_json).planId }} {{ nodectl_flags }}
   changed_when: nodectl_applied.rc == 0 and (nodectl_applied.stdout | from_json).result == 'applied'
   ignore_unreachable: true
