@@ -71,6 +71,7 @@ torture:
 
 # MODEL_SEED is the first seed. A failure prints its seed, and a transcript for bash.
 model: export MODEL_HISTORIES ?= 20000
+model: export MODEL_SPLIT_HISTORIES ?= 2000
 model: export MODEL_MOUNT_HISTORIES ?= 50
 model:
 	go test -tags e2e -count=1 -parallel=3 -timeout=3h -v -run TestTheTreeFollowsTheModel $(TESTFLAGS) ./e2e/torture

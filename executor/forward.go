@@ -14,6 +14,9 @@ import (
 // changeNode does the node's part of a run.
 func (r *run) changeNode(ctx context.Context, plan *planner.Plan) error {
 	r.joinAll(ctx, plan)
+	// The places are planned again when their turn comes.
+	previewedRestores := len(plan.Restores)
+	plan.Restores = nil
 	if len(r.places) > 0 {
 		if err := r.adoptOwners(ctx, plan, func(*planner.Step) bool { return true }); err != nil {
 			return err
@@ -31,7 +34,7 @@ func (r *run) changeNode(ctx context.Context, plan *planner.Plan) error {
 	if err != nil {
 		return err
 	}
-	if released || releasedJointly || restored || len(plan.Restores)+len(r.places) > 0 {
+	if released || releasedJointly || restored || previewedRestores+len(r.places) > 0 {
 		// What has gone or come back may have been in a declared task's way, or under it.
 		r.revise(ctx, plan, plan.Steps, false)
 	}
@@ -155,8 +158,22 @@ func (r *run) adoptOwners(ctx context.Context, plan *planner.Plan, mayChange fun
 	return r.waveAfresh(ctx, plan, owners)
 }
 
-// waveAfresh is wave, and plans again the steps that the node has overtaken.
+// waveAfresh makes independent changes, in as few waves as memory allows.
 func (r *run) waveAfresh(ctx context.Context, plan *planner.Plan, steps []*planner.Step) error {
+	waves := r.split(steps)
+	for _, wave := range waves {
+		if err := r.waveUntilFresh(ctx, plan, wave); err != nil {
+			return err
+		}
+		if len(waves) > 1 {
+			plan.Shed(slices.DeleteFunc(wave, func(step *planner.Step) bool { return !changes(step) || !r.isRestorers(step.Task.ID) }))
+		}
+	}
+	return nil
+}
+
+// waveUntilFresh is wave, and plans again the steps that the node has overtaken.
+func (r *run) waveUntilFresh(ctx context.Context, plan *planner.Plan, steps []*planner.Step) error {
 	const tries = 3
 	for range tries {
 		stale, err := r.wave(ctx, steps)

@@ -35,7 +35,7 @@ type GuardKeeper interface {
 type Proposal struct {
 	// Run is not yet in the journal, so Acquire may set its Trial.
 	Run *state.Began
-	// Plan is the node's part of the run.
+	// Plan is the node's part of the run. Tasks with nothing to do may have no step in it.
 	Plan *planner.Plan
 }
 

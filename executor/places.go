@@ -81,8 +81,8 @@ func (p *placeReader) add(passage state.Passage) {
 	for i := range run.Steps {
 		p.addStep(run, i)
 	}
-	for _, e := range run.Lasting() {
-		p.targets.Add(&e, run.WriterOf(e.Step))
+	for e := range run.Lasting() {
+		p.targets.Add(e, run.WriterOf(e.Step))
 	}
 }
 

@@ -84,7 +84,7 @@ func (q *queue) enqueue(id tasks.ID) bool {
 	if step == nil || step.Release {
 		return false
 	}
-	q.moved[id] = slices.ContainsFunc(step.Task.After, func(before tasks.ID) bool { return q.moved[before] })
+	q.setMoved(id, slices.ContainsFunc(step.Task.After, func(before tasks.ID) bool { return q.moved[before] }))
 	switch joint := q.jointOf(step); {
 	case joint != nil && slices.ContainsFunc(joint.declared, isDeferred):
 		q.deferred = append(q.deferred, step)
@@ -118,8 +118,15 @@ func (q *queue) change(ctx context.Context, steps []*planner.Step, final bool) e
 	}
 	for _, step := range steps {
 		id := step.Task.ID
-		q.moved[id] = q.moved[id] || final || step.Reveals
+		q.setMoved(id, q.moved[id] || final || step.Reveals)
 		q.schedule.Done(id, planner.Changing)
 	}
 	return err
+}
+
+// setMoved keeps no entry for the many tasks that have moved nothing.
+func (q *queue) setMoved(id tasks.ID, moved bool) {
+	if delete(q.moved, id); moved {
+		q.moved[id] = true
+	}
 }

@@ -3,6 +3,7 @@ package executor
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"nodectl/internal/storage/effect"
 	"nodectl/planner"
@@ -18,8 +19,8 @@ import (
 //  3. The goal's tasks converge, as in any run. Each mount brings more places within reach.
 //  4. What is left is restored or reported. That includes what the goal's tasks of other kinds wrote.
 
-// planRestores returns the steps for some places, and the places that have an obstacle.
-func (s *survey) planRestores(ctx context.Context, places []effect.Target, yields func(*effect.Target) bool) (steps []*planner.Step, blocked []*tasks.Restoration) {
+// restorationsOf has the restorer plan the way back of some places.
+func (s *survey) restorationsOf(ctx context.Context, places []effect.Target, yields func(*effect.Target) bool) []tasks.Restoration {
 	restorations := make([]tasks.Restoration, len(places))
 	for i := range places {
 		restorations[i] = s.in.Restoration(places[i])
@@ -28,6 +29,12 @@ func (s *survey) planRestores(ctx context.Context, places []effect.Target, yield
 	if len(places) > 0 {
 		s.Kinds.Restorer().PlanRestore(ctx, restorations)
 	}
+	return restorations
+}
+
+// planRestores returns the steps for some places, and the places that have an obstacle.
+func (s *survey) planRestores(ctx context.Context, places []effect.Target, yields func(*effect.Target) bool) (steps []*planner.Step, blocked []*tasks.Restoration) {
+	restorations := s.restorationsOf(ctx, places, yields)
 	for i := range restorations {
 		if r := &restorations[i]; r.Obstacle != "" {
 			blocked = append(blocked, r)
@@ -66,13 +73,17 @@ func (s *survey) movesPaths(step *planner.Step) bool {
 
 // restorePlaces restores those of the remaining places that it can and that are due. It reports whether it changed any.
 func (r *run) restorePlaces(ctx context.Context, isDue func(*effect.Target) bool, last bool) (changed bool, err error) {
-	var due, later []effect.Target
-	for i := range r.places {
-		if isDue(&r.places[i]) {
-			due = append(due, r.places[i])
-		} else {
-			later = append(later, r.places[i])
+	var later []effect.Target
+	due := slices.DeleteFunc(r.places, func(place effect.Target) bool {
+		waits := !isDue(&place)
+		if waits {
+			later = append(later, place)
 		}
+		return waits
+	})
+	r.places = later
+	if due, changed, err = r.restoreFilesAhead(ctx, due); err != nil {
+		return changed, err
 	}
 	steps, blocked := r.planRestores(ctx, due, r.yields())
 	for _, restoration := range blocked {
@@ -82,7 +93,7 @@ func (r *run) restorePlaces(ctx context.Context, isDue func(*effect.Target) bool
 			later = append(later, restoration.Target)
 		}
 	}
-	if r.places = later; len(steps) == 0 {
+	if r.places = later; len(steps) == 0 && !changed {
 		return false, nil
 	}
 	// What was prepared may rest on files that are about to change.
@@ -96,14 +107,17 @@ func (r *run) restorePlaces(ctx context.Context, isDue func(*effect.Target) bool
 
 // yields returns a test of whether a task of another kind has the last word on a place.
 func (r *run) yields() func(*effect.Target) bool {
-	written := map[effect.Place]bool{}
-	if r.record != nil {
-		for _, e := range r.record.Effects() {
-			written[e.Place] = true
+	written := sync.OnceValue(func() map[effect.Place]bool {
+		places := map[effect.Place]bool{}
+		if r.record != nil {
+			for _, e := range r.record.Effects() {
+				places[e.Place] = true
+			}
 		}
-	}
+		return places
+	})
 	return func(place *effect.Target) bool {
-		return place.Drift || written[place.Place] || r.Kinds.Renewable(tasks.ID(place.Task)) != nil
+		return place.Drift || written()[place.Place] || r.Kinds.Renewable(tasks.ID(place.Task)) != nil
 	}
 }
 

@@ -82,7 +82,10 @@ func (x *Executor) stored(ctx context.Context, reader *state.Reader, spec state.
 
 // plan observes and diffs one part of the run.
 func (s *survey) plan(ctx context.Context, part planner.Part) *planner.Plan {
-	declared, leaving := s.in.Declared(part), s.in.Leaving(part)
+	return s.planTasks(ctx, part, s.in.Declared(part), s.in.Leaving(part))
+}
+
+func (s *survey) planTasks(ctx context.Context, part planner.Part, declared []*tasks.Task, leaving [][]*tasks.Task) *planner.Plan {
 	ids := make([]tasks.ID, 0, len(declared))
 	for _, task := range declared {
 		ids = append(ids, task.ID)

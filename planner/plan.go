@@ -11,7 +11,7 @@ import (
 // Deprecated: It is internal to nodectl. Use executor.Executor.Preview.
 type Observed map[tasks.ID]tasks.Observation
 
-// Plan has a step for every task of one part of a run.
+// Plan has the steps of one part of a run.
 //
 // Deprecated: It is internal to nodectl. Use executor.Executor.Preview.
 type Plan struct {
@@ -25,6 +25,8 @@ type Plan struct {
 	byID map[tasks.ID]*Step
 	// dependents are, for a task that is leaving, the releases of those that came after it.
 	dependents map[tasks.ID][]*Step
+	// awaited are the tasks that others come after, once Shed has been called.
+	awaited map[tasks.ID]bool
 }
 
 // Plan diffs the declared and the leaving tasks against what was observed of them.
@@ -72,6 +74,23 @@ func (p *Plan) Upstream(task *tasks.Task) []*Step {
 		}
 	}
 	return upstream
+}
+
+// Shed frees the states of steps that have been carried out, as far as no other step can ask for them.
+func (p *Plan) Shed(done []*Step) {
+	if p.awaited == nil {
+		p.awaited = map[tasks.ID]bool{}
+		for _, step := range p.Steps {
+			for _, id := range step.Task.After {
+				p.awaited[id] = true
+			}
+		}
+	}
+	for _, step := range done {
+		if !step.Release && !p.awaited[step.Task.ID] {
+			step.Observed, step.From, step.To, step.Found = nil, nil, nil, nil
+		}
+	}
 }
 
 // Revise returns a step as it is under a newer observation. Drift stays as it

@@ -9,10 +9,12 @@ import (
 )
 
 // leaving lists, in order of ID, the tasks that the journal answers for and the goal does not.
-func (in *Input) leaving() []tasks.ID {
+func (in *Input) leaving() []tasks.ID { return in.leavingWhere(func(tasks.ID) bool { return true }) }
+
+func (in *Input) leavingWhere(matches func(tasks.ID) bool) []tasks.ID {
 	var ids []tasks.ID
-	for _, name := range in.Fold.Tasks() {
-		if id := tasks.ID(name); in.Goal.Task(id) == nil && in.leaves(name) {
+	for name := range in.Fold.EachTask {
+		if id := tasks.ID(name); matches(id) && in.Goal.Task(id) == nil && in.leaves(name) {
 			ids = append(ids, id)
 		}
 	}
@@ -65,11 +67,9 @@ func (in *Input) former(id tasks.ID) *tasks.Task {
 // task before those it depended on.
 func (in *Input) Leaving(part Part) [][]*tasks.Task {
 	var leaving []*tasks.Task
-	for _, id := range in.leaving() {
-		if in.partOf(id) == part {
-			// With no declaration to say otherwise, nothing is removed.
-			leaving = append(leaving, cmp.Or(in.former(id), &tasks.Task{ID: id, Keep: true}))
-		}
+	for _, id := range in.leavingWhere(func(id tasks.ID) bool { return in.partOf(id) == part }) {
+		// With no declaration to say otherwise, nothing is removed.
+		leaving = append(leaving, cmp.Or(in.former(id), &tasks.Task{ID: id, Keep: true}))
 	}
 	waves := levels(leaving)
 	slices.Reverse(waves)

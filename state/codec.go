@@ -39,12 +39,15 @@ func touchedKey(task string, run int) []byte {
 }
 
 func encodeEvent(e *Event) (stored []byte, hash string, err error) {
-	body, err := json.Marshal(e)
-	if err != nil {
+	// The hash goes in front, once the JSON is behind it.
+	buffer := bytes.NewBuffer(make([]byte, sha256.Size))
+	if err := json.NewEncoder(buffer).Encode(e); err != nil {
 		return nil, "", fmt.Errorf("cannot encode an event: %w", err)
 	}
-	sum := sha256.Sum256(body)
-	return append(sum[:], body...), chainHash(e, sum), nil
+	stored = bytes.TrimSuffix(buffer.Bytes(), []byte("\n"))
+	sum := sha256.Sum256(stored[sha256.Size:])
+	copy(stored, sum[:])
+	return stored, chainHash(e, sum), nil
 }
 
 // chainHash is what the next event names as its Prev.

@@ -133,8 +133,9 @@ func (d database) open(readOnly bool, wait time.Duration, use func(*bolt.DB, *os
 		}
 	}()
 	db, err := bolt.Open(d.path(), 0o600, &bolt.Options{
-		ReadOnly: readOnly,
-		Timeout:  wait,
+		ReadOnly:        readOnly,
+		Timeout:         wait,
+		InitialMmapSize: d.roomToGrow(readOnly),
 		OpenFile: func(name string, flag int, mode os.FileMode) (f *os.File, err error) {
 			file, err = os.OpenFile(name, flag&^os.O_CREATE, mode)
 			return file, err
@@ -148,6 +149,17 @@ func (d database) open(readOnly bool, wait time.Duration, use func(*bolt.DB, *os
 		return d.damaged(err)
 	}
 	return errors.Join(use(db, file), db.Close())
+}
+
+// roomToGrow is how much of the file to map. A commit that outgrows the mapping makes bbolt copy all that it holds.
+func (d database) roomToGrow(readOnly bool) int {
+	// Below this size, bbolt would make the file as large as the mapping.
+	const growsInSteps = 16 << 20
+	info, err := os.Stat(d.path())
+	if readOnly || err != nil || info.Size() < growsInSteps {
+		return 0
+	}
+	return int(info.Size()) + 256<<20
 }
 
 // view runs read in a transaction, if there is a journal, once the pages that it

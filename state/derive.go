@@ -5,6 +5,8 @@ import (
 	"errors"
 	"maps"
 	"slices"
+
+	bolt "go.etcd.io/bbolt"
 )
 
 // bucket is where derived state goes: the database or, to verify or rebuild it, a table.
@@ -48,6 +50,9 @@ func sealCount(records int) []byte { return seal(recordsKey, numberKey(uint64(re
 
 func putRecords(bucket bucket, fold *Fold) error {
 	defer func() { fold.dirty = map[string]bool{} }()
+	if len(fold.dirty) > len(fold.records)/2 {
+		fillPages(bucket)
+	}
 	// bbolt inserts in quadratic time unless the keys of a transaction come in order.
 	for _, task := range slices.Sorted(maps.Keys(fold.dirty)) {
 		key := []byte(task)
@@ -62,6 +67,13 @@ func putRecords(bucket bucket, fold *Fold) error {
 		}
 	}
 	return nil
+}
+
+// fillPages is for a write of most of a bucket. bbolt would leave half of each page empty, and every later run reads them all.
+func fillPages(b bucket) {
+	if stored, ok := b.(*bolt.Bucket); ok {
+		stored.FillPercent = 0.9
+	}
 }
 
 func putRun(in buckets, fold *Fold, run *Run) error {

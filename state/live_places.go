@@ -27,13 +27,13 @@ func (c *placeCensus) markPoint() {
 }
 
 func (c *placeCensus) addRun(run *Run, live *liveSet) {
-	for _, e := range run.Lasting() {
+	for e := range run.Lasting() {
 		writer, targets := run.WriterOf(e.Step), c.targets[e.Place]
 		for i := range targets {
-			targets[i].Add(&e, writer)
+			targets[i].Add(e, writer)
 		}
 		if !c.written[e.Place] {
-			c.written[e.Place], targets = true, append(targets, effect.NewTarget(&e, writer))
+			c.written[e.Place], targets = true, append(targets, effect.NewTarget(e, writer))
 		}
 		c.targets[e.Place] = targets
 	}

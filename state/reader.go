@@ -58,7 +58,13 @@ func (r *Reader) Fold() (*Fold, error) {
 	return fold, err
 }
 
+// minRecordSize is less than any record takes in the file.
+const minRecordSize = 64
+
 func readRecords(tx *bolt.Tx, fold *Fold) error {
+	if count, err := unseal(recordsKey, tx.Bucket(foldBucket).Get(recordsKey)); err == nil && len(count) == 8 {
+		fold.records = make(map[string][]byte, min(binary.BigEndian.Uint64(count), uint64(tx.Size()/minRecordSize)))
+	}
 	err := tx.Bucket(ownedBucket).ForEach(func(key, stored []byte) error {
 		record, err := unseal(key, stored)
 		if err == nil {
@@ -81,38 +87,47 @@ func (r *Reader) At(seq uint64) (*Fold, error) {
 	return p.Fold, err
 }
 
-// eventsPerRead bounds how long a long walk keeps a run from committing.
-const eventsPerRead = 512
+// These bound how long a long walk keeps a run from committing, and how much it holds in memory.
+const (
+	eventsPerRead = 512
+	bytesPerRead  = 1 << 20
+)
 
 // Events calls visit with the events from first to last and their hashes. The
 // database is closed while visit runs.
 func (r *Reader) Events(first, last uint64, visit func(*Event, string) error) error {
-	for ; first <= last; first += eventsPerRead {
-		var stored [][]byte
-		err := r.db.view(reading(eventsBucket), func(tx *bolt.Tx) error {
-			for seq := first; seq <= last && seq < first+eventsPerRead; seq++ {
-				event := tx.Bucket(eventsBucket).Get(numberKey(seq))
-				if int64(len(event)) > tx.Size() {
-					return fmt.Errorf("event %d is longer than the file", seq)
-				}
-				stored = append(stored, bytes.Clone(event))
-			}
-			return nil
-		})
-		if err != nil {
+	for first <= last {
+		stored, err := r.someEvents(first, last)
+		if err != nil || len(stored) == 0 {
 			return err
 		}
 		for i := range stored {
-			e, hash, err := decodeEventAt(first+uint64(i), stored[i])
+			e, hash, err := decodeEventAt(first, stored[i])
 			if err != nil {
 				return r.db.damaged(err)
 			}
 			if err := visit(e, hash); err != nil {
 				return err
 			}
+			first++
 		}
 	}
 	return nil
+}
+
+// someEvents returns as many events from first on as one read may take. It returns none if there is no journal.
+func (r *Reader) someEvents(first, last uint64) (stored [][]byte, err error) {
+	err = r.db.view(reading(eventsBucket), func(tx *bolt.Tx) error {
+		for seq, size := first, 0; seq <= last && len(stored) < eventsPerRead && size < bytesPerRead; seq++ {
+			event := tx.Bucket(eventsBucket).Get(numberKey(seq))
+			if int64(len(event)) > tx.Size() {
+				return fmt.Errorf("event %d is longer than the file", seq)
+			}
+			stored, size = append(stored, bytes.Clone(event)), size+len(event)
+		}
+		return nil
+	})
+	return stored, err
 }
 
 // ErrNoRun means that no run has the number asked for.

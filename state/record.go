@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 
 	"nodectl/internal/storage/content"
@@ -96,16 +95,25 @@ func (f *Fold) Owns(task string) bool {
 }
 
 // Tasks lists, in no order, every task that may have a record.
-func (f *Fold) Tasks() []string {
-	known := slices.Collect(maps.Keys(f.records))
-	if f.Open != nil {
-		for task := range f.Open.trails {
-			if _, ok := f.records[task]; !ok {
-				known = append(known, task)
-			}
+func (f *Fold) Tasks() []string { return slices.Collect(f.EachTask) }
+
+// EachTask is Tasks as an iterator.
+//
+// Deprecated: It is internal to nodectl. Use Tasks.
+func (f *Fold) EachTask(yield func(string) bool) {
+	for task := range f.records {
+		if !yield(task) {
+			return
 		}
 	}
-	return known
+	if f.Open == nil {
+		return
+	}
+	for task := range f.Open.trails {
+		if _, recorded := f.records[task]; !recorded && !yield(task) {
+			return
+		}
+	}
 }
 
 func (f *Fold) openTrail(task string) *trail {

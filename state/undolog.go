@@ -1,6 +1,7 @@
 package state
 
 import (
+	"iter"
 	"maps"
 	"slices"
 
@@ -17,14 +18,16 @@ const firstLoggedFormat = 2
 //
 // Deprecated: It is internal to nodectl.
 func (r *Run) Effects() []effect.Effect {
-	var made []effect.Effect
+	made := make([]effect.Effect, 0, len(r.effects))
 	for number := range r.effects {
-		if !r.cancelled[number] && !r.effects[number].Staging {
+		if r.wasMade(number) {
 			made = append(made, r.effects[number])
 		}
 	}
 	return made
 }
+
+func (r *Run) wasMade(number int) bool { return !r.cancelled[number] && !r.effects[number].Staging }
 
 // Logged returns all that the run has put in the undo log. An effect's number is its index.
 //
@@ -45,43 +48,47 @@ func (r *Run) WriterOf(step int) effect.Writer {
 // Lasting returns the effects that a rollback has to take back: all but those which the run's own undo has.
 //
 // Deprecated: It is internal to nodectl.
-func (r *Run) Lasting() []effect.Effect {
+func (r *Run) Lasting() iter.Seq[*effect.Effect] {
 	// After an undo that failed in part, the steps that it did restore may share places with the others.
-	if slices.ContainsFunc(r.Steps, func(s Step) bool { return !s.Repair && s.Stands() }) {
-		return r.Effects()
+	allLast := slices.ContainsFunc(r.Steps, func(s Step) bool { return !s.Repair && s.Stands() })
+	return func(yield func(*effect.Effect) bool) {
+		for number := range r.effects {
+			e := &r.effects[number]
+			if r.wasMade(number) && (allLast || r.Steps[e.Step].Restored == nil) && !yield(e) {
+				return
+			}
+		}
 	}
-	return slices.DeleteFunc(r.Effects(), func(e effect.Effect) bool { return r.Steps[e.Step].Restored != nil })
 }
 
 // Surprises returns the effects that destroyed content which their steps had not seen.
 //
 // Deprecated: It is internal to nodectl.
 func (r *Run) Surprises() []effect.Effect {
-	overwritten := r.overwritten()
-	if len(overwritten) == 0 {
-		return nil
-	}
-	seen := map[content.Digest]bool{}
+	seen := map[content.Digest]bool{"": true}
 	for i := range r.Steps {
 		for _, digest := range r.Steps[i].Before.Content {
 			seen[digest] = true
 		}
 	}
-	return slices.DeleteFunc(overwritten, func(e effect.Effect) bool { return e.Shared || e.Amends || seen[e.Before.Digest] })
-}
-
-// overwritten spares a first apply, which has many effects and replaces nothing, the copying of them all.
-func (r *Run) overwritten() []effect.Effect {
-	if !slices.ContainsFunc(r.effects, func(e effect.Effect) bool { return e.Before.Digest != "" }) {
+	isExpected := func(e effect.Effect) bool { return e.Shared || e.Amends || seen[e.Before.Digest] }
+	// Mostly all are, and a large run is spared the copying of its effects.
+	if !slices.ContainsFunc(r.effects, func(e effect.Effect) bool { return !isExpected(e) }) {
 		return nil
 	}
-	return effect.Overwritten(r.Effects())
+	return slices.DeleteFunc(r.overwritten(), isExpected)
 }
+
+func (r *Run) overwritten() []effect.Effect { return effect.Overwritten(r.Effects()) }
 
 // leftAMark reports whether the run changed or destroyed something that history must be able to show.
 func (r *Run) leftAMark() bool {
-	return slices.ContainsFunc(r.Lasting(), func(e effect.Effect) bool { return r.Steps[e.Step].Succeeded() }) ||
-		len(r.overwritten()) > 0
+	for e := range r.Lasting() {
+		if r.Steps[e.Step].Succeeded() {
+			return true
+		}
+	}
+	return len(r.overwritten()) > 0
 }
 
 // Passage is a part of the journal that bears on a rollback. It is one run, or one `forget`.

@@ -66,15 +66,18 @@ type Task struct {
 	// Judge marks a check. It has no state, and runs at the end of any run that did something.
 	Judge bool `json:"judge,omitempty"`
 
-	// encoded is Want as it is stored, once its Set has been encoded or decoded.
-	encoded []byte
-	// line is the whole task, once its Set has been encoded.
+	// line is the task as it is stored, once its Set has been encoded or decoded.
 	line []byte
 }
 
 // WantsSame reports whether two tasks of stored sets ask for the same.
 func (t *Task) WantsSame(other *Task) bool {
-	return other != nil && bytes.Equal(t.encoded, other.encoded)
+	return other != nil && bytes.Equal(t.storedWant(), other.storedWant())
+}
+
+func (t *Task) storedWant() []byte {
+	_, want, _ := bytes.Cut(t.line, []byte("\t"))
+	return want
 }
 
 // Verb is the type of an owed action.

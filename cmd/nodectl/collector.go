@@ -8,21 +8,28 @@ import (
 )
 
 // tuneCollector fits garbage collection to a short-lived program. A run with nothing to do ends before
-// the first collection, and a large one gives a little of another core for a quarter of its memory.
+// the first collection. The larger a run is, the more it gives of another core to keep its memory down.
 func tuneCollector() {
-	const beforeTheFirst, usual, whenLarge, largeHeap = 300, 100, 40, 16 << 20
+	const beforeTheFirst = 300
 	if os.Getenv("GOGC") != "" {
 		return
 	}
 	debug.SetGCPercent(beforeTheFirst)
 	afterEachCollection(func() {
 		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-		if metrics.Read(live); live[0].Value.Uint64() > largeHeap {
-			debug.SetGCPercent(whenLarge)
-		} else {
-			debug.SetGCPercent(usual)
-		}
+		metrics.Read(live)
+		debug.SetGCPercent(percentOfGarbage(live[0].Value.Uint64() >> 20))
 	})
+}
+
+func percentOfGarbage(liveMiB uint64) int {
+	switch {
+	case liveMiB > 350:
+		return 20
+	case liveMiB > 16:
+		return 40
+	}
+	return 100
 }
 
 func afterEachCollection(do func()) {

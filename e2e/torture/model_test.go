@@ -138,6 +138,19 @@ func TestTheTreeFollowsTheModel(t *testing.T) {
 	}
 }
 
+// A run splits a wave only if it changes thousands of files. Here each file gets a wave of its own.
+// To replay a transcript, export that limit too.
+func TestTheTreeFollowsTheModelInSplitWaves(t *testing.T) {
+	t.Parallel()
+	c := &campaign{isDone: playing(setting(t, "MODEL_SPLIT_HISTORIES", 100)), shrinks: setting(t, "MODEL_SHRINK", 1) == 1}
+	c.run(t, runtime.NumCPU(), func(t *testing.T) playground {
+		dir := memoryDir(t)
+		ground := newOffline(t, rig.Binary(t, "crashpoints"), dir+"/root", dir+"/state")
+		ground.env = []string{"NODECTL_WAVE_LIMIT=1"}
+		return ground.inBatches()
+	})
+}
+
 // Each of these seeds is the one in thousands that meets a rare case, so the quick share would miss it.
 func TestRareHistoriesFollowTheModel(t *testing.T) {
 	t.Parallel()

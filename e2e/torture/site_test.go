@@ -56,6 +56,8 @@ type offline struct {
 	root, state, specs string
 	// batch, if set, runs the commands that are not interrupted.
 	batch *batch
+	// env is added to the environment of every command.
+	env []string
 }
 
 func newOffline(t *testing.T, binary, root, state string) *offline {
@@ -67,7 +69,7 @@ func newOffline(t *testing.T, binary, root, state string) *offline {
 // inBatches has one process run all commands that are not interrupted. The release cannot do that.
 func (o *offline) inBatches() *offline {
 	if !rig.TestingRelease() {
-		o.batch = &batch{t: o.t, binary: o.binary}
+		o.batch = &batch{t: o.t, binary: o.binary, env: o.env}
 		o.t.Cleanup(o.batch.stop)
 	}
 	return o
@@ -114,7 +116,7 @@ type process struct {
 
 func (o *offline) start(args []string, env ...string) *process {
 	p := &process{Cmd: exec.CommandContext(o.t.Context(), o.binary, o.arguments(args)...), t: o.t}
-	p.Env, p.Stdout, p.Stderr = slices.Concat(env, []string{"AWS_EC2_METADATA_DISABLED=true"}), &p.stdout, &p.stderr
+	p.Env, p.Stdout, p.Stderr = slices.Concat(env, o.env, []string{"AWS_EC2_METADATA_DISABLED=true"}), &p.stdout, &p.stderr
 	require.NoError(o.t, p.Start())
 	return p
 }
@@ -147,6 +149,7 @@ func (p *process) wait() histories.Result {
 type batch struct {
 	t      *testing.T
 	binary string
+	env    []string
 
 	cmd      *exec.Cmd
 	requests *gob.Encoder
@@ -158,7 +161,7 @@ func (b *batch) start() {
 	b.stderr.Reset()
 	b.cmd = exec.CommandContext(b.t.Context(), b.binary)
 	// Two threads in each of the workers' processes would mostly hand work to each other.
-	b.cmd.Env = []string{"NODECTL_BATCH=1", "GOMAXPROCS=1", "GOGC=800", "AWS_EC2_METADATA_DISABLED=true"}
+	b.cmd.Env = append([]string{"NODECTL_BATCH=1", "GOMAXPROCS=1", "GOGC=800", "AWS_EC2_METADATA_DISABLED=true"}, b.env...)
 	b.cmd.Stderr = &b.stderr
 	stdin, err := b.cmd.StdinPipe()
 	require.NoError(b.t, err)

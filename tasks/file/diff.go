@@ -13,7 +13,7 @@ import (
 // Diff implements tasks.Desired.
 func (d *Desired) Diff(s tasks.Situation) (tasks.Change, error) {
 	var change tasks.Change
-	now := stateOf(s.Observed)
+	now := observedIn(s)
 	if isTree(s.ID) {
 		return change, nil
 	}
@@ -27,7 +27,7 @@ func (d *Desired) Diff(s tasks.Situation) (tasks.Change, error) {
 		}
 		to = d.goal(s, now)
 		if to.Exists() {
-			if err := setOwner(s, now.around.owner, to, &change); err != nil {
+			if err := setOwner(s, *now.around.owner, to, &change); err != nil {
 				return tasks.Change{}, err
 			}
 		}
@@ -52,6 +52,7 @@ func (d *Desired) Diff(s tasks.Situation) (tasks.Change, error) {
 		// The path has appeared since, and is not nodectl's to remove.
 		change.Found = change.From
 	}
+	change.From = stateOf(change.From).shared()
 	return change, nil
 }
 

@@ -15,12 +15,13 @@ import (
 )
 
 func (k *kind) Observe(ctx context.Context, subjects []tasks.Subject) []tasks.Observation {
-	observations, states := make([]tasks.Observation, len(subjects)), make([]state, len(subjects))
+	observations, states := make([]tasks.Observation, len(subjects)), make([]*state, len(subjects))
 	queries, asked := make([]rootfs.Query, 0, len(subjects)), make([]int, 0, len(subjects))
 	excuses := map[string]bool{}
 	for i := range subjects {
 		subject := &subjects[i]
-		observations[i].State = &states[i]
+		states[i] = newObservedState()
+		observations[i].State = states[i]
 		if isTree(subject.ID) {
 			continue
 		}
@@ -35,11 +36,10 @@ func (k *kind) Observe(ctx context.Context, subjects []tasks.Subject) []tasks.Ob
 		}
 		queries, asked = append(queries, query), append(asked, i)
 	}
-	owners, sightings := k.fs.Owners(), k.fs.ObserveAll(ctx, queries)
-	claims := make(map[effect.Place]tasks.ID, len(sightings))
-	for n := range sightings {
-		i, seen := asked[n], &sightings[n]
-		want, now, err := desiredOf(subjects[i].Want), &states[i], seen.Err
+	owners, claims := k.ownerLookups(ctx), make(map[effect.Place]tasks.ID, len(queries))
+	for n, seen := range k.fs.ObserveEach(ctx, len(queries), func(n int) rootfs.Query { return queries[n] }) {
+		i := asked[n]
+		want, now, err := desiredOf(subjects[i].Want), states[i], seen.Err
 		now.take(seen, queries[n].Path)
 		now.around.excused = now.around.excused || want != nil && want.IfExists && !now.Exists()
 		if err == nil && want != nil && want.Embeds != nil {
@@ -52,12 +52,24 @@ func (k *kind) Observe(ctx context.Context, subjects []tasks.Subject) []tasks.Ob
 			err = k.observeElsewhere(ctx, subjects[i], now)
 		}
 		if err == nil && want != nil {
-			now.around.owner = owner.LookUp(ctx, owners, want.Owner, want.Group)
+			now.around.owner = owners(want)
 			err = claim(claims, seen.Place, subjects[i].ID, want)
 		}
 		observations[i].Err = err
 	}
 	return observations
+}
+
+// ownerLookups returns a function that looks each pair of a user and a group up once.
+func (k *kind) ownerLookups(ctx context.Context) func(*Desired) *owner.Lookup {
+	owners, known := k.fs.Owners(), map[[2]string]*owner.Lookup{}
+	return func(want *Desired) *owner.Lookup {
+		names := [2]string{want.Owner, want.Group}
+		if known[names] == nil {
+			known[names] = new(owner.LookUp(ctx, owners, want.Owner, want.Group))
+		}
+		return known[names]
+	}
 }
 
 // take fills a state in from what was seen through a path.
@@ -105,7 +117,7 @@ func (k *kind) observeElsewhere(ctx context.Context, subject tasks.Subject, now 
 			continue
 		}
 		query := rootfs.Query{Path: path, At: fullPlace(v.Place, path), Shallow: v.Found.LeavesContent()}
-		seen, there := k.fs.ObserveAll(ctx, []rootfs.Query{query})[0], &state{}
+		seen, there := k.fs.ObserveAll(ctx, []rootfs.Query{query})[0], newObservedState()
 		if errors.Is(seen.Err, rootfs.ErrOutOfReach) {
 			continue
 		}

@@ -14,7 +14,7 @@ import (
 // Release puts back what was found, at each place where the task has been.
 func (*kind) Release(s tasks.Situation) (tasks.Change, error) {
 	r := &release{Situation: s, was: cmp.Or(desiredOf(s.Previous), &Desired{})}
-	now := stateOf(s.Observed)
+	now := observedIn(s)
 	all := visitsOf(s.Past, now)
 	if here := all.at(now.Place); here != nil {
 		if err := r.giveBack(now, here); err != nil {

@@ -42,31 +42,34 @@ func (k *kind) PlanRestore(ctx context.Context, places []tasks.Restoration) {
 		if r.checkFolder(byPath); r.goes {
 			k.describeRestore(ctx, r)
 		}
+		r.now = nil
 	}
 }
 
 // observePlaces leaves out the places that cannot be looked at.
 func (k *kind) observePlaces(ctx context.Context, places []tasks.Restoration) []*restoring {
-	all, atPlace, atPath := make([]*restoring, len(places)), make([]rootfs.Query, len(places)), make([]rootfs.Query, len(places))
-	for i := range places {
+	all, throughPath := make([]*restoring, len(places)), func(i int) rootfs.Query {
+		return rootfs.Query{Path: places[i].Target.Path, Shallow: true, Locate: true}
+	}
+	for i, seen := range k.fs.ObserveEach(ctx, len(places), throughPath) {
 		t := &places[i].Target
-		r := &restoring{Restoration: &places[i], now: &state{}, to: goalOf(&places[i])}
-		all[i], r.ID = r, ID(t.Path)
-		atPath[i] = rootfs.Query{Path: t.Path, Shallow: true, Locate: true}
-		atPlace[i] = rootfs.Query{Path: t.Path, At: t.Place, Shallow: r.to.LeavesContent(), Differs: func(_ effect.Place, size int64) bool {
-			return !k.hasSize(r.to, size) && (t.Left == nil || !k.hasSize(*t.Left, size))
+		all[i] = &restoring{Restoration: &places[i], now: newObservedState(), to: goalOf(&places[i]), isAtPath: seen.Err == nil && seen.Place == t.Place}
+		all[i].ID = ID(t.Path)
+	}
+	atPlace := func(i int) rootfs.Query {
+		t, to := &places[i].Target, &all[i].to
+		return rootfs.Query{Path: t.Path, At: t.Place, Shallow: to.LeavesContent(), Differs: func(_ effect.Place, size int64) bool {
+			return !k.hasSize(*to, size) && (t.Left == nil || !k.hasSize(*t.Left, size))
 		}}
 	}
-	throughPath := k.fs.ObserveAll(ctx, atPath)
-	for i, seen := range k.fs.ObserveAll(ctx, atPlace) {
+	for i, seen := range k.fs.ObserveEach(ctx, len(places), atPlace) {
 		r := all[i]
-		r.isAtPath = throughPath[i].Err == nil && throughPath[i].Place == r.Target.Place
 		switch outOfReach := errors.Is(seen.Err, rootfs.ErrOutOfReach); {
 		case seen.Err == nil:
 			if !r.isAtPath {
 				r.ID = ID(seen.RealPath)
 			}
-			r.now.take(&seen, r.ID.Name())
+			r.now.take(seen, r.ID.Name())
 			continue
 		case !outOfReach:
 			r.Err = seen.Err
@@ -196,7 +199,7 @@ func (k *kind) describeRestore(ctx context.Context, r *restoring) {
 		from.Secrecy, to.Secrecy = tasks.Secret, tasks.Secret
 	}
 	change := &r.Change
-	change.From, change.To, change.Action = from, to, actionOf(from, to)
+	change.From, change.To, change.Action = from.shared(), to.shared(), actionOf(from, to)
 	switch change.Reason = cmp.Or(difference(from, to), "extended attributes differ"); {
 	case !to.Exists():
 		change.Reason = fmt.Sprintf("it did not exist before run %d", r.Target.Run)

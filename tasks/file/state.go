@@ -3,6 +3,7 @@ package file
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"strconv"
 
 	"nodectl/internal/node/rootfs"
@@ -35,7 +36,7 @@ type state struct {
 	Elsewhere []*state `json:"elsewhere,omitempty"`
 
 	// around is known of an observed state only.
-	around surroundings
+	around *surroundings
 	// pendingOwner is shown as the owner of a planned state whose user or group does not exist yet.
 	pendingOwner string
 }
@@ -59,7 +60,34 @@ type surroundings struct {
 	embedded content.Digest
 	// wantsKey means that the wanted content is a private key.
 	wantsKey bool
-	owner    owner.Lookup
+	owner    *owner.Lookup
+}
+
+var noOwner = &owner.Lookup{}
+
+func newObservedState() *state { return &state{around: &surroundings{owner: noOwner}} }
+
+// observedIn returns the state that a diff starts from. One that was read from JSON gets empty surroundings.
+func observedIn(s tasks.Situation) *state {
+	now := stateOf(s.Observed)
+	if now != nil && now.around == nil {
+		now = now.recorded()
+		now.around = newObservedState().around
+	}
+	return now
+}
+
+// absences are the states that a first apply, or its rollback, records of nearly every task.
+var absences = []*state{{Place: ownPath}, {Place: ownPath, Exact: true}}
+
+// shared returns a state that is the same as s, in less memory if it can. Nobody may change the result.
+func (s *state) shared() *state {
+	for _, absence := range absences {
+		if !s.Exists() && reflect.DeepEqual(s, absence) {
+			return absence
+		}
+	}
+	return s
 }
 
 // stateOf returns nil for nil.
@@ -71,7 +99,7 @@ func stateOf(s tasks.State) *state {
 // recorded returns a copy that holds only what JSON would.
 func (s *state) recorded() *state {
 	clone := *s
-	clone.around = surroundings{}
+	clone.around = nil
 	return &clone
 }
 

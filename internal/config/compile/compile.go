@@ -49,7 +49,7 @@ type entry struct {
 
 // Tasks compiles a spec whose models have been expanded.
 func Tasks(ctx context.Context, h *host.Host, fs *rootfs.FS, fetcher *fetch.Fetcher, s *spec.Merged) (tasks.Set, error) {
-	c := &compiler{host: h, fs: fs, fetch: fetcher, spec: s, byID: map[tasks.ID]*entry{}}
+	c := &compiler{host: h, fs: fs, fetch: fetcher, spec: s, byID: make(map[tasks.ID]*entry, len(s.Files))}
 	for _, kind := range registrations {
 		if kind.compile != nil {
 			kind.compile(c, ctx)
@@ -67,5 +67,7 @@ func Tasks(ctx context.Context, h *host.Host, fs *rootfs.FS, fetcher *fetch.Fetc
 	for i, e := range c.entries {
 		set[i] = e.Task
 	}
+	// The entries lead to all of the spec's nodes, which can be freed now.
+	c.entries, c.byID, c.spec = nil, nil, nil
 	return planner.Order(set)
 }

@@ -9,6 +9,7 @@ import (
 	"nodectl/internal/node/rootfs"
 	"nodectl/internal/remote/fetch"
 	"nodectl/internal/storage/content"
+	"nodectl/internal/storage/nocopy"
 	"nodectl/tasks"
 	"nodectl/tasks/file"
 	"nodectl/tasks/image"
@@ -66,7 +67,7 @@ func (c *compiler) addFile(f spec.File) *entry {
 		Validate: f.Validate, Unless: f.Creates, IfExists: f.IfExists, Replace: f.Replace, InPlace: f.InPlace, Secrecy: secrecyOf(f.Secret),
 	}
 	if f.Content != nil {
-		want.Digest = c.host.Content.Add([]byte(*f.Content))
+		want.Digest = c.host.Content.Add(nocopy.Bytes(*f.Content))
 	}
 	if f.IfMissing {
 		want.Unless = f.Path

@@ -23,7 +23,7 @@ type documents struct {
 func (d *decoder) parse(inputs []Input) (all documents) {
 	size := 0
 	for _, input := range inputs {
-		if size += len(input.Data); size > MaxSize {
+		if size += input.Size(); size > MaxSize {
 			d.problems.add(Position{File: input.Name}, errors.New(tooLarge))
 			return all
 		}
@@ -38,7 +38,7 @@ func (d *decoder) parse(inputs []Input) (all documents) {
 			d.problems.add(Position{File: input.Name, Line: problem.Line, Column: problem.Column}, errors.New(problem.Message))
 		}
 		d.varsLost = d.varsLost || len(problems) > 0 && len(roots) == 0
-		if len(inputs) > 1 && len(bytes.TrimSpace(input.Data)) == 0 {
+		if len(inputs) > 1 && input.Frozen == "" && len(bytes.TrimSpace(input.Data)) == 0 {
 			// This is what a failed `>` or a power cut leaves.
 			d.warnings.add(Position{File: input.Name}, errors.New("the file is empty, so what it declared before is released; if that is meant, delete it"))
 		}

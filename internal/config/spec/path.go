@@ -18,21 +18,30 @@ var errNotRegular = errors.New("it is not a regular file")
 
 // ReadPath loads a file, or a folder's *.yaml, *.yml and *.json files in the order of their names.
 func ReadPath(path string) ([]Input, error) {
+	inputs, err := ListPath(path)
+	room := int64(MaxSize)
+	for i := range inputs {
+		if inputs[i].Data, err = readAtMost(inputs[i].Name, room); err != nil {
+			return nil, unreadable(inputs[i].Name, err)
+		}
+		room -= int64(len(inputs[i].Data))
+	}
+	return inputs, err
+}
+
+// ListPath is ReadPath, but leaves the files unread.
+func ListPath(path string) ([]Input, error) {
 	names, err := specFiles(path)
 	if err != nil {
 		return nil, err
 	}
-	inputs, room := make([]Input, 0, len(names)), int64(MaxSize)
-	for _, name := range names {
+	inputs := make([]Input, len(names))
+	for i, name := range names {
 		base, err := filepath.Abs(filepath.Dir(name))
 		if err != nil {
 			return nil, unreadable(name, err)
 		}
-		data, err := readAtMost(name, room)
-		if err != nil {
-			return nil, unreadable(name, err)
-		}
-		inputs, room = append(inputs, Input{Name: name, Base: base, Data: data}), room-int64(len(data))
+		inputs[i] = Input{Name: name, Base: base}
 	}
 	return inputs, nil
 }

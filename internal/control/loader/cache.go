@@ -5,12 +5,12 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 
-	"nodectl/internal/config/spec"
 	"nodectl/internal/control/env"
 	"nodectl/internal/remote/fetch"
 	"nodectl/internal/storage/durable"
@@ -31,23 +31,30 @@ type cacheEntry struct {
 
 func (l *Loader) cachePath() string { return filepath.Join(l.env.Parts.Host.CacheDir, "spec.json") }
 
-// cacheKey covers the program too, since another build may read the same bytes differently.
-func cacheKey(e *env.Env, in *Inputs, documents []spec.Input) string {
+// programStamp is in the key of every cache, since another build may read the same bytes differently. It is empty if it cannot be had.
+func programStamp(e *env.Env) string {
 	program, err := os.Stat("/proc/self/exe")
 	if err != nil {
 		return ""
 	}
+	return fmt.Sprintf("%q %d %d", e.Actor.Version, program.Size(), program.ModTime().UnixNano())
+}
+
+func cacheKey(e *env.Env, in *Inputs, documents []document) string {
+	program := programStamp(e)
+	if program == "" {
+		return ""
+	}
 	hash := sha256.New()
-	fmt.Fprintf(hash, "%q %d %d %q\n", e.Actor.Version, program.Size(), program.ModTime().UnixNano(), e.Root)
+	fmt.Fprintf(hash, "%s %q\n", program, e.Root)
 	fmt.Fprintf(hash, "%q %q %q %q %q\n", in.Sources, in.Set, in.SecretNames, in.Kubeconfig, in.NodeName)
 	fmt.Fprintf(hash, "%q %q\n", in.Identity, in.Trust)
 	for _, file := range in.VarsFiles {
 		fmt.Fprintf(hash, "%q %t %d\n", file.Path, file.IsPipe, len(file.Data))
 		hash.Write(file.Data)
 	}
-	for _, document := range documents {
-		fmt.Fprintf(hash, "%q %q %d\n", document.Name, document.Base, len(document.Data))
-		hash.Write(document.Data)
+	for i := range documents {
+		fmt.Fprintf(hash, "%q %q %s\n", documents[i].Name, documents[i].Base, documents[i].digest)
 	}
 	return hex.EncodeToString(hash.Sum(nil))
 }
@@ -92,7 +99,7 @@ func (l *Loader) SaveCaches(loaded *Loaded, inForce state.Spec, runFailed bool) 
 	case cameFromCache:
 		return nil
 	}
-	if err := l.env.Parts.Fetch.SaveCache(); err != nil || loaded.cacheEntry == nil || !inForce.Same(loaded.Spec) {
+	if err := errors.Join(l.env.Parts.Fetch.SaveCache(), loaded.parseCache.save()); err != nil || loaded.cacheEntry == nil || !inForce.Same(loaded.Spec) {
 		return err
 	}
 	data, err := json.Marshal(loaded.cacheEntry)

@@ -15,16 +15,16 @@ import (
 	"nodectl/state"
 )
 
-// read chooses the inputs, and reads the documents of every source.
-func (l *Loader) read(ctx context.Context, fold *state.Fold, isNewMachine bool) (*Inputs, []spec.Input, error) {
+// read chooses the inputs, and returns the documents of every source. Local ones are left unread.
+func (l *Loader) read(ctx context.Context, fold *state.Fold, isNewMachine bool) (*Inputs, []document, error) {
 	in, err := l.chooseInputs(ctx, fold)
 	if err != nil {
 		return nil, nil, err
 	}
 	problems := []error{l.readFleet(ctx, in, isNewMachine)}
-	var documents []spec.Input
+	var documents []document
 	for _, source := range in.Sources {
-		read, err := l.readSource(ctx, in, source)
+		read, err := l.documentsIn(ctx, in, source)
 		documents = append(documents, read...)
 		problems = append(problems, err)
 	}
@@ -32,6 +32,14 @@ func (l *Loader) read(ctx context.Context, fold *state.Fold, isNewMachine bool) 
 		return nil, nil, err
 	}
 	return in, documents, l.checkTrust(ctx, in, fold.InForce.Spec)
+}
+
+func (l *Loader) documentsIn(ctx context.Context, in *Inputs, source string) ([]document, error) {
+	if source != stdinSource && !isURL(source) && l.localBundle(source) == nil {
+		return l.listLocal(ctx, source)
+	}
+	inputs, err := l.readSource(ctx, in, source)
+	return documentsOf(inputs), err
 }
 
 func (l *Loader) readSource(ctx context.Context, in *Inputs, source string) ([]spec.Input, error) {
@@ -51,14 +59,11 @@ func (l *Loader) readSource(ctx context.Context, in *Inputs, source string) ([]s
 	return l.readURL(ctx, in, source)
 }
 
-// readLocal reads a path or a file:// URL.
+// readLocal reads a bundle's path, or a file:// URL.
 func (l *Loader) readLocal(ctx context.Context, in *Inputs, source string) ([]spec.Input, error) {
 	name := withoutCredentials(source)
 	if packed := l.localBundle(strings.TrimPrefix(source, "file://")); packed != nil {
 		return l.takeBundle(in, name, packed)
-	}
-	if !isURL(source) {
-		return spec.ReadPath(source)
 	}
 	data, err := l.env.Parts.Fetch.Read(ctx, source, spec.MaxSize)
 	return []spec.Input{{Name: name, Base: name[:strings.LastIndex(name, "/")+1], Data: data}}, err

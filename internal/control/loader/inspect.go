@@ -66,13 +66,15 @@ func ForOtherHost(ctx context.Context, e *env.Env, source string, likeThis bool)
 }
 
 // readForInspection opens the journal only if it has to, so that any user can inspect a spec named with -f.
-func (l *Loader) readForInspection(ctx context.Context) (*Inputs, []spec.Input, error) {
-	if len(l.env.Sources) > 0 {
-		return l.read(ctx, state.NewFold(), false)
+func (l *Loader) readForInspection(ctx context.Context) (in *Inputs, documents []document, err error) {
+	fold := state.NewFold()
+	if len(l.env.Sources) == 0 {
+		if fold, err = l.env.Reader.Fold(); err != nil {
+			return nil, nil, err
+		}
 	}
-	fold, err := l.env.Reader.Fold()
-	if err != nil {
+	if in, documents, err = l.read(ctx, fold, false); err != nil {
 		return nil, nil, err
 	}
-	return l.read(ctx, fold, false)
+	return in, documents, readUnread(documents, nil)
 }

@@ -56,6 +56,7 @@ type Loaded struct {
 	locals []fetch.Local
 	// cacheEntry spares the next run the parsing. It is nil for a volatile spec.
 	cacheEntry *cacheEntry
+	parseCache *parseCache
 }
 
 // Load reads and compiles the spec. The fold says which sources are the default.
@@ -67,10 +68,9 @@ func (l *Loader) Load(ctx context.Context, fold *state.Fold) (*Loaded, error) {
 	if err != nil {
 		return nil, err
 	}
-	key := cacheKey(e, in, documents)
-	loaded := l.fromCache(ctx, key, in, fold.InForce.Spec)
+	loaded := l.fromCache(ctx, cacheKey(e, in, documents), in, fold.InForce.Spec)
 	if loaded == nil {
-		if loaded, err = l.compile(ctx, key, in, documents, fold); err != nil {
+		if loaded, err = l.compileWithCache(ctx, in, documents, fold); err != nil {
 			return nil, l.explained(err)
 		}
 	}
@@ -97,7 +97,24 @@ func (l *Loader) Admit(command admission.Command, loaded *Loaded, head *state.He
 	})
 }
 
-func (l *Loader) compile(ctx context.Context, cacheKey string, in *Inputs, documents []spec.Input, fold *state.Fold) (*Loaded, error) {
+func (l *Loader) compileWithCache(ctx context.Context, in *Inputs, documents []document, fold *state.Fold) (*Loaded, error) {
+	cache := l.newParseCache()
+	// A change to a spec of one file is nearly always a change to that file.
+	inUse := cache
+	if len(documents) == 1 {
+		inUse = nil
+	}
+	if err := readUnread(documents, inUse); err != nil {
+		return nil, err
+	}
+	loaded, err := l.compile(ctx, cacheKey(l.env, in, documents), in, documents, fold)
+	if err == nil {
+		loaded.parseCache = cache
+	}
+	return loaded, err
+}
+
+func (l *Loader) compile(ctx context.Context, cacheKey string, in *Inputs, documents []document, fold *state.Fold) (*Loaded, error) {
 	e := l.env
 	// The documents are in the cache's key, so it does not matter that fetching them was volatile.
 	e.Diagnostics.TakeVolatile()
@@ -111,6 +128,7 @@ func (l *Loader) compile(ctx context.Context, cacheKey string, in *Inputs, docum
 		return nil, err
 	}
 	in.Settings = l.settingsOf(parsed.spec)
+	facts, labels := parsed.facts, parsed.labels
 	goal, err := e.Parts.Compile(ctx, parsed.spec)
 	if err != nil {
 		return nil, err
@@ -128,7 +146,7 @@ func (l *Loader) compile(ctx context.Context, cacheKey string, in *Inputs, docum
 	loaded.Spec.Identity = withUnpinned(loaded.Spec, e.Parts.Fetch.TakeUnpinned(), fold)
 	if !e.Diagnostics.TakeVolatile() {
 		loaded.cacheEntry = &cacheEntry{
-			Key: cacheKey, Facts: parsed.facts, Labels: parsed.labels, Locals: loaded.locals,
+			Key: cacheKey, Facts: facts, Labels: labels, Locals: loaded.locals,
 			Spec: loaded.Spec, Settings: in.Settings, Warnings: slices.Clone(loaded.Warnings),
 		}
 	}

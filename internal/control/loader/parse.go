@@ -20,8 +20,13 @@ type parsed struct {
 	labels map[string]string
 }
 
-func (l *Loader) parse(ctx context.Context, in *Inputs, documents []spec.Input) (*parsed, error) {
-	documents, err := l.unpacked(ctx, documents)
+func (l *Loader) parse(ctx context.Context, in *Inputs, documents []document) (*parsed, error) {
+	inputs := make([]spec.Input, len(documents))
+	for i := range documents {
+		// Only the names of the documents are needed after this.
+		inputs[i], documents[i].Data = documents[i].Input, nil
+	}
+	inputs, err := l.unpacked(ctx, inputs)
 	if err != nil {
 		return nil, err
 	}
@@ -30,7 +35,7 @@ func (l *Loader) parse(ctx context.Context, in *Inputs, documents []spec.Input) 
 		return nil, err
 	}
 	e, result := l.env, &parsed{facts: map[string]string{}}
-	s, warnings, err := readDocuments(documents, spec.Options{
+	s, warnings, err := readDocuments(inputs, spec.Options{
 		Set: in.Set, SecretNames: in.SecretNames, VarsFiles: varsFiles,
 		Download: func(url string) ([]byte, error) { return e.Parts.Fetch.Read(ctx, url, spec.MaxSize) },
 		Template: l.templateReader(ctx),
@@ -46,10 +51,6 @@ func (l *Loader) parse(ctx context.Context, in *Inputs, documents []spec.Input) 
 			return result.labels, err
 		}),
 	})
-	for i := range documents {
-		// Only the names are needed from here on.
-		documents[i].Data = nil
-	}
 	for _, warning := range warnings {
 		e.Diagnostics.Warn(warning)
 	}

@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"syscall"
 
-	"nodectl/internal/config/spec"
 	"nodectl/internal/remote/fetch"
 )
 
@@ -17,7 +16,7 @@ import (
 const mostPermissionWarnings = 5
 
 // permissionWarnings names the local parts of a spec that another user can change. That user decides what nodectl does.
-func permissionWarnings(in *Inputs, documents []spec.Input, locals []fetch.Local) []string {
+func permissionWarnings(in *Inputs, documents []document, locals []fetch.Local) []string {
 	c := &permissionCheck{
 		users:  trustedIDs(os.Geteuid(), "SUDO_UID"),
 		groups: trustedIDs(os.Getegid(), "SUDO_GID"),
@@ -36,8 +35,8 @@ func permissionWarnings(in *Inputs, documents []spec.Input, locals []fetch.Local
 			c.visit(file.Path, false)
 		}
 	}
-	for _, document := range documents {
-		c.visit(document.Name, false)
+	for i := range documents {
+		c.visit(documents[i].Name, false)
 	}
 	for _, local := range locals {
 		c.visit(local.Path, false)

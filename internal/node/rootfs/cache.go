@@ -11,6 +11,7 @@ import (
 
 	"nodectl/internal/storage/content"
 	"nodectl/internal/storage/durable"
+	"nodectl/internal/storage/nocopy"
 )
 
 // The cache file is a header, records of one size, and a CRC of both.
@@ -27,7 +28,7 @@ const (
 type hashCache struct {
 	loading sync.Once
 	mu      sync.Mutex
-	known   map[inode]fileHash
+	known   map[inode]*fileHash
 	// written are the files that Apply made. They count once the clock has moved past their ctime.
 	written map[inode]fileHash
 	devices map[uint64]bool
@@ -55,14 +56,13 @@ func (c *hashCache) get(id inode, now version) (fileHash, bool) {
 		return fileHash{}, false
 	}
 	known.idle = 0
-	c.known[id] = known
-	return known, true
+	return *known, true
 }
 
 func (c *hashCache) put(id inode, known fileHash) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.known[id], c.changed = known, true
+	c.known[id], c.changed = &known, true
 	delete(c.written, id)
 }
 
@@ -91,7 +91,7 @@ func (f *FS) SaveCache() error {
 	defer c.mu.Unlock()
 	for id, known := range c.written {
 		if known.agedBy(now) {
-			c.known[id], c.changed = known, true
+			c.known[id], c.changed = &known, true
 		}
 	}
 	clear(c.written)
@@ -128,7 +128,7 @@ func cacheHeader() []byte {
 	return append([]byte("nodectl hashes 1 "), boot...)
 }
 
-func encodeCache(known map[inode]fileHash) []byte {
+func encodeCache(known map[inode]*fileHash) []byte {
 	data := append(make([]byte, 0, (len(known)+1)*recordSize), cacheHeader()...)
 	for id, hash := range known {
 		if hash.idle > maxIdle {
@@ -146,21 +146,28 @@ func encodeCache(known map[inode]fileHash) []byte {
 	return binary.LittleEndian.AppendUint32(data, crc32.ChecksumIEEE(data))
 }
 
-func decodeCache(data []byte) map[inode]fileHash {
+// decodeCache keeps data.
+func decodeCache(data []byte) map[inode]*fileHash {
 	end := len(data) - crc32.Size
 	if end < 0 || crc32.ChecksumIEEE(data[:end]) != binary.LittleEndian.Uint32(data[end:]) {
-		return map[inode]fileHash{}
+		return map[inode]*fileHash{}
 	}
 	records, ours := bytes.CutPrefix(data[:end], cacheHeader())
-	known := make(map[inode]fileHash, len(records)/recordSize)
-	for ; ours && len(records) >= recordSize; records = records[recordSize:] {
-		number := func(i int) uint64 { return binary.LittleEndian.Uint64(records[8*i:]) }
-		known[inode{number(0), number(1)}] = fileHash{
+	if !ours {
+		return map[inode]*fileHash{}
+	}
+	hashes := make([]fileHash, len(records)/recordSize)
+	known := make(map[inode]*fileHash, len(hashes))
+	for i := range hashes {
+		record := records[i*recordSize:]
+		number := func(i int) uint64 { return binary.LittleEndian.Uint64(record[8*i:]) }
+		hashes[i] = fileHash{
 			version: version{int64(number(2)), int64(number(3)), int64(number(4))},
-			digest:  content.Digest(records[numbersSize : numbersSize+digestSize]),
-			bare:    records[recordSize-2] == 1,
-			idle:    records[recordSize-1] + 1,
+			digest:  content.Digest(nocopy.String(record[numbersSize : numbersSize+digestSize])),
+			bare:    record[recordSize-2] == 1,
+			idle:    record[recordSize-1] + 1,
 		}
+		known[inode{number(0), number(1)}] = &hashes[i]
 	}
 	return known
 }

@@ -80,7 +80,7 @@ func TestTheCacheIsUsedUnlessRehashIsAskedFor(t *testing.T) {
 	lie := content.Sum([]byte("a lie, which only the cache could tell"))
 	for id, known := range n.cache().known {
 		known.digest = lie
-		n.cache().put(id, known)
+		n.cache().put(id, *known)
 	}
 	require.NoError(t, n.SaveCache())
 	require.Equal(t, lie, n.again().see("/f").Digest)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"iter"
 	"slices"
 	"sync"
 
@@ -64,19 +65,44 @@ func (f *FS) Observe(path string) (Entry, error) {
 
 // ObserveAll is Observe for many paths. It answers in the order asked.
 func (f *FS) ObserveAll(ctx context.Context, queries []Query) []Sighting {
-	sightings, sites, w := make([]Sighting, len(queries)), make([]site, len(queries)), f.newWalker()
-	for start, end := 0, 0; start < len(queries); start = end {
-		for ; end < len(queries) && !w.full(); end++ {
-			sites[end] = w.sight(&queries[end], &sightings[end])
-		}
-		inParallel(end-start, func(n int) {
-			if i := start + n; sightings[i].Err == nil {
-				sightings[i].Err = failure("read", queries[i].Path, f.observe(ctx, w, sites[i], &queries[i], &sightings[i]))
-			}
-		})
-		w.close()
+	sightings := make([]Sighting, len(queries))
+	for i, seen := range f.ObserveEach(ctx, len(queries), func(i int) Query { return queries[i] }) {
+		sightings[i] = *seen
 	}
 	return sightings
+}
+
+// sightingsAtOnce is enough to keep all cores busy.
+const sightingsAtOnce = 1024
+
+// ObserveEach is ObserveAll in little memory. A sighting is valid only until the next one.
+func (f *FS) ObserveEach(ctx context.Context, count int, ask func(i int) Query) iter.Seq2[int, *Sighting] {
+	type look struct {
+		query Query
+		at    site
+		seen  Sighting
+	}
+	return func(yield func(int, *Sighting) bool) {
+		w, looks := f.newWalker(), make([]look, 0, min(count, sightingsAtOnce))
+		for start := 0; start < count; start += len(looks) {
+			for looks = looks[:0]; start+len(looks) < count && len(looks) < cap(looks) && !w.full(); {
+				looks = append(looks, look{query: ask(start + len(looks))})
+				l := &looks[len(looks)-1]
+				l.at = w.sight(&l.query, &l.seen)
+			}
+			inParallel(len(looks), func(n int) {
+				if l := &looks[n]; l.seen.Err == nil {
+					l.seen.Err = failure("read", l.query.Path, f.observe(ctx, w, l.at, &l.query, &l.seen))
+				}
+			})
+			w.close()
+			for n := range looks {
+				if !yield(start+n, &looks[n].seen) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // sight fills in what the way to a path tells.
@@ -91,7 +117,10 @@ func (w *walker) sight(query *Query, seen *Sighting) site {
 	}
 	seen.RealPath, seen.Private = at.path(), at.folder.private
 	if missing := at.folder.firstMissing(); missing != nil {
-		seen.Gap = &Gap{Path: missing.path, Holds: missing.obstacle, Shared: missing.parent != nil && w.fs.isShared(missing.parent)}
+		if missing.gap == nil {
+			missing.gap = &Gap{Path: missing.path, Holds: missing.obstacle, Shared: missing.parent != nil && w.fs.isShared(missing.parent)}
+		}
+		seen.Gap = missing.gap
 	}
 	return at
 }

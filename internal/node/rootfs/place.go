@@ -85,6 +85,7 @@ func (t *mountTable) mayHold(m *mount, filesystem string) bool {
 }
 
 func (w *walker) findAt(nodePath string, wanted effect.Place) (at site, found bool, err error) {
+	at.asked = nodePath
 	if at.folder, at.name, err = w.literal(nodePath); err != nil {
 		return at, false, err
 	}
@@ -97,6 +98,7 @@ func (w *walker) find(nodePath string, place effect.Place) (at site, err error) 
 	if place != "" {
 		return w.reach(place)
 	}
+	at.asked = nodePath
 	at.folder, at.name, err = w.resolve(nodePath)
 	return at, err
 }

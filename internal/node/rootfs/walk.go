@@ -24,6 +24,7 @@ type folder struct {
 	path string
 	// obstacle is what stands where this folder should be, if it does not exist.
 	obstacle Type
+	gap      *Gap
 	// private means that this folder, or one above it, shuts other users out.
 	private bool
 
@@ -259,12 +260,20 @@ func readLink(at spot) (target string, owner uint32, err error) {
 type site struct {
 	folder *folder
 	name   string
+	// asked is the path by which it was found, if any.
+	asked string
 }
 
 func (s site) spot() spot { return s.folder.spot(s.name) }
 
 // path has no symlinks in it.
-func (s site) path() string { return path.Join(s.folder.path, s.name) }
+func (s site) path() string {
+	// Mostly that is the path as it was asked for, which need not be built again.
+	if rest, ok := strings.CutPrefix(s.asked, s.folder.path); ok && len(rest) > 1 && rest[0] == '/' && rest[1:] == s.name && s.folder.parent != nil {
+		return s.asked
+	}
+	return path.Join(s.folder.path, s.name)
+}
 
 func (w *walker) hostPath(nodePath string) string {
 	if w.hostRoot == "/" {

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"io"
+	"slices"
 )
 
 // The layout of bbolt's file format 2, which is in the byte order of the CPU.
@@ -50,6 +51,8 @@ type File struct {
 	claimed  []uint64
 	buckets  map[string][]byte
 	problems []error
+	// spare is a buffer that is free for the next page.
+	spare []byte
 }
 
 // Open reads the meta pages and the list of buckets.
@@ -162,7 +165,9 @@ func (f *File) page(id uint64) []byte {
 }
 
 func (f *File) read(id, count uint64) ([]byte, error) {
-	page := make([]byte, count*f.pageSize)
+	size := int(count * f.pageSize)
+	page := slices.Grow(f.spare[:0], size)[:size]
+	f.spare = nil
 	_, err := f.r.ReadAt(page, int64(id*f.pageSize))
 	return page, err
 }

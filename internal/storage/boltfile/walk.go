@@ -39,6 +39,8 @@ func (f *File) Bucket(name []byte, leaves int, visit func(key, value []byte)) {
 			visit(key, value)
 		}
 	}}
+	// Unless visit may keep a leaf's bytes, its buffer serves the next page.
+	w.reusesLeaves = visit == nil
 	switch root, inline := u64(header), header[bucketSize:]; {
 	case root != 0:
 		w.descend(root, 0, nil, nil)
@@ -54,6 +56,8 @@ type walk struct {
 	// height is the depth of the leaves plus one, once one has been reached.
 	height int
 	visit  func(key, value []byte, bucket bool)
+
+	reusesLeaves bool
 }
 
 // descend reads a page whose keys must be at least low and, unless that is nil, less than high.
@@ -70,7 +74,9 @@ func (w *walk) descend(id uint64, depth int, low, high []byte) {
 	switch kind := u16(page[8:]); {
 	case kind == leafPage:
 		w.height, w.leaves = depth+1, w.leaves-1
-		sound = w.leaf(page, low, high)
+		if sound = w.leaf(page, low, high); w.reusesLeaves {
+			w.spare = page
+		}
 	case kind == branchPage && depth < maxDepth:
 		sound = w.branch(page, depth, low, high)
 	}

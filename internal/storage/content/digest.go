@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash"
 	"io"
+	"os"
 )
 
 // Digest names content by its SHA-256, in lower-case hex. A digest of a short
@@ -16,7 +17,9 @@ type Digest string
 // Sum returns the digest of data.
 func Sum(data []byte) Digest {
 	sum := sha256.Sum256(data)
-	return Digest(hex.EncodeToString(sum[:]))
+	var text [2 * sha256.Size]byte
+	hex.Encode(text[:], sum[:])
+	return Digest(text[:])
 }
 
 // SumReader returns the digest and length of a stream.
@@ -78,4 +81,13 @@ func (c *checked) Read(p []byte) (int, error) {
 		}
 	}
 	return n, err
+}
+
+// storedFile returns the file behind a reader that Open gave, if that is a whole file of the store.
+func storedFile(r io.Reader) *os.File {
+	if c, ok := r.(*checked); ok && c.stored {
+		file, _ := c.ReadCloser.(*os.File)
+		return file
+	}
+	return nil
 }

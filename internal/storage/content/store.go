@@ -33,7 +33,16 @@ type Store struct {
 	memory map[Digest][]byte
 	alone  map[Digest]bool
 	offers map[Digest][]Source
-	index  index
+	// unsorted are the offers that are not in that map yet. Most runs never look one up.
+	unsorted *offer
+	index    index
+}
+
+// offer is a Source in a list, with the newest first.
+type offer struct {
+	digest  Digest
+	source  Source
+	earlier *offer
 }
 
 // New returns the store in dir, which need not exist.
@@ -64,7 +73,7 @@ func (s *Store) AddDocument(data []byte) Digest {
 func (s *Store) Offer(digest Digest, source Source) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.offers[digest] = append(s.offers[digest], source)
+	s.unsorted = &offer{digest: digest, source: source, earlier: s.unsorted}
 }
 
 // Open streams content without using the network. The last Read fails with a
@@ -100,14 +109,27 @@ func (s *Store) Read(ctx context.Context, digest Digest, limit int64) ([]byte, e
 			return nil, err
 		}
 		defer r.Close()
-		if data, err = io.ReadAll(io.LimitReader(r, min(limit, math.MaxInt64-1)+1)); err != nil {
+		// With the size known, a large spec is read without being copied as the buffer grows.
+		buffer := bytes.NewBuffer(make([]byte, 0, min(sizeOf(r), limit)+bytes.MinRead))
+		if _, err = buffer.ReadFrom(io.LimitReader(r, min(limit, math.MaxInt64-1)+1)); err != nil {
 			return nil, err
 		}
+		data = buffer.Bytes()
 	}
 	if int64(len(data)) > limit {
 		return nil, ErrTooLarge
 	}
 	return data, nil
+}
+
+// sizeOf returns 0 unless a reader is of a whole file of the store.
+func sizeOf(r io.Reader) int64 {
+	if file := storedFile(r); file != nil {
+		if info, err := file.Stat(); err == nil {
+			return info.Size()
+		}
+	}
+	return 0
 }
 
 // Stored reports whether content is on disk.
@@ -158,6 +180,13 @@ func (s *Store) inMemory(digest Digest) ([]byte, bool) {
 // sources returns the offers for digest, the local ones first.
 func (s *Store) sources(digest Digest) []Source {
 	s.mu.Lock()
+	var newestFirst []*offer
+	for ; s.unsorted != nil; s.unsorted = s.unsorted.earlier {
+		newestFirst = append(newestFirst, s.unsorted)
+	}
+	for _, o := range slices.Backward(newestFirst) {
+		s.offers[o.digest] = append(s.offers[o.digest], o.source)
+	}
 	offers := slices.Clone(s.offers[digest])
 	s.mu.Unlock()
 	remote := slices.DeleteFunc(slices.Clone(offers), func(o Source) bool { return !o.Remote })

@@ -40,3 +40,11 @@ func Point(name string) {
 	_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 	select {}
 }
+
+// WaveLimit lets NODECTL_WAVE_LIMIT make a small run split its waves as a huge one does.
+func WaveLimit(usual int) int {
+	if limit, err := strconv.Atoi(os.Getenv("NODECTL_WAVE_LIMIT")); err == nil {
+		return limit
+	}
+	return usual
+}

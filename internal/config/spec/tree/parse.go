@@ -21,12 +21,17 @@ type Input struct {
 	// Base is the absolute folder or URL that relative paths resolve against.
 	Base string
 	Data []byte
+	// Keep, if it is set, may be given the input's parsed form. That can be put in Frozen, which then stands in for Data.
+	Keep   func(Frozen)
+	Frozen Frozen
 }
 
 // Parsed is what one input holds. After a problem, its documents may be incomplete.
 type Parsed struct {
 	Documents []*Node
 	Problems  []ProblemError
+	// hasAnchors means that some nodes may be shared, which the frozen form cannot say.
+	hasAnchors bool
 }
 
 // Parse parses the inputs of one spec side by side, and answers in their order.
@@ -38,7 +43,7 @@ func Parse(inputs []Input) []Parsed {
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, input := range inputs {
 		group.Go(func() error {
-			parsed[i].Documents, parsed[i].Problems = used.parse(input)
+			parsed[i] = used.parseOrThaw(input)
 			return nil
 		})
 	}
@@ -46,10 +51,28 @@ func Parse(inputs []Input) []Parsed {
 	return parsed
 }
 
-func (u *usage) parse(input Input) ([]*Node, []ProblemError) {
+func (u *usage) parseOrThaw(input Input) Parsed {
+	if input.Frozen != "" {
+		documents, nodes := thaw(input)
+		if u.values.Add(int64(nodes)) > maxValues {
+			return Parsed{Problems: []ProblemError{{Message: tooManyItems}}}
+		}
+		return Parsed{Documents: documents}
+	}
+	parsed := u.parse(input)
+	if input.Keep != nil && len(parsed.Documents) > 0 && len(parsed.Problems) == 0 && !parsed.hasAnchors {
+		input.Frozen = freeze(input, parsed.Documents)
+		input.Keep(input.Frozen)
+		// These nodes share their texts with what is kept.
+		parsed.Documents, _ = thaw(input)
+	}
+	return parsed
+}
+
+func (u *usage) parse(input Input) Parsed {
 	data, problem := toUTF8(input.Data)
 	if problem != nil {
-		return nil, []ProblemError{*problem}
+		return Parsed{Problems: []ProblemError{*problem}}
 	}
 	source := &Source{Name: input.Name, Base: input.Base}
 	if start := bytes.TrimSpace(data); len(start) > 0 && (start[0] == '{' || start[0] == '[') {
@@ -57,7 +80,8 @@ func (u *usage) parse(input Input) ([]*Node, []ProblemError) {
 		source.JSON = strings.HasSuffix(input.Name, ".json") || startsWithJSON(start)
 	}
 	if source.JSON {
-		return u.parseJSON(source, data)
+		documents, problems := u.parseJSON(source, data)
+		return Parsed{Documents: documents, Problems: problems}
 	}
 	return u.parseYAML(source, data)
 }

@@ -10,21 +10,22 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-func (u *usage) parseYAML(source *Source, data []byte) (documents []*Node, _ []ProblemError) {
+func (u *usage) parseYAML(source *Source, data []byte) Parsed {
+	var documents []*Node
 	data = asYAML11(data)
 	c := &converter{usage: u, source: source, anchors: map[*yaml.Node]anchor{}}
 	for root, err := range documentsOf(withFinalNewline(data)) {
 		switch {
 		case errors.Is(err, errTooLarge):
-			return nil, []ProblemError{{Message: err.Error()}}
+			return Parsed{Problems: []ProblemError{{Message: err.Error()}}}
 		case err != nil:
-			return documents, append(c.problems, explainSyntax(data, err))
+			return Parsed{Documents: documents, Problems: append(c.problems, explainSyntax(data, err))}
 		}
 		if documents = append(documents, c.document(root)); c.stopped {
-			return nil, c.problems
+			return Parsed{Problems: c.problems}
 		}
 	}
-	return documents, c.problems
+	return Parsed{Documents: documents, Problems: c.problems, hasAnchors: len(c.anchors) > 0}
 }
 
 // withFinalNewline adds a last newline if the editor saved none. Otherwise a block of text at the end would lose its own.

@@ -1,0 +1,111 @@
+package loader
+
+import (
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"nodectl/internal/config/spec/tree"
+	"nodectl/internal/storage/content"
+	"nodectl/internal/storage/durable"
+	"nodectl/internal/storage/nocopy"
+)
+
+// worthKeeping is the size from which parsing a document takes longer than keeping a file for it.
+const worthKeeping = 8 << 10
+
+// parseCache keeps the local files of a spec in their parsed form, so that only those which change are parsed again.
+// Each is a file that is named after what it was parsed from, and that ends in a checksum. A nil cache keeps nothing.
+type parseCache struct {
+	dir     string
+	program string
+	// distrust makes it forget what it has.
+	distrust bool
+
+	mu sync.Mutex
+	// used has the files of today's spec, and fresh those among them that are yet to be written.
+	used  map[string]bool
+	fresh map[string]tree.Frozen
+}
+
+func (l *Loader) newParseCache() *parseCache {
+	return &parseCache{
+		dir: filepath.Join(l.env.Parts.Host.CacheDir, "parsed"), program: programStamp(l.env), distrust: l.env.Rehash,
+		used: map[string]bool{}, fresh: map[string]tree.Frozen{},
+	}
+}
+
+// nameOf covers the document's name too, since that can make it JSON.
+func (c *parseCache) nameOf(d *document) string {
+	return string(content.Sum(fmt.Appendf(nil, "%s %q %s", c.program, d.Name, d.digest)))
+}
+
+// recall reports whether it has given a document its parsed form.
+func (c *parseCache) recall(d *document) bool {
+	if c == nil || c.distrust || c.program == "" {
+		return false
+	}
+	name := c.nameOf(d)
+	if d.Frozen = readFrozen(filepath.Join(c.dir, name)); d.Frozen == "" {
+		return false
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.used[name] = true
+	return true
+}
+
+// expect asks the parser for the parsed form of a document that has been read.
+func (c *parseCache) expect(d *document) {
+	if c == nil || len(d.Data) < worthKeeping {
+		return
+	}
+	name := c.nameOf(d)
+	d.Keep = func(frozen tree.Frozen) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.used[name], c.fresh[name] = true, frozen
+	}
+}
+
+// save writes what is new, and removes what today's spec has no use for.
+func (c *parseCache) save() error {
+	stored, err := os.ReadDir(c.dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		if len(c.fresh) == 0 {
+			return nil
+		}
+		err = durable.MkdirAll(c.dir)
+	}
+	for _, entry := range stored {
+		if !c.used[entry.Name()] {
+			err = errors.Join(err, os.Remove(filepath.Join(c.dir, entry.Name())))
+		}
+	}
+	var buffer []byte
+	for name, frozen := range c.fresh {
+		if err == nil {
+			buffer = append(buffer[:0], frozen...)
+			err = os.WriteFile(filepath.Join(c.dir, name), append(buffer, checksumOf(buffer)...), 0o600)
+		}
+	}
+	return err
+}
+
+const checksumSize = 8
+
+func checksumOf(data []byte) string { return fmt.Sprintf("%08x", crc32.ChecksumIEEE(data)) }
+
+// readFrozen returns nothing for a file that is missing, damaged or half written.
+func readFrozen(path string) tree.Frozen {
+	data, err := os.ReadFile(path)
+	end := len(data) - checksumSize
+	if err != nil || end < 0 || checksumOf(data[:end]) != string(data[end:]) {
+		return ""
+	}
+	return tree.Frozen(nocopy.String(data[:end]))
+}

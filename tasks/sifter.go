@@ -1,0 +1,12 @@
+package tasks
+
+import "context"
+
+// Sifter is a Kind that can tell which tasks are as declared, for much less than it costs to observe and diff them.
+// A run leaves such tasks out of its plan, unless its changes can affect them.
+type Sifter interface {
+	// Settled answers in the order asked, and changes nothing. It is given all of the spec's tasks of its kind.
+	// True promises that Observe would succeed, and that a diff against the same declaration would return an
+	// empty Change. False is always safe.
+	Settled(context.Context, []*Task) []bool
+}
