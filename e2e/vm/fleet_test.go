@@ -37,6 +37,9 @@ checks:
 `
 
 func joinsAFleet(t *testing.T, w worker) {
+	// The step before has turned swap on, with which a kubelet does not start.
+	w.Sh("echo 'swap: off' >>" + specs + "/kernel.yaml")
+	w.apply()
 	w.kube.Kubectl("apply", "-f", rig.Repo(t, "packaging/rbac/fleet.yaml"), "-f", rig.Repo(t, "packaging/rbac/fleet-policy.yaml"))
 	w.Write("/root/gate", "#!/bin/sh\nif rm /root/gate-$1 2>/dev/null; then touch /run/at-gate; sync; sleep 600; fi\n")
 	w.Write("/root/judge", "#!/bin/bash\n/root/gate judging\n! { "+runningMark+" | grep bad; }\n")
