@@ -26,8 +26,7 @@ func TestFleet(t *testing.T) {
 	kube := rig.NewKube(t, rig.Audit())
 	kube.Kubectl("apply", "-f", rig.Repo(t, "packaging/rbac/fleet.yaml"))
 	registerNodes(t, kube, size)
-	a := arena{rig.NewNode(t, rig.InNetwork(kube.Network)), t}
-	a.Put(rig.Build(t, "./bench/measure"), "/usr/local/bin/measure")
+	a := newArena(t, rig.InNetwork(kube.Network))
 	a.Write("/srv/node.conf", kube.User("simulated", "nodectl:nodes").Kubeconfig())
 	a.Write("/srv/operator.conf", kube.User("operator", "nodectl:operators").Kubeconfig())
 

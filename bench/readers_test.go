@@ -20,9 +20,8 @@ import (
 
 // TestReaders times the commands that only look, from the start of an apply of 2,000 files into its long last step.
 func TestReaders(t *testing.T) {
-	a := arena{rig.NewNode(t), t}
-	a.Put(rig.Build(t, "./bench/measure"), "/usr/local/bin/measure")
-	a.Write(rig.SpecPath, nodectlSpec(newWorkload(a.Node, "2k"))+`checks: [{name: slow, exec: [sleep, "10"]}]`)
+	a := newArena(t)
+	a.Write(rig.SpecPath, newFiles(a, "2k").nodectlSpec()+`checks: [{name: slow, exec: [sleep, "10"]}]`)
 	took := map[string][]time.Duration{}
 	commands := []string{"plan", "status", "history"}
 	apply := a.Start("nodectl", "apply")

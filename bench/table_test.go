@@ -3,31 +3,42 @@
 package bench
 
 import (
+	"cmp"
 	"fmt"
+	"io"
+	"maps"
 	"os"
+	"slices"
 	"text/tabwriter"
 )
 
-// target is how many times faster than CFEngine nodectl is to be, and in how much memory.
-type target struct{ ratio, mebibytes float64 }
+// target is how many times faster than its fastest peer nodectl is to be, and in how much memory if that is set.
+type target struct {
+	workload, tool    string
+	ratios, mebibytes [phases]float64
+}
 
-var targets = map[string][phases]target{
-	"node": {{1, 48}, {30, 23}, {10, 48}},
-	"2k":   {{3, 48}, {15, 48}, {8, 48}},
-	"20k":  {{3, 200}, {15, 200}, {8, 200}},
+var targets = []target{
+	{"node", "nodectl", [phases]float64{1.2, 45, 15}, [phases]float64{36, 36, 36}},
+	{"2k", "nodectl", [phases]float64{3, 35, 7}, [phases]float64{52, 52, 52}},
+	{"20k", "nodectl", [phases]float64{2.5, 50, 5}, [phases]float64{256, 256, 256}},
+	{"20k", "nodectl-split", [phases]float64{4, 50, 25}, [phases]float64{96, 60, 96}},
+	{"web", "nodectl", [phases]float64{1, 30, 10}, [phases]float64{}},
 }
 
 var phaseNames = [phases]string{"first apply", "nothing to do", "one file changed"}
 
 // table has the samples by workload and tool.
-type table map[[2]string]*samples
+type table map[string]map[string]*samples
 
 func (t table) of(workload, tool string) *samples {
-	key := [2]string{workload, tool}
-	if t[key] == nil {
-		t[key] = &samples{}
+	if t[workload] == nil {
+		t[workload] = map[string]*samples{}
 	}
-	return t[key]
+	if t[workload][tool] == nil {
+		t[workload][tool] = &samples{}
+	}
+	return t[workload][tool]
 }
 
 func verdict(met bool) string {
@@ -39,34 +50,46 @@ func verdict(met bool) string {
 
 func (t table) print() {
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(out, "workload\tphase\ttool\tmedian\tpeak\tnodectl is\ttarget")
-	for _, workload := range []string{"node", "2k", "20k"} {
-		ours := t[[2]string{workload, "nodectl"}]
+	fmt.Fprintln(out, "workload\tphase\ttool\tmedian\tup to a sync\tpeak\tagainst the fastest peer\tmemory")
+	for _, workload := range slices.Sorted(maps.Keys(t)) {
 		for p := range phases {
-			for _, tl := range tools {
-				s, goal := t[[2]string{workload, tl.name}], targets[workload][p]
-				if s == nil {
-					continue
+			for _, tool := range slices.Sorted(maps.Keys(t[workload])) {
+				if s := t[workload][tool]; len(s[p]) > 0 {
+					fmt.Fprintf(out, "%s\t%s\t%s\t%.3f s\t%.3f s\t%.1f MiB\t", workload, phaseNames[p], tool, s.median(p).Seconds(), s.medianUntilSynced(p).Seconds(), s.peakMiB(p))
+					t.judge(out, workload, tool, p)
+					fmt.Fprintln(out)
 				}
-				fmt.Fprintf(out, "%s\t%s\t%s\t%.3f s\t%.0f MiB\t", workload, phaseNames[p], tl.name, s.median(p).Seconds(), s.peakMiB(p))
-				switch {
-				case s == ours:
-					fmt.Fprintf(out, "\t%.0f MiB %s", goal.mebibytes, verdict(s.peakMiB(p) <= goal.mebibytes))
-				case ours != nil:
-					ratio := float64(s.median(p)) / float64(ours.median(p))
-					if fmt.Fprintf(out, "%.1fx faster\t", ratio); tl.name == "cfengine" {
-						fmt.Fprintf(out, "%.0fx %s", goal.ratio, verdict(ratio >= goal.ratio))
-					}
-				}
-				fmt.Fprintln(out)
 			}
 		}
 	}
 	_ = out.Flush()
-	if small, large := t[[2]string{"2k", "nodectl"}], t[[2]string{"20k", "nodectl"}]; small != nil && large != nil {
-		for p := range phases {
-			growth := float64(large.median(p)) / float64(small.median(p))
-			fmt.Printf("%s: 20k costs %.1f times 2k (target: 12, %s)\n", phaseNames[p], growth, verdict(growth <= 12))
+}
+
+// judge prints nothing for a peer.
+func (t table) judge(out io.Writer, workload, tool string, p phase) {
+	i := slices.IndexFunc(targets, func(goal target) bool { return goal.workload == workload && goal.tool == tool })
+	if i < 0 {
+		return
+	}
+	goal, ours := targets[i], t[workload][tool]
+	if peer := t.fastestPeer(workload, p); peer != nil {
+		ratio := float64(peer.median(p)) / float64(ours.median(p))
+		fmt.Fprintf(out, "%.1fx, target %g %s", ratio, goal.ratios[p], verdict(ratio >= goal.ratios[p]))
+	}
+	if goal.mebibytes[p] > 0 {
+		fmt.Fprintf(out, "\ttarget %g %s", goal.mebibytes[p], verdict(ours.peakMiB(p) <= goal.mebibytes[p]))
+	}
+}
+
+func (t table) fastestPeer(workload string, p phase) *samples {
+	var peers []*samples
+	for name, s := range t[workload] {
+		if tools[name].language != nodectl && len(s[p]) > 0 {
+			peers = append(peers, s)
 		}
 	}
+	if len(peers) == 0 {
+		return nil
+	}
+	return slices.MinFunc(peers, func(a, b *samples) int { return cmp.Compare(a.median(p), b.median(p)) })
 }

@@ -1,5 +1,5 @@
-// Command measure runs a command, and prints its wall time in nanoseconds and
-// its peak resident memory in KiB. The command's own output goes to standard error.
+// Command measure runs a command, and prints its wall time in nanoseconds, that time up to the end
+// of a sync, and its peak resident memory in KiB. The command's own output goes to standard error.
 package main
 
 import (
@@ -21,6 +21,7 @@ func main() {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
+	syscall.Sync()
 	usage, _ := cmd.ProcessState.SysUsage().(*syscall.Rusage)
-	fmt.Println(took.Nanoseconds(), usage.Maxrss)
+	fmt.Println(took.Nanoseconds(), time.Since(started).Nanoseconds(), usage.Maxrss)
 }
