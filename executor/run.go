@@ -128,6 +128,9 @@ func (r *run) store(ctx context.Context, digests []content.Digest) error {
 	if err := r.journal.Content().Persist(ctx, digests); err != nil {
 		return err
 	}
+	if len(r.stored) == 0 {
+		r.stored = make(map[content.Digest]bool, len(digests))
+	}
 	for _, digest := range digests {
 		r.stored[digest] = true
 	}

@@ -75,6 +75,9 @@ const (
 // Declared returns the goal's tasks of one part that have a state, in order.
 func (in *Input) Declared(part Part) []*tasks.Task {
 	var declared []*tasks.Task
+	if part == Node {
+		declared = make([]*tasks.Task, 0, len(in.Goal.Tasks))
+	}
 	for i := range in.Goal.Tasks {
 		if task := &in.Goal.Tasks[i]; !task.Judge && in.partOf(task.ID) == part {
 			declared = append(declared, task)

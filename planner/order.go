@@ -16,7 +16,7 @@ func Order(set tasks.Set) (tasks.Set, error) {
 	var problems []error
 	for i := range set {
 		declared[i] = &set[i]
-		for _, id := range slices.Concat(set[i].After, set[i].PayAfter) {
+		for _, id := range append(slices.Clip(set[i].After), set[i].PayAfter...) {
 			if catalog.Task(id) == nil {
 				problems = append(problems, fmt.Errorf("%s%s comes after %s, which the spec does not declare", at(&set[i]), set[i].ID, id))
 			}

@@ -15,7 +15,7 @@ type Set []Task
 
 // Content lists what the tasks need in the store.
 func (set Set) Content() []content.Digest {
-	var digests []content.Digest
+	digests := make([]content.Digest, 0, len(set))
 	for i := range set {
 		digests = append(digests, set[i].Want.Content()...)
 	}

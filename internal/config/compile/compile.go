@@ -10,6 +10,7 @@ import (
 	"nodectl/internal/node/host"
 	"nodectl/internal/node/rootfs"
 	"nodectl/internal/remote/fetch"
+	"nodectl/internal/storage/content"
 	"nodectl/planner"
 	"nodectl/tasks"
 )
@@ -24,6 +25,8 @@ type compiler struct {
 	entries  []*entry
 	byID     map[tasks.ID]*entry
 	problems []error
+	// digests are those of the files' inline content.
+	digests map[*string]content.Digest
 }
 
 // entry is a task with the paths that it uses, from which its implicit links follow.
@@ -68,6 +71,6 @@ func Tasks(ctx context.Context, h *host.Host, fs *rootfs.FS, fetcher *fetch.Fetc
 		set[i] = e.Task
 	}
 	// The entries lead to all of the spec's nodes, which can be freed now.
-	c.entries, c.byID, c.spec = nil, nil, nil
+	c.entries, c.byID, c.spec, c.digests = nil, nil, nil, nil
 	return planner.Order(set)
 }

@@ -17,6 +17,7 @@ import (
 
 func (c *compiler) files(ctx context.Context) {
 	var trees []*tree
+	c.hashInlineContent()
 	for i := range c.spec.Files {
 		f := &c.spec.Files[i]
 		if f.Glob {
@@ -43,6 +44,21 @@ func (c *compiler) files(ctx context.Context) {
 	}
 }
 
+// hashInlineContent uses all cores for what addFile would do file by file.
+func (c *compiler) hashInlineContent() {
+	var texts []*string
+	var pieces [][]byte
+	for i := range c.spec.Files {
+		if text := c.spec.Files[i].Content; text != nil {
+			texts, pieces = append(texts, text), append(pieces, nocopy.Bytes(*text))
+		}
+	}
+	c.digests = make(map[*string]content.Digest, len(texts))
+	for i, digest := range c.host.Content.AddAll(pieces) {
+		c.digests[texts[i]] = digest
+	}
+}
+
 // addFileOrShareFolder lets several entries name one folder, as trees that merge do.
 func (c *compiler) addFileOrShareFolder(f *spec.File) *entry {
 	first := c.byID[file.ID(f.Path)]
@@ -66,7 +82,7 @@ func (c *compiler) addFile(f spec.File) *entry {
 		Type: typeOf(f.Type), Target: f.Target, Mode: (*uint32)(f.Mode), Owner: f.Owner, Group: f.Group,
 		Validate: f.Validate, Unless: f.Creates, IfExists: f.IfExists, Replace: f.Replace, InPlace: f.InPlace, Secrecy: secrecyOf(f.Secret),
 	}
-	if f.Content != nil {
+	if want.Digest = c.digests[f.Content]; want.Digest == "" && f.Content != nil {
 		want.Digest = c.host.Content.Add(nocopy.Bytes(*f.Content))
 	}
 	if f.IfMissing {

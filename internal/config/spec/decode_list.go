@@ -96,6 +96,11 @@ func (l *layout) position(value reflect.Value) (at Position) {
 	return at
 }
 
+func (l *layout) setPosition(value reflect.Value, at Position) {
+	field, _ := reflect.TypeAssert[*Position](value.FieldByIndex(l.at).Addr())
+	*field = at
+}
+
 // isFlat says that a list of commands was written as one command.
 func isFlat(n *tree.Node) bool {
 	return n.Kind == tree.List && len(n.Items) > 0 && !slices.ContainsFunc(n.Items, func(item *tree.Node) bool { return item.Kind == tree.List })

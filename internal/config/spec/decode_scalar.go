@@ -45,7 +45,7 @@ func (d *decoder) decodeScalar(n *tree.Node, into reflect.Value, s scope) bool {
 	before := d.problems.count
 	if into.Kind() == reflect.Struct {
 		if l := layoutOf(into.Type()); l.at != nil {
-			into.FieldByIndex(l.at).Set(reflect.ValueOf(positionOfAll([]*tree.Node{n})))
+			l.setPosition(into, positionOfAll([]*tree.Node{n}))
 		}
 	}
 	d.check(into, positionOf(n), before)

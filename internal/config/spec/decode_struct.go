@@ -59,9 +59,10 @@ func (d *decoder) decodeStruct(nodes []*tree.Node, into reflect.Value, s scope) 
 	}
 	at := positionOfAll(nodes)
 	if l.at != nil {
-		into.FieldByIndex(l.at).Set(reflect.ValueOf(at))
+		l.setPosition(into, at)
 	}
-	if addons, ok := into.Addr().Interface().(*Addons); ok && d.addonsAreElsewhere(nodes, s) {
+	pointer := into.Addr().Interface()
+	if addons, ok := pointer.(*Addons); ok && d.addonsAreElsewhere(nodes, s) {
 		addons.Elsewhere = true
 		return
 	}
@@ -69,7 +70,7 @@ func (d *decoder) decodeStruct(nodes []*tree.Node, into reflect.Value, s scope) 
 	if l.byKey["expand"] != nil {
 		s.expand = at.find("expand")
 	}
-	concealable, canConceal := into.Addr().Interface().(secretive)
+	concealable, canConceal := pointer.(secretive)
 	if s.canConceal = canConceal; canConceal {
 		d.usedSecret = false
 	}
@@ -83,7 +84,11 @@ func (d *decoder) decodeStruct(nodes []*tree.Node, into reflect.Value, s scope) 
 		chosen = d.overriding(nodes)
 	}
 	for _, f := range l.fields {
-		values, inner := valuesOf(nodes, f.key), s
+		values := valuesOf(nodes, f.key)
+		if values == nil && !f.is(required) {
+			continue
+		}
+		inner := s
 		inner.field = f
 		switch given := slices.ContainsFunc(values, func(n *tree.Node) bool { return n.Kind != tree.Null }); {
 		case f.is(ahead):
@@ -97,7 +102,7 @@ func (d *decoder) decodeStruct(nodes []*tree.Node, into reflect.Value, s scope) 
 			d.decode(values, into.FieldByIndex(f.index), inner)
 		}
 	}
-	if entry, ok := into.Addr().Interface().(templated); ok && !s.dormant {
+	if entry, ok := pointer.(templated); ok && !s.dormant {
 		d.renderTemplate(entry, at)
 	}
 	if canConceal && d.usedSecret {
@@ -110,14 +115,15 @@ func (d *decoder) decodeStruct(nodes []*tree.Node, into reflect.Value, s scope) 
 // make them fail too. So after such a problem, only findings about other fields are kept.
 func (d *decoder) check(value reflect.Value, at Position, problemsBefore int) {
 	var found findings
-	if e, ok := value.Addr().Interface().(hasEntry); ok {
+	pointer := value.Addr().Interface()
+	if e, ok := pointer.(hasEntry); ok {
 		found.add(at, d.format.checkEntry(e.entry()))
 	}
-	if c, ok := value.Addr().Interface().(checker); ok {
+	if c, ok := pointer.(checker); ok {
 		found.add(at, c.Check())
 	}
 	damaged := d.problems.count > problemsBefore
-	if w, ok := value.Addr().Interface().(warner); ok && !damaged {
+	if w, ok := pointer.(warner); ok && !damaged {
 		d.warnings.add(at, w.Warn())
 	}
 	earlier := d.problems.list

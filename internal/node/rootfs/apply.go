@@ -15,6 +15,7 @@ import (
 	"nodectl/internal/storage/content"
 	"nodectl/internal/storage/crash"
 	"nodectl/internal/storage/effect"
+	"nodectl/internal/storage/parallel"
 )
 
 // fewWrites are synced one by one. For more, syncing their filesystem twice is
@@ -264,7 +265,7 @@ func (b *batch) abandon(j *job) {
 
 // each takes the jobs that have not failed one step further.
 func each(jobs []*job, step func(*job) error) {
-	inParallel(len(jobs), func(i int) {
+	parallel.Each(len(jobs), func(i int) {
 		if j := jobs[i]; j.err == nil {
 			j.err = step(j)
 		}

@@ -14,9 +14,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"sync"
-	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -71,20 +69,4 @@ func failure(verb, path string, err error) error {
 		err = cause.Err
 	}
 	return fmt.Errorf("cannot %s %s: %w", verb, path, err)
-}
-
-// inParallel calls do for each index below count.
-func inParallel(count int, do func(i int)) {
-	var next atomic.Int64
-	var workers sync.WaitGroup
-	work := func() {
-		for i := int(next.Add(1)) - 1; i < count; i = int(next.Add(1)) - 1 {
-			do(i)
-		}
-	}
-	for range min(count, runtime.GOMAXPROCS(0), 8) - 1 {
-		workers.Go(work)
-	}
-	work()
-	workers.Wait()
 }

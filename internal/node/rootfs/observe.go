@@ -13,6 +13,7 @@ import (
 	"nodectl/internal/storage/bytename"
 	"nodectl/internal/storage/content"
 	"nodectl/internal/storage/effect"
+	"nodectl/internal/storage/parallel"
 )
 
 // Query asks about a path or a place.
@@ -90,7 +91,7 @@ func (f *FS) ObserveEach(ctx context.Context, count int, ask func(i int) Query) 
 				l := &looks[len(looks)-1]
 				l.at = w.sight(&l.query, &l.seen)
 			}
-			inParallel(len(looks), func(n int) {
+			parallel.Each(len(looks), func(n int) {
 				if l := &looks[n]; l.seen.Err == nil {
 					l.seen.Err = failure("read", l.query.Path, f.observe(ctx, w, l.at, &l.query, &l.seen))
 				}

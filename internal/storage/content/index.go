@@ -49,7 +49,7 @@ func (s *Store) loadIndex() (idx index, err error) {
 
 // readIndex passes over damaged packs, so that their content is stored anew.
 func (s *Store) readIndex() (index, error) {
-	idx := index{}
+	sound, count := map[string][]piece{}, 0
 	packs, err := listFiles(s.packDir())
 	if err != nil {
 		return nil, err
@@ -62,8 +62,12 @@ func (s *Store) readIndex() (index, error) {
 			return nil, err
 		}
 		if _ = p.Close(); p.sound {
-			idx.add(name, p.pieces...)
+			sound[name], count = p.pieces, count+len(p.pieces)
 		}
+	}
+	idx := make(index, count)
+	for _, name := range packs {
+		idx.add(name, sound[name]...)
 	}
 	blobs, err := listFiles(s.blobDir())
 	if err != nil {

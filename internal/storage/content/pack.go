@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"nodectl/internal/storage/durable"
+	"nodectl/internal/storage/nocopy"
 )
 
 // A pack holds small pieces of content so that they cost one sync together:
@@ -77,9 +78,12 @@ func (p *pack) readTable() error {
 
 func parseTable(table []byte) (pieces []piece, end int64) {
 	pieces = make([]piece, 0, len(table)/entrySize)
+	// All digests share one text.
+	text := make([]byte, 0, cap(pieces)*2*hashSize)
 	for ; len(table) > 0; table = table[entrySize:] {
 		size := int64(binary.BigEndian.Uint32(table[hashSize:]))
-		pieces = append(pieces, piece{digest: Digest(hex.EncodeToString(table[:hashSize])), offset: end, size: size})
+		text = hex.AppendEncode(text, table[:hashSize])
+		pieces = append(pieces, piece{digest: Digest(nocopy.String(text[len(text)-2*hashSize:])), offset: end, size: size})
 		end += size
 	}
 	return pieces, end

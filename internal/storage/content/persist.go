@@ -78,13 +78,12 @@ func (s *Store) missing(digests []Digest) ([]Digest, error) {
 		if seen[digest] {
 			continue
 		}
-		seen[digest] = true
 		stored, err := s.Stored(digest)
 		if err != nil {
 			return nil, err
 		}
 		if !stored {
-			missing = append(missing, digest)
+			missing, seen[digest] = append(missing, digest), true
 		}
 	}
 	return missing, nil

@@ -9,11 +9,14 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
+
+	"nodectl/internal/storage/parallel"
 )
 
 // Source is a place outside the store where some content can be had.
@@ -57,6 +60,23 @@ func (s *Store) Add(data []byte) Digest {
 	defer s.mu.Unlock()
 	s.memory[digest] = data
 	return digest
+}
+
+// AddAll is Add for many pieces, which it hashes on all cores.
+func (s *Store) AddAll(pieces [][]byte) []Digest {
+	digests := make([]Digest, len(pieces))
+	parallel.Each(len(pieces), func(i int) { digests[i] = Sum(pieces[i]) })
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.memory) < len(pieces) {
+		grown := make(map[Digest][]byte, len(s.memory)+len(pieces))
+		maps.Copy(grown, s.memory)
+		s.memory = grown
+	}
+	for i, digest := range digests {
+		s.memory[digest] = pieces[i]
+	}
+	return digests
 }
 
 // AddDocument is Add for what every run reads: it is stored in a file of its

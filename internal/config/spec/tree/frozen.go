@@ -3,6 +3,8 @@ package tree
 import (
 	"encoding/binary"
 	"strings"
+
+	"nodectl/internal/storage/nocopy"
 )
 
 // Frozen is a parsed input as bytes. Turning it back into nodes is many times faster than parsing.
@@ -81,7 +83,7 @@ type thawer struct {
 }
 
 func (t *thawer) number() int {
-	value, size := binary.Uvarint([]byte(t.rest[:min(len(t.rest), binary.MaxVarintLen64)]))
+	value, size := binary.Uvarint(nocopy.Bytes(t.rest))
 	t.rest = t.rest[size:]
 	return int(value)
 }

@@ -76,8 +76,8 @@ func (n *Node) Get(keys ...string) *Node {
 	if len(keys) == 0 {
 		return n
 	}
-	for key, value := range n.Pairs() {
-		if key.Text == keys[0] && value.Kind != Null {
+	for i := 0; n != nil && n.Kind == Map && i < len(n.Items); i += 2 {
+		if value := n.Items[i+1]; n.Items[i].Text == keys[0] && value.Kind != Null {
 			return value.Get(keys[1:]...)
 		}
 	}
