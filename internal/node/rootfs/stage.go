@@ -165,14 +165,14 @@ func (f *FS) copyContent(ctx context.Context, to io.Writer, digest content.Diges
 	if digest == "" {
 		return 0, nil
 	}
+	if file, ok := to.(*os.File); ok {
+		return f.host.Content.CopyTo(ctx, file, digest)
+	}
 	from, err := f.host.Content.Open(ctx, digest)
 	if err != nil {
 		return 0, err
 	}
 	defer from.Close()
-	if file, ok := to.(*os.File); ok {
-		return content.CopyToDisk(file, from)
-	}
 	return content.Copy(to, from)
 }
 

@@ -3,6 +3,8 @@ package systemd
 import (
 	"context"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // Dependents returns the active units that systemd stops and restarts along with a unit, however indirectly.
@@ -59,14 +61,19 @@ func (m *Manager) ServiceOf(ctx context.Context, socket string) (string, error) 
 
 // relations returns the units that some properties of a unit list, sorted.
 func (m *Manager) relations(ctx context.Context, unit string, properties ...string) ([]string, error) {
-	var all []string
-	for _, name := range properties {
-		units, err := property[[]string](ctx, m, unit, "Unit", name)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, units...)
+	// The requests go out together, since each mostly waits for its answer.
+	var group errgroup.Group
+	lists := make([][]string, len(properties))
+	for i, name := range properties {
+		group.Go(func() (err error) {
+			lists[i], err = property[[]string](ctx, m, unit, "Unit", name)
+			return err
+		})
 	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	all := slices.Concat(lists...)
 	slices.Sort(all)
 	return slices.Compact(all), nil
 }

@@ -34,6 +34,31 @@ func CopyToDisk(file *os.File, r io.Reader) (int64, error) {
 	return first + rest, err
 }
 
+// CopyTo is CopyToDisk for content. If this process has stored that itself, and so has just checked it, the kernel
+// does the copying. A filesystem that can share blocks between two files then writes none.
+func (s *Store) CopyTo(ctx context.Context, file *os.File, digest Digest) (int64, error) {
+	from, err := s.Open(ctx, digest)
+	if err != nil {
+		return 0, err
+	}
+	defer from.Close()
+	s.mu.Lock()
+	size, isChecked := s.written[digest]
+	s.mu.Unlock()
+	stored := storedFile(from)
+	if !isChecked || stored == nil || sizeOf(from) != size {
+		return CopyToDisk(file, from)
+	}
+	w := &writeBehind{file: file}
+	for w.written < size {
+		n, err := io.CopyN(file, stored, min(size-w.written, stride))
+		if w.advance(n); err != nil {
+			return w.written, err
+		}
+	}
+	return size, nil
+}
+
 // copyOnTwoCores writes one buffer while it reads the next. Reading includes hashing, which takes about as long as writing.
 func copyOnTwoCores(w io.Writer, r io.Reader) (written int64, err error) {
 	var writing errgroup.Group
@@ -64,15 +89,21 @@ type writeBehind struct {
 	written, handed int64
 }
 
+// stride is how much is written before the disk is told to take it.
+const stride = 2 << 20
+
 func (w *writeBehind) Write(p []byte) (int, error) {
-	const stride = 2 << 20
 	n, err := w.file.Write(p)
-	if w.written += int64(n); w.written-w.handed >= stride {
+	w.advance(int64(n))
+	return n, err
+}
+
+func (w *writeBehind) advance(written int64) {
+	if w.written += written; w.written-w.handed >= stride {
 		// Without its flags for waiting, this call leaves any write error for the sync to report.
 		_ = unix.SyncFileRange(int(w.file.Fd()), w.handed, w.written-w.handed, unix.SYNC_FILE_RANGE_WRITE)
 		w.handed = w.written
 	}
-	return n, err
 }
 
 // Cancellable returns a reader that fails once ctx is done, so that a long read can be ended.

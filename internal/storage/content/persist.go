@@ -181,13 +181,17 @@ func (b *batch) put(digest Digest, head []byte, rest io.Reader) error {
 		defer b.packing.Unlock()
 		return b.pack.add(digest, head)
 	}
-	err := durable.Replace(b.blobPath(digest), func(temp *os.File) error {
-		_, err := CopyToDisk(temp, io.MultiReader(bytes.NewReader(head), rest))
+	var size int64
+	err := durable.Replace(b.blobPath(digest), func(temp *os.File) (err error) {
+		size, err = CopyToDisk(temp, io.MultiReader(bytes.NewReader(head), rest))
 		return err
 	})
 	if err != nil {
 		return err
 	}
 	b.note("", piece{digest: digest})
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.written[digest] = size
 	return nil
 }

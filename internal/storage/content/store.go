@@ -39,6 +39,8 @@ type Store struct {
 	// unsorted are the offers that are not in that map yet. Most runs never look one up.
 	unsorted *offer
 	index    index
+	// written has the size of each file of the store that this process has written.
+	written map[Digest]int64
 }
 
 // offer is a Source in a list, with the newest first.
@@ -50,7 +52,7 @@ type offer struct {
 
 // New returns the store in dir, which need not exist.
 func New(dir string) *Store {
-	return &Store{dir: dir, memory: map[Digest][]byte{}, alone: map[Digest]bool{}, offers: map[Digest][]Source{}}
+	return &Store{dir: dir, memory: map[Digest][]byte{}, alone: map[Digest]bool{}, offers: map[Digest][]Source{}, written: map[Digest]int64{}}
 }
 
 // Add makes data readable by its digest. The caller must not change it afterwards.
