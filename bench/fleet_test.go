@@ -61,7 +61,7 @@ func TestFleet(t *testing.T) {
 	publish(1)
 	everyNode("joining", "applied")
 	require.Equal(t, map[string]int{"get secrets": size}, everyNode("nothing to do", "unchanged"))
-	a.Sh("rm /srv/state/*/cache/reported.json")
+	a.Sh(`sed -i 's|"nodectl/reported":"....|"nodectl/reported":"2020|' /srv/state/*/cache/reported.json`)
 	require.Equal(t, map[string]int{"get secrets": size, "patch nodes": size}, everyNode("nothing to do, heartbeat due", "unchanged"))
 
 	publish(2)
