@@ -3,6 +3,7 @@
 package vm
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"strings"
@@ -33,7 +34,18 @@ files:
     reboot: true
     onChange: [[sh, -c, "grep -q bad /etc/systemd/system/containerd.service.d/mark.conf || /root/gate undoing"]]
 checks:
-  - {name: judge, exec: [/root/judge], timeout: 20s}
+  - {name: judge, exec: [/root/judge], timeout: 40s}
+`
+
+// gateAtShutdown holds up the shutdown that follows an undo, while ssh still answers.
+const gateAtShutdown = `[Unit]
+After=ssh.service
+[Service]
+RemainAfterExit=yes
+ExecStop=sh -c "grep -q bad /etc/systemd/system/containerd.service.d/mark.conf || /root/gate stopping"
+TimeoutStopSec=10min
+[Install]
+WantedBy=multi-user.target
 `
 
 func joinsAFleet(t *testing.T, w worker) {
@@ -103,15 +115,11 @@ func undoesWithOneMoreReboot(t *testing.T, w worker) {
 	w.readyPod(t)
 }
 
-// outlastsPowerCuts cuts the power at one stage of a change, or with VM_CUTS=all at each.
+const everyStage = "turn taken,cordoned,drained,applied,rebooting,judging,bad: applied,bad: rebooting,bad: judging,bad: undoing,bad: rebooting again"
+
+// outlastsPowerCuts cuts the power at one stage of a change. VM_CUTS lists others, or is "all".
 func outlastsPowerCuts(t *testing.T, w worker) {
-	stages := []string{"file in place"}
-	if os.Getenv("VM_CUTS") == "all" {
-		stages = []string{
-			"turn taken", "cordoned", "drained", "file in place", "rebooting", "judging",
-			"bad: file in place", "bad: rebooting", "bad: judging", "bad: undoing", "bad: rebooting again",
-		}
-	}
+	stages := strings.Split(strings.Replace(cmp.Or(os.Getenv("VM_CUTS"), "applied"), "all", everyStage, 1), ",")
 	mark := "good"
 	for i, name := range stages {
 		stage, isBad := strings.CutPrefix(name, "bad: ")
@@ -145,8 +153,9 @@ func (w worker) runUpTo(t *testing.T, stage string) {
 		require.Equal(t, 8, w.Try("touch /root/gate-"+stage+"; "+startUpgrade).Code)
 		w.FollowReboots("test -e /run/at-gate")
 	case "rebooting again":
-		require.Equal(t, 8, w.Try(startUpgrade).Code)
-		w.FollowReboots("systemctl is-active nodectl-rebooting && journalctl -b -u nodectl-reboot | grep undoing")
+		w.Write("/etc/systemd/system/gate.service", gateAtShutdown)
+		require.Equal(t, 8, w.Try("systemctl enable --now gate; touch /root/gate-stopping; "+startUpgrade).Code)
+		w.FollowReboots("test -e /run/at-gate")
 	default:
 		require.Contains(t, w.Try("NODECTL_CRASH_AT='"+stage+"' "+startUpgrade).Stderr, "crash point: "+stage)
 	}
