@@ -5,6 +5,7 @@ package bench
 import (
 	"fmt"
 	"maps"
+	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
@@ -28,7 +29,7 @@ type strainedServer struct {
 	mu    sync.Mutex
 	count int
 	// byRun counts the requests on each connection, of which a run has one.
-	byRun map[string]int
+	byRun map[net.Addr]int
 }
 
 func newStrainedServer(t *testing.T, kube *rig.Kube, user string, groups ...string) *strainedServer {
@@ -43,7 +44,7 @@ func newStrainedServer(t *testing.T, kube *rig.Kube, user string, groups ...stri
 	const address = "127.0.0.1:6444"
 	s := &strainedServer{
 		kubeconfig: "{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: 'http://" + address + "'}}]}",
-		byRun:      map[string]int{},
+		byRun:      map[net.Addr]int{},
 	}
 	refuse := func(w http.ResponseWriter, code int, reason string) {
 		w.Header().Set("Content-Type", "application/json")
@@ -70,7 +71,8 @@ func (s *strainedServer) turnsAway(r *http.Request) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.count++
-	s.byRun[r.RemoteAddr]++
+	// This value is a connection's own, while two of a thousand runs may well share a port.
+	s.byRun[r.Context().Value(http.LocalAddrContextKey).(net.Addr)]++
 	return s.count%3 == 0
 }
 
