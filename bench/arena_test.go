@@ -35,13 +35,13 @@ func (a arena) measure(command string) (s sample) {
 	return s
 }
 
-// writeAll writes files into a folder of the node, by their names.
-func (a arena) writeAll(folder string, texts map[string]string) {
+// writeInputs writes files for the tools, by their names.
+func (a arena) writeInputs(texts map[string]string) {
 	dir := a.t.TempDir()
 	for name, text := range texts {
 		require.NoError(a.t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644))
 	}
-	a.Put(dir, folder)
+	a.Put(dir, inputs)
 }
 
 type phase int

@@ -87,9 +87,9 @@ func (w *files) give(a arena, tl tool, revision int) {
 	w.texts[0].content = text(0, revision, linesPerFile)
 	switch {
 	case tl.splits && revision > 0:
-		a.writeAll(inputs, (&files{texts: w.texts[:filesPerFolder]}).splitSpec())
+		a.writeInputs((&files{texts: w.texts[:filesPerFolder]}).splitSpec())
 	case tl.splits:
-		a.writeAll(inputs, w.splitSpec())
+		a.writeInputs(w.splitSpec())
 	default:
 		write := map[language]func() string{nodectl: w.nodectlSpec, cfengine: w.cfenginePolicy, puppet: w.puppetManifest, ansible: w.ansiblePlay}
 		a.Write(tl.language.path(), write[tl.language]())

@@ -15,7 +15,7 @@ func TestGrowth(t *testing.T) {
 	for _, count := range []int{19_000, 190_000} {
 		w := &files{node: a, texts: manyTexts(count, lines)}
 		w.cleanNode(t, split)
-		a.writeAll(inputs, w.splitSpec())
+		a.writeInputs(w.splitSpec())
 		a.Write("/srv/checksums", w.checksums())
 		applied := a.measure(split.command)
 		w.check(a, 0)

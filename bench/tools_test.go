@@ -41,7 +41,7 @@ var tools = map[string]tool{
 
 // installPeers is a layer of the node's image. None of their daemons starts.
 const installPeers = `apt-get -qq install --no-install-recommends cfengine3 puppet-agent puppet-module-puppetlabs-stdlib ansible-core python3-apt
-systemctl mask cfengine3 cf-execd cf-monitord cf-serverd puppet
+systemctl mask cfengine3 cf-{exec,monitor,server}d puppet
 # CFEngine's own update policy would put its module for apt in place.
 install -D /usr/share/cfengine3/masterfiles/modules/packages/vendored/apt_get.mustache /var/lib/cfengine3/modules/packages/apt_get
 # Facter would otherwise ask cloud metadata addresses.

@@ -81,7 +81,7 @@ func (w webHost) give(a arena, tl tool, revision int) {
 		write := map[language]func() string{nodectl: w.nodectlSpec, cfengine: w.cfenginePolicy, puppet: w.puppetManifest, ansible: w.ansiblePlay}
 		texts[string(tl.language)] = write[tl.language]()
 	}
-	a.writeAll(inputs, texts)
+	a.writeInputs(texts)
 }
 
 func (webHost) check(a arena, revision int) {
