@@ -39,6 +39,9 @@ func (l *Loader) newParseCache() *parseCache {
 	}
 }
 
+// DropParsed empties the cache, which may hold a secret of a spec that is gone. The caller holds the run lock.
+func (l *Loader) DropParsed() error { return l.newParseCache().save() }
+
 // nameOf covers the document's name too, since that can make it JSON.
 func (c *parseCache) nameOf(d *document) string {
 	return string(content.Sum(fmt.Appendf(nil, "%s %q %s", c.program, d.Name, d.digest)))

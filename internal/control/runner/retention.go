@@ -3,6 +3,7 @@ package runner
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"nodectl/internal/control/loader"
 	"nodectl/internal/control/query"
@@ -13,7 +14,7 @@ import (
 func (r *Runner) Collect(ctx context.Context, keep int) (collected state.Collected, err error) {
 	err = r.locked(ctx, func(s *session) (err error) {
 		collected, err = s.collect(ctx, keep, true)
-		return err
+		return errors.Join(err, r.loader.DropParsed())
 	})
 	return collected, err
 }
