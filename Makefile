@@ -49,7 +49,7 @@ e2e-all:
 	done
 	go test -tags e2e,matrix -count=1 -parallel=2 -timeout=60m -run '^TestMatrix' $(TESTFLAGS) ./e2e
 
-# VM_CUTS=all cuts the power at every stage of a change that reboots, and not only at one.
+# VM_CUTS=all adds a change that fails after its reboot, and a power cut at every stage. That takes about an hour.
 e2e-vm:
 	go test -tags vm -count=1 -timeout=90m $(TESTFLAGS) ./e2e/vm
 

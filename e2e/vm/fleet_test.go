@@ -3,7 +3,6 @@
 package vm
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"strings"
@@ -117,9 +116,9 @@ func undoesWithOneMoreReboot(t *testing.T, w worker) {
 
 const everyStage = "turn taken,cordoned,drained,applied,rebooting,judging,bad: applied,bad: rebooting,bad: judging,bad: undoing,bad: rebooting again"
 
-// outlastsPowerCuts cuts the power at one stage of a change. VM_CUTS lists others, or is "all".
+// outlastsPowerCuts cuts the power at the stages of a change that VM_CUTS lists, or at "all". The first must not be a bad one.
 func outlastsPowerCuts(t *testing.T, w worker) {
-	stages := strings.Split(strings.Replace(cmp.Or(os.Getenv("VM_CUTS"), "applied"), "all", everyStage, 1), ",")
+	stages := strings.Split(strings.Replace(os.Getenv("VM_CUTS"), "all", everyStage, 1), ",")
 	mark := "good"
 	for i, name := range stages {
 		stage, isBad := strings.CutPrefix(name, "bad: ")

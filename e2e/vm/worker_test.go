@@ -43,10 +43,11 @@ func TestWorker(t *testing.T) {
 	node := rig.NewNode(t, rig.VM(), rig.Tags("crashpoints"), rig.Named(nodeName), rig.InNetwork(kube.Network))
 	site := serveDownloads(t, kube)
 
-	for _, step := range []struct {
+	type step struct {
 		name string
 		run  func(*testing.T, worker)
-	}{
+	}
+	steps := []step{
 		{"modules and their sysctls come and go", modulesComeAndGo},
 		{"the example makes the node Ready", func(t *testing.T, w worker) { joins(t, w, site) }},
 		{"a pod gets an address", runsAPod},
@@ -58,9 +59,12 @@ func TestWorker(t *testing.T) {
 		{"release turns swap on again", givesSwapBack},
 		{"the node joins a fleet", joinsAFleet},
 		{"a containerd change drains, reboots and uncordons", drainsAndReboots},
-		{"a check that fails after the boot is undone", undoesWithOneMoreReboot},
-		{"a power cut ends the same way", outlastsPowerCuts},
-	} {
+	}
+	// Each of these takes several boots.
+	if os.Getenv("VM_CUTS") != "" {
+		steps = append(steps, step{"a check that fails after the boot is undone", undoesWithOneMoreReboot}, step{"a power cut ends the same way", outlastsPowerCuts})
+	}
+	for _, step := range steps {
 		if !t.Run(step.name, func(t *testing.T) { step.run(t, worker{node.For(t), kube.For(t)}) }) {
 			return
 		}
