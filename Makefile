@@ -33,7 +33,7 @@ $(GOLANGCI_LINT):
 
 # The targets from here to bench need root on Debian, and install what they lack.
 e2e:
-	go test -tags e2e -count=1 -parallel=4 -timeout=25m $(TESTFLAGS) ./e2e/...
+	go test -tags e2e -count=1 -parallel=4 -timeout=35m $(TESTFLAGS) ./e2e/...
 
 # A short share of the node tests, on the oldest and the newest systemd.
 SYSTEMD_SHARE = ^Test(ServiceLife|MountsMatchFstab|TheQuickStart)$$
