@@ -13,6 +13,7 @@ import (
 
 	"nodectl/internal/control/env"
 	"nodectl/internal/remote/fetch"
+	"nodectl/internal/storage/cachefile"
 	"nodectl/internal/storage/durable"
 	"nodectl/state"
 )
@@ -31,13 +32,12 @@ type cacheEntry struct {
 
 func (l *Loader) cachePath() string { return filepath.Join(l.env.Parts.Host.CacheDir, "spec.json") }
 
-// programStamp is in the key of every cache, since another build may read the same bytes differently. It is empty if it cannot be had.
+// programStamp is empty if it cannot be had.
 func programStamp(e *env.Env) string {
-	program, err := os.Stat("/proc/self/exe")
-	if err != nil {
+	if cachefile.Program() == "" {
 		return ""
 	}
-	return fmt.Sprintf("%q %d %d", e.Actor.Version, program.Size(), program.ModTime().UnixNano())
+	return fmt.Sprintf("%q %s", e.Actor.Version, cachefile.Program())
 }
 
 func cacheKey(e *env.Env, in *Inputs, documents []document) string {

@@ -3,15 +3,14 @@ package loader
 import (
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
 
 	"nodectl/internal/config/spec/tree"
+	"nodectl/internal/storage/cachefile"
 	"nodectl/internal/storage/content"
-	"nodectl/internal/storage/durable"
 	"nodectl/internal/storage/nocopy"
 )
 
@@ -19,7 +18,7 @@ import (
 const worthKeeping = 8 << 10
 
 // parseCache keeps the local files of a spec in their parsed form, so that only those which change are parsed again.
-// Each is a file that is named after what it was parsed from, and that ends in a checksum. A nil cache keeps nothing.
+// Each is a file that is named after what it was parsed from. A nil cache keeps nothing.
 type parseCache struct {
 	dir     string
 	program string
@@ -53,7 +52,7 @@ func (c *parseCache) recall(d *document) bool {
 		return false
 	}
 	name := c.nameOf(d)
-	if d.Frozen = readFrozen(filepath.Join(c.dir, name)); d.Frozen == "" {
+	if d.Frozen = tree.Frozen(nocopy.String(cachefile.Read(filepath.Join(c.dir, name)))); d.Frozen == "" {
 		return false
 	}
 	c.mu.Lock()
@@ -79,10 +78,7 @@ func (c *parseCache) expect(d *document) {
 func (c *parseCache) save() error {
 	stored, err := os.ReadDir(c.dir)
 	if errors.Is(err, fs.ErrNotExist) {
-		if len(c.fresh) == 0 {
-			return nil
-		}
-		err = durable.MkdirAll(c.dir)
+		err = nil
 	}
 	for _, entry := range stored {
 		if !c.used[entry.Name()] {
@@ -93,22 +89,8 @@ func (c *parseCache) save() error {
 	for name, frozen := range c.fresh {
 		if err == nil {
 			buffer = append(buffer[:0], frozen...)
-			err = os.WriteFile(filepath.Join(c.dir, name), append(buffer, checksumOf(buffer)...), 0o600)
+			err = cachefile.Write(filepath.Join(c.dir, name), buffer)
 		}
 	}
 	return err
-}
-
-const checksumSize = 8
-
-func checksumOf(data []byte) string { return fmt.Sprintf("%08x", crc32.ChecksumIEEE(data)) }
-
-// readFrozen returns nothing for a file that is missing, damaged or half written.
-func readFrozen(path string) tree.Frozen {
-	data, err := os.ReadFile(path)
-	end := len(data) - checksumSize
-	if err != nil || end < 0 || checksumOf(data[:end]) != string(data[end:]) {
-		return ""
-	}
-	return tree.Frozen(nocopy.String(data[:end]))
 }

@@ -4,17 +4,16 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
-	"hash/crc32"
 	"os"
 	"path/filepath"
 	"sync"
 
+	"nodectl/internal/storage/cachefile"
 	"nodectl/internal/storage/content"
-	"nodectl/internal/storage/durable"
 	"nodectl/internal/storage/nocopy"
 )
 
-// The cache file is a header, records of one size, and a CRC of both.
+// The cache file is a header, and records of one size.
 const (
 	cacheName   = "hashes"
 	numbersSize = 5 * 8
@@ -40,8 +39,7 @@ func (f *FS) cache() *hashCache {
 	c.loading.Do(func() {
 		var data []byte
 		if !f.host.Rehash && f.host.CacheDir != "" {
-			// A cache that cannot be read is an empty one.
-			data, _ = os.ReadFile(filepath.Join(f.host.CacheDir, cacheName))
+			data = cachefile.Read(filepath.Join(f.host.CacheDir, cacheName))
 		}
 		c.known, c.written, c.devices = decodeCache(data), map[inode]fileHash{}, map[uint64]bool{}
 	})
@@ -98,27 +96,11 @@ func (f *FS) SaveCache() error {
 	if !c.changed || f.host.CacheDir == "" {
 		return nil
 	}
-	if err := writeCache(f.host.CacheDir, encodeCache(c.known)); err != nil {
+	if err := cachefile.Write(filepath.Join(f.host.CacheDir, cacheName), encodeCache(c.known)); err != nil {
 		return fmt.Errorf("cannot save the hash cache: %w", err)
 	}
 	c.changed = false
 	return nil
-}
-
-// writeCache does not sync: the cache does not outlive a boot, and a torn one fails its CRC.
-func writeCache(dir string, data []byte) error {
-	if err := durable.MkdirAll(dir); err != nil {
-		return err
-	}
-	path := filepath.Join(dir, cacheName)
-	err := os.WriteFile(path+".new", data, 0o600)
-	if err == nil {
-		err = os.Rename(path+".new", path)
-	}
-	if err != nil {
-		_ = os.Remove(path + ".new")
-	}
-	return err
 }
 
 // cacheHeader ties a cache to one boot. After a power cut a file may have its new
@@ -129,7 +111,7 @@ func cacheHeader() []byte {
 }
 
 func encodeCache(known map[inode]*fileHash) []byte {
-	data := append(make([]byte, 0, (len(known)+1)*recordSize), cacheHeader()...)
+	data := append(make([]byte, 0, (len(known)+2)*recordSize), cacheHeader()...)
 	for id, hash := range known {
 		if hash.idle > maxIdle {
 			continue
@@ -143,16 +125,12 @@ func encodeCache(known map[inode]*fileHash) []byte {
 		}
 		data = append(append(data, hash.digest...), bare, hash.idle)
 	}
-	return binary.LittleEndian.AppendUint32(data, crc32.ChecksumIEEE(data))
+	return data
 }
 
 // decodeCache keeps data.
 func decodeCache(data []byte) map[inode]*fileHash {
-	end := len(data) - crc32.Size
-	if end < 0 || crc32.ChecksumIEEE(data[:end]) != binary.LittleEndian.Uint32(data[end:]) {
-		return map[inode]*fileHash{}
-	}
-	records, ours := bytes.CutPrefix(data[:end], cacheHeader())
+	records, ours := bytes.CutPrefix(data, cacheHeader())
 	if !ours {
 		return map[inode]*fileHash{}
 	}

@@ -97,15 +97,13 @@ func TestTheCacheIsUsedUnlessRehashIsAskedFor(t *testing.T) {
 func TestADamagedCacheIsAnEmptyOne(t *testing.T) {
 	n := newCachingNode(t)
 	n.learn("/f", "text")
-	data, err := os.ReadFile(filepath.Join(n.host.CacheDir, cacheName))
+	require.Len(t, n.again().cache().known, 1)
+	path := filepath.Join(n.host.CacheDir, cacheName)
+	data, err := os.ReadFile(path)
 	require.NoError(t, err)
-	require.Len(t, decodeCache(data), 1)
-	for i := range data {
-		require.Empty(t, decodeCache(data[:i]))
-		data[i] ^= 1
-		require.Empty(t, decodeCache(data))
-		data[i] ^= 1
-	}
+	data[len(data)/2] ^= 1
+	require.NoError(t, os.WriteFile(path, data, 0o600))
+	require.Empty(t, n.again().cache().known)
 }
 
 func TestTheCacheIsWrittenOnlyWhenItChanged(t *testing.T) {
