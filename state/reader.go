@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	bolt "go.etcd.io/bbolt"
 
 	"nodectl/internal/storage/content"
+	"nodectl/internal/storage/nocopy"
 )
 
 // Reader reads a state folder and never writes to it. It holds nothing open
@@ -58,17 +60,29 @@ func (r *Reader) Fold() (*Fold, error) {
 	return fold, err
 }
 
-// minRecordSize is less than any record takes in the file.
-const minRecordSize = 64
+const (
+	// minRecordSize is less than any record takes in the file.
+	minRecordSize   = 64
+	recordBlockSize = 64 << 10
+)
 
 func readRecords(tx *bolt.Tx, fold *Fold) error {
 	if count, err := unseal(recordsKey, tx.Bucket(foldBucket).Get(recordsKey)); err == nil && len(count) == 8 {
 		fold.records = make(map[string][]byte, min(binary.BigEndian.Uint64(count), uint64(tx.Size()/minRecordSize)))
 	}
+	// Every run reads every record, so they are copied to a few large blocks and not allocated one by one.
+	var block []byte
+	keep := func(data []byte) []byte {
+		if len(data) > cap(block)-len(block) {
+			block = make([]byte, 0, max(len(data), recordBlockSize))
+		}
+		block = append(block, data...)
+		return slices.Clip(block[len(block)-len(data):])
+	}
 	err := tx.Bucket(ownedBucket).ForEach(func(key, stored []byte) error {
 		record, err := unseal(key, stored)
 		if err == nil {
-			fold.records[string(key)] = bytes.Clone(record)
+			fold.records[nocopy.String(keep(key))] = keep(record)
 		}
 		return err
 	})
