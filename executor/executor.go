@@ -31,6 +31,8 @@ type Executor struct {
 	Keepers []GuardKeeper
 	// Boot identifies the machine's present boot. If it is nil, the kernel is asked.
 	Boot func() string
+	// CacheDir is a folder for what speeds a run with nothing to do up. It may be empty.
+	CacheDir string
 }
 
 // Request asks for the node to be brought to a spec.
@@ -127,13 +129,18 @@ func (e *ReleaseError) Error() string {
 // Apply brings the node to a spec. An error other than a SuspendedError means
 // that nothing was changed or recorded. Failed tasks are in the report.
 func (x *Executor) Apply(ctx context.Context, journal *state.Journal, request Request) (report *Report, err error) {
-	defer func() { x.releaseGuardsAfter(ctx, journal, request.Actor, report, err) }()
+	var r *run
+	defer func(before string) {
+		x.releaseGuardsAfter(ctx, journal, request.Actor, report, err)
+		if report != nil && (report.Result == state.Applied || report.Result == state.Unchanged) {
+			r.saveShortlist(before)
+		}
+	}(journal.Now().Hash)
 	if open := journal.Now().Open; open != nil {
 		return nil, fmt.Errorf("cannot begin a run while run %d is open: run `nodectl resume`", open.Number)
 	}
 	ctx = command.Supervise(ctx, journal.Dir(), x.Log)
-	r, err := x.newRun(ctx, journal, &request)
-	if err != nil {
+	if r, err = x.newRun(ctx, journal, &request); err != nil {
 		return nil, err
 	}
 	forward, stop := x.UntilAborted(ctx)

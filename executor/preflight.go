@@ -14,7 +14,10 @@ import (
 // preflight does all that can fail without touching the node: it plans, makes
 // keys, downloads, and stores what is about to be replaced.
 func (r *run) preflight(ctx context.Context) (*planner.Plan, error) {
-	plan := r.planChanges(ctx)
+	plan, err := r.planChanges(ctx)
+	if err != nil {
+		return nil, err
+	}
 	if err := errors.Join(r.refusal(plan, r.request.GuardRelease), r.impossibleActions(ctx, plan)); err != nil {
 		return nil, err
 	}

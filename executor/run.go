@@ -25,6 +25,10 @@ type run struct {
 	// fatal counts the failures that did not stand alone.
 	fatal int
 
+	// sieves and canSettle are the goal's outline, and settled is what the kinds have answered. Each is nil until it is needed.
+	sieves             []*sieve
+	canSettle, settled []bool
+
 	// failed are the tasks that failed, were held up or are waiting out their backoff.
 	failed map[tasks.ID]bool
 	// unpayable are the targets whose actions stay owed, and unrestored what an undo could not put back.
@@ -46,12 +50,15 @@ type run struct {
 var errFailed = errors.New("the run failed")
 
 func (x *Executor) newRun(ctx context.Context, journal *state.Journal, request *Request) (*run, error) {
-	s, err := x.newSurvey(ctx, journal.Reader, journal.Now(), request)
+	s, settled, err := x.surveyByShortlist(ctx, journal, request)
+	if s == nil && err == nil {
+		s, err = x.newSurvey(ctx, journal.Reader, journal.Now(), request)
+	}
 	if err != nil {
 		return nil, err
 	}
 	return &run{
-		survey: s, request: request, journal: journal, fold: journal.Now(), record: journal.Now().Open,
+		survey: s, request: request, journal: journal, fold: journal.Now(), record: journal.Now().Open, settled: settled,
 		unpayable: map[tasks.ID]bool{}, unrestored: map[tasks.ID]bool{},
 		failed: map[tasks.ID]bool{}, moved: map[tasks.ID]bool{}, stored: map[content.Digest]bool{},
 		prepared: map[*planner.Step]bool{}, preparedLate: map[*planner.Step]bool{}, joined: map[*planner.Step]bool{},

@@ -2,31 +2,74 @@ package executor
 
 import (
 	"context"
+	"slices"
 
 	"nodectl/planner"
 	"nodectl/tasks"
 )
 
 // planChanges is plan for the node's part, without the tasks that are certain to have no part in the run.
-func (s *survey) planChanges(ctx context.Context) *planner.Plan {
-	declared, leaving := s.in.Declared(planner.Node), s.in.Leaving(planner.Node)
-	if s.in.MaySift(leaving) {
-		settled := s.settled(ctx, declared)
-		declared = s.in.Sift(declared, func(task *tasks.Task) bool { return settled[task] })
+func (r *run) planChanges(ctx context.Context) (*planner.Plan, error) {
+	if r.in.Abridged {
+		plan := r.plan(ctx, planner.Node)
+		hasWork := func(step *planner.Step) bool { return changes(step) || step.Adopt || step.Err != nil }
+		if slices.ContainsFunc(plan.Steps, hasWork) {
+			return plan, r.unabridge(ctx, r.journal.Reader)
+		}
+		return plan, nil
 	}
-	return s.planTasks(ctx, planner.Node, declared, leaving)
+	leaving := r.in.Leaving(planner.Node)
+	if !r.in.MaySift(leaving) {
+		return r.planTasks(ctx, planner.Node, r.in.Declared(planner.Node), leaving), nil
+	}
+	if r.settled == nil {
+		r.sieves, r.canSettle = r.outline(r.in.Goal.Tasks)
+		r.settled = r.sift(ctx, r.sieves, len(r.in.Goal.Tasks))
+	}
+	return r.planTasks(ctx, planner.Node, r.in.Sift(r.settled), leaving), nil
 }
 
-// settled asks each kind that is a tasks.Sifter.
-func (s *survey) settled(ctx context.Context, declared []*tasks.Task) map[*tasks.Task]bool {
+// sieve has the outlines of a spec's tasks of one kind, which is a tasks.Sifter.
+type sieve struct {
+	kind     string
+	outlines []string
+	// positions say where in the spec each of those tasks stands.
+	positions []int
+}
+
+// outline returns the sieves of a spec, and which of its tasks can be settled at all.
+func (x *Executor) outline(set tasks.Set) (sieves []*sieve, canSettle []bool) {
+	canSettle, byName := make([]bool, len(set)), map[string]*sieve{}
+	for i := range set {
+		kind, _ := x.Kinds.Of(set[i].ID)
+		sifter, ok := kind.(tasks.Sifter)
+		if !ok || set[i].Judge {
+			continue
+		}
+		var outline string
+		if outline, canSettle[i] = sifter.Outline(&set[i]); outline == "" {
+			continue
+		}
+		s := byName[kind.Name()]
+		if s == nil {
+			s = &sieve{kind: kind.Name()}
+			byName[s.kind], sieves = s, append(sieves, s)
+		}
+		s.outlines, s.positions = append(s.outlines, outline), append(s.positions, i)
+	}
+	return sieves, canSettle
+}
+
+// sift tells, by their position, which of a spec's tasks are settled.
+func (x *Executor) sift(ctx context.Context, sieves []*sieve, count int) []bool {
 	ctx, cancel := context.WithTimeout(ctx, stepDeadline)
 	defer cancel()
-	settled := make(map[*tasks.Task]bool, len(declared))
-	for _, batch := range byKind(declared, func(task *tasks.Task) tasks.ID { return task.ID }) {
-		kind, _ := s.Kinds.Of(batch[0].ID)
+	settled := make([]bool, count)
+	for _, s := range sieves {
+		kind, _ := x.Kinds.Of(tasks.NewID(s.kind, ""))
 		if sifter, ok := kind.(tasks.Sifter); ok {
-			for i, isSettled := range sifter.Settled(ctx, batch) {
-				settled[batch[i]] = isSettled
+			for i, isSettled := range sifter.Settled(ctx, s.outlines) {
+				settled[s.positions[i]] = isSettled
 			}
 		}
 	}

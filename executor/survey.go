@@ -29,8 +29,12 @@ type survey struct {
 	jointOps []tasks.Op
 }
 
+func (x *Executor) newInput(fold *state.Fold, request *Request) *planner.Input {
+	return &planner.Input{Kinds: x.Kinds, Run: &request.Began, Fold: fold, Now: x.Now(), Offline: x.Offline, Others: map[content.Digest]*planner.Catalog{}}
+}
+
 func (x *Executor) newSurvey(ctx context.Context, reader *state.Reader, fold *state.Fold, request *Request) (*survey, error) {
-	in := &planner.Input{Kinds: x.Kinds, Run: &request.Began, Fold: fold, Now: x.Now(), Offline: x.Offline, Others: map[content.Digest]*planner.Catalog{}}
+	in := x.newInput(fold, request)
 	load := func(digest content.Digest) (*planner.Catalog, error) {
 		set, err := x.stored(ctx, reader, state.Spec{Tasks: digest}, request.Goal)
 		return planner.NewCatalog(set), err
@@ -73,11 +77,19 @@ func (x *Executor) stored(ctx context.Context, reader *state.Reader, spec state.
 	if spec.Tasks == "" {
 		return tasks.Set{}, nil
 	}
+	data, err := readStored(ctx, reader, spec)
+	if err != nil {
+		return nil, err
+	}
+	return x.Kinds.DecodeSet(data, like)
+}
+
+func readStored(ctx context.Context, reader *state.Reader, spec state.Spec) ([]byte, error) {
 	data, err := reader.Content().Read(ctx, spec.Tasks, math.MaxInt64-1)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read a stored spec (`nodectl verify` says whether it is damaged or past retention): %w", err)
 	}
-	return x.Kinds.DecodeSet(data, like)
+	return data, nil
 }
 
 // plan observes and diffs one part of the run.

@@ -24,6 +24,8 @@ type Input struct {
 	Since map[tasks.ID][]tasks.Op
 
 	Goal, InForce *Catalog
+	// Abridged means that both lack some settled tasks, and that no task is leaving.
+	Abridged bool
 	// Others are the specs that Unexplained asks for. One that is gone is left out.
 	Others map[content.Digest]*Catalog
 

@@ -12,6 +12,9 @@ import (
 func (in *Input) leaving() []tasks.ID { return in.leavingWhere(func(tasks.ID) bool { return true }) }
 
 func (in *Input) leavingWhere(matches func(tasks.ID) bool) []tasks.ID {
+	if in.Abridged {
+		return nil
+	}
 	var ids []tasks.ID
 	for name := range in.Fold.EachTask {
 		if id := tasks.ID(name); matches(id) && in.Goal.Task(id) == nil && in.leaves(name) {

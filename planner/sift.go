@@ -13,18 +13,28 @@ func (in *Input) MaySift(leaving [][]*tasks.Task) bool {
 		in.Fold.Open == nil && in.Fold.Stray == nil && len(in.Fold.Debts) == 0 && len(in.InForce.Tasks) > 0
 }
 
-// Sift returns the declared tasks that need a step. It leaves a task out if it is settled,
-// the spec in force declares it alike, and all that it waits for is left out too.
-func (in *Input) Sift(declared []*tasks.Task, isSettled func(*tasks.Task) bool) []*tasks.Task {
-	var needed []*tasks.Task
-	isNeeded := map[tasks.ID]bool{}
-	for _, task := range declared {
-		waits := len(task.PayAfter) > 0 || slices.ContainsFunc(task.After, func(id tasks.ID) bool { return isNeeded[id] })
-		if waits || !isSettled(task) || !in.isUnchanged(task) {
-			needed, isNeeded[task.ID] = append(needed, task), true
+// Sift returns the node's tasks that need a step. settled has a flag for each of the goal's tasks.
+func (in *Input) Sift(settled []bool) (needed []*tasks.Task) {
+	for i, isLeft := range in.Unsifted(settled) {
+		if task := &in.Goal.Tasks[i]; isLeft && !task.Judge && in.partOf(task.ID) == Node {
+			needed = append(needed, task)
 		}
 	}
 	return needed
+}
+
+// Unsifted flags the goal's tasks that a run cannot do without. It can do without a task that is
+// settled, if the spec in force declares it alike, and it can do without all that the task waits for.
+func (in *Input) Unsifted(settled []bool) []bool {
+	left, isLeft := make([]bool, len(settled)), map[tasks.ID]bool{}
+	for i := range in.Goal.Tasks {
+		task := &in.Goal.Tasks[i]
+		waits := len(task.PayAfter) > 0 || slices.ContainsFunc(task.After, func(id tasks.ID) bool { return isLeft[id] })
+		if waits || !settled[i] || !in.isUnchanged(task) {
+			left[i], isLeft[task.ID] = true, true
+		}
+	}
+	return left
 }
 
 // isUnchanged reports whether nodectl manages a task already, and under the same declaration.

@@ -8,7 +8,6 @@ import (
 
 	"nodectl/planner"
 	"nodectl/state"
-	"nodectl/tasks"
 )
 
 func TestWhichTasksNeedAStep(t *testing.T) {
@@ -53,8 +52,12 @@ func (w *world) needingSteps(in *planner.Input) string {
 	if !in.MaySift(in.Leaving(planner.Node)) {
 		return "all"
 	}
+	var settled []bool
+	for _, task := range in.Goal.Tasks {
+		settled = append(settled, w.node[task.ID] == task.Want.(*value).Text)
+	}
 	var names []string
-	for _, task := range in.Sift(in.Declared(planner.Node), func(task *tasks.Task) bool { return w.node[task.ID] == task.Want.(*value).Text }) {
+	for _, task := range in.Sift(settled) {
 		names = append(names, task.ID.Name())
 	}
 	return strings.Join(names, " ")

@@ -2,34 +2,80 @@ package file
 
 import (
 	"context"
+	"strconv"
+	"strings"
 
 	"nodectl/internal/node/rootfs"
 	"nodectl/internal/storage/effect"
 	"nodectl/tasks"
 )
 
+// outline is what Settled compares a path with. Its fields are text, so that they are cut from a string without a copy.
+type outline struct {
+	path, kind, digest, target, owner, group string
+	// mode is empty where any will do.
+	mode string
+}
+
+const (
+	// separator is in no path or name.
+	separator = "\x00"
+	// neverSettled is an outline's kind where the diff depends on more than the path itself and its owner.
+	neverSettled = "?"
+)
+
+// Outline implements tasks.Sifter.
+func (*kind) Outline(task *tasks.Task) (string, bool) {
+	want := desiredOf(task.Want)
+	if isTree(task.ID) {
+		return "", false
+	}
+	if want.Embeds != nil || want.Unless != "" {
+		return task.ID.Name() + separator + neverSettled, false
+	}
+	mode := ""
+	if want.Mode != nil {
+		mode = strconv.Itoa(int(*want.Mode))
+	}
+	return strings.Join([]string{task.ID.Name(), string(want.Type), string(want.Digest), want.Target, want.Owner, want.Group, mode}, separator), true
+}
+
+func parseOutline(text string) (o outline) {
+	for _, field := range [...]*string{&o.path, &o.kind, &o.digest, &o.target, &o.owner, &o.group, &o.mode} {
+		*field, text, _ = strings.Cut(text, separator)
+	}
+	return o
+}
+
 // Settled implements tasks.Sifter.
-func (k *kind) Settled(ctx context.Context, declared []*tasks.Task) []bool {
-	settled, owners := make([]bool, len(declared)), k.fs.Owners()
+func (k *kind) Settled(ctx context.Context, outlines []string) []bool {
+	settled, owners := make([]bool, len(outlines)), k.fs.Owners()
 	// detours has the tasks whose path leads through a symlink or a mount, by the place that it leads to.
 	detours := map[effect.Place][]int{}
 	ask := func(i int) rootfs.Query {
-		want := desiredOf(declared[i].Want)
-		return rootfs.Query{Path: declared[i].ID.Name(), Locate: true, Shallow: want.Digest == "" || !want.isPlain(), Differs: leaveUnread}
+		want := parseOutline(outlines[i])
+		return rootfs.Query{Path: want.path, Locate: true, Shallow: want.digest == "", Differs: leaveUnread}
 	}
-	for i, seen := range k.fs.ObserveEach(ctx, len(declared), ask) {
-		id, want := declared[i].ID, desiredOf(declared[i].Want)
-		if isTree(id) || seen.Err != nil {
+	for i, seen := range k.fs.ObserveEach(ctx, len(outlines), ask) {
+		want := parseOutline(outlines[i])
+		if seen.Err != nil {
 			continue
 		}
-		settled[i] = want.isPlain() && want.isMetBy(&seen.Entry) && want.isOwnedAsDeclared(ctx, owners, &seen.Entry)
-		if shortPlace(seen.Place, id.Name()) != ownPath {
+		settled[i] = want.isMetBy(&seen.Entry) && want.isOwnedAsDeclared(ctx, owners, &seen.Entry)
+		if shortPlace(seen.Place, want.path) != ownPath {
 			detours[seen.Place] = append(detours[seen.Place], i)
 		}
 	}
-	// Observe refuses two tasks that share a place, so it has to see both.
-	for i, task := range declared {
-		if direct := effect.NewPlace("", task.ID.Name()); len(detours[direct]) > 0 {
+	if len(detours) > 0 {
+		unsettleSharers(settled, outlines, detours)
+	}
+	return settled
+}
+
+// unsettleSharers marks the tasks that share a place. Observe refuses them, so it has to see them all.
+func unsettleSharers(settled []bool, outlines []string, detours map[effect.Place][]int) {
+	for i, text := range outlines {
+		if direct := effect.NewPlace("", parseOutline(text).path); len(detours[direct]) > 0 {
 			detours[direct] = append(detours[direct], i)
 		}
 	}
@@ -38,27 +84,28 @@ func (k *kind) Settled(ctx context.Context, declared []*tasks.Task) []bool {
 			settled[i] = settled[i] && len(sharers) == 1
 		}
 	}
-	return settled
 }
 
 // leaveUnread leaves it to Observe whether a large file of unknown content is worth reading.
 func leaveUnread(effect.Place, int64) bool { return true }
 
-// isPlain reports whether the diff depends on nothing but the path itself and its owner.
-func (d *Desired) isPlain() bool { return d.Embeds == nil && d.Unless == "" }
-
-func (d *Desired) isMetBy(now *rootfs.Entry) bool {
-	return now.Type == d.Type && now.Digest == d.Digest && now.Target == d.Target && (d.Mode == nil || now.Mode == *d.Mode)
-}
-
-func (d *Desired) isOwnedAsDeclared(ctx context.Context, owners *rootfs.Owners, now *rootfs.Entry) bool {
-	if d.Owner != "" {
-		if uid, err := owners.User(ctx, d.Owner); err != nil || uid != now.UID {
+func (o *outline) isMetBy(now *rootfs.Entry) bool {
+	if o.mode != "" {
+		if mode, err := strconv.Atoi(o.mode); err != nil || mode != int(now.Mode) {
 			return false
 		}
 	}
-	if d.Group != "" {
-		if gid, err := owners.Group(ctx, d.Group); err != nil || gid != now.GID {
+	return string(now.Type) == o.kind && string(now.Digest) == o.digest && now.Target == o.target
+}
+
+func (o *outline) isOwnedAsDeclared(ctx context.Context, owners *rootfs.Owners, now *rootfs.Entry) bool {
+	if o.owner != "" {
+		if uid, err := owners.User(ctx, o.owner); err != nil || uid != now.UID {
+			return false
+		}
+	}
+	if o.group != "" {
+		if gid, err := owners.Group(ctx, o.group); err != nil || gid != now.GID {
 			return false
 		}
 	}

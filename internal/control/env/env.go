@@ -115,7 +115,7 @@ func (e *Env) UseCluster(kubeconfig, nodeName string) {
 		Rehash: e.Rehash, NoNetwork: e.NoNetwork, Kubeconfig: kubeconfig, NodeName: nodeName,
 		Content: e.Reader.Content(), Log: e.Log, Now: e.Now, Diagnostics: e.Diagnostics,
 	})
-	e.Executor = &executor.Executor{Kinds: e.Parts.Kinds(), Log: e.Log, Now: e.Now, Offline: e.Offline(), Abort: e.Abort}
+	e.Executor = &executor.Executor{Kinds: e.Parts.Kinds(), Log: e.Log, Now: e.Now, Offline: e.Offline(), Abort: e.Abort, CacheDir: e.Parts.Host.CacheDir}
 	e.opened = append(e.opened, e.Parts)
 }
 
