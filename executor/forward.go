@@ -26,6 +26,7 @@ func (r *run) changeNode(ctx context.Context, plan *planner.Plan) error {
 	if err != nil {
 		return err
 	}
+	plan.ShedReleases()
 	restored, err := r.beginRestoring(ctx, plan)
 	if err != nil {
 		return err

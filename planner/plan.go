@@ -38,7 +38,9 @@ func (in *Input) Plan(declared []*tasks.Task, leaving [][]*tasks.Task, observed 
 			step := in.release(task, observed[task.ID], changing(p.dependents[task.ID]), false)
 			steps, p.byID[task.ID] = append(steps, step), step
 			for _, id := range task.After {
-				p.dependents[id] = append(p.dependents[id], step)
+				if !in.restoresKindOf(task.ID) {
+					p.dependents[id] = append(p.dependents[id], step)
+				}
 			}
 		}
 		p.Releases = append(p.Releases, steps)
@@ -90,6 +92,19 @@ func (p *Plan) Shed(done []*Step) {
 		if !step.Release && !p.awaited[step.Task.ID] {
 			step.Observed, step.From, step.To, step.Found = nil, nil, nil, nil
 		}
+	}
+}
+
+// ShedReleases frees, once they are carried out, the releases that a rollback makes only in the journal.
+func (p *Plan) ShedReleases() {
+	for i, wave := range p.Releases {
+		p.Releases[i] = slices.DeleteFunc(wave, func(step *Step) bool {
+			isOver := p.in.restoresKindOf(step.Task.ID)
+			if isOver {
+				delete(p.byID, step.Task.ID)
+			}
+			return isOver
+		})
 	}
 }
 

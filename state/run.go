@@ -149,9 +149,7 @@ func (r *Run) add(e *Event) error {
 	if e.Undoing != nil {
 		r.Undoing = e.Undoing
 	}
-	for task, record := range e.Reinstated {
-		r.trail(task).reinstated = &record
-	}
+	r.addReinstated(e)
 	for i := range e.Adopted {
 		// Only what was seen ahead of the run's own change counts as found.
 		if t := r.trail(e.Adopted[i].Task); t.adopted == nil && len(t.steps) == 0 {
@@ -180,6 +178,17 @@ func (r *Run) add(e *Event) error {
 		r.Result, r.Failures, r.Skipped, r.Finished = e.Ended.Result, e.Ended.Failures, e.Ended.Skipped, e.Time
 	}
 	return nil
+}
+
+func (r *Run) addReinstated(e *Event) {
+	// Most tasks of a large rollback go back to having no record.
+	none := &Record{}
+	for task, record := range e.Reinstated {
+		t := r.trail(task)
+		if t.reinstated = none; len(record.Tenures) > 0 {
+			t.reinstated = new(record)
+		}
+	}
 }
 
 func (r *Run) addBoots(e *Event) {

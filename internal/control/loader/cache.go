@@ -99,7 +99,7 @@ func (l *Loader) SaveCaches(loaded *Loaded, inForce state.Spec, runFailed bool) 
 	case cameFromCache:
 		return nil
 	}
-	if err := errors.Join(l.env.Parts.Fetch.SaveCache(), loaded.parseCache.save()); err != nil || loaded.cacheEntry == nil || !inForce.Same(loaded.Spec) {
+	if err := errors.Join(l.env.Parts.Fetch.SaveCache(), loaded.SaveParsed()); err != nil || loaded.cacheEntry == nil || !inForce.Same(loaded.Spec) {
 		return err
 	}
 	data, err := json.Marshal(loaded.cacheEntry)

@@ -38,6 +38,15 @@ func (l *Loader) newParseCache() *parseCache {
 	}
 }
 
+// SaveParsed writes the documents that were parsed for a spec, which frees their memory. The caller holds the run lock.
+func (loaded *Loaded) SaveParsed() error {
+	cache := loaded.parseCache
+	if loaded.parseCache = nil; cache == nil {
+		return nil
+	}
+	return cache.save()
+}
+
 // DropParsed empties the cache, which may hold a secret of a spec that is gone. The caller holds the run lock.
 func (l *Loader) DropParsed() error { return l.newParseCache().save() }
 

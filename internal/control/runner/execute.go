@@ -22,6 +22,9 @@ func (s *session) start(ctx context.Context, decision admission.Decision, reques
 	if omission := s.loader.OmittedSources(ctx, s.loaded, s.fold.InForce.Spec); omission != "" {
 		s.warnings = append(s.warnings, omission)
 	}
+	if err := s.loaded.SaveParsed(); err != nil {
+		s.warnings = append(s.warnings, cannotCache(err).Error())
+	}
 	if s.loader.Fleet != nil {
 		return s.executeInFleet(ctx, decision, request, outOfTurn)
 	}

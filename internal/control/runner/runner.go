@@ -142,7 +142,11 @@ func (s *session) saveCaches(o *outcome.Outcome) (err error) {
 		err = s.loader.SaveCaches(s.loaded, s.fold.InForce.Spec, o.Result == outcome.Failed)
 	}
 	if err = errors.Join(err, s.loader.SavePulled(), s.env.Parts.FS.SaveCache()); err != nil {
-		return fmt.Errorf("cannot save the caches, so the next run will be slower: %w", err)
+		return cannotCache(err)
 	}
 	return nil
+}
+
+func cannotCache(err error) error {
+	return fmt.Errorf("cannot save the caches, so the next run will be slower: %w", err)
 }

@@ -32,7 +32,7 @@ func TestJSONEscapesThemAndKeepsTheValue(t *testing.T) {
 }
 
 func TestAUnitAndItsFilesAreOneChange(t *testing.T) {
-	m := newMerger()
+	m := newMerger(0)
 	m.addStep(Change{ID: "file:/new.service", Action: "create", Reason: "it does not exist"}, "service:new")
 	m.addStep(Change{ID: "file:/old.d/a.conf", Action: "delete", Reason: "it left the spec"}, "service:old")
 	m.addStep(Change{ID: "service:new", Action: "create", Reason: "a new unit", Result: Done}, "")

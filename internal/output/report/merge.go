@@ -11,12 +11,12 @@ import (
 type merger struct {
 	changes []Change
 	byOwner map[string]int
-	// hasOwnStep marks the changes to which the owner's own step has been added.
-	hasOwnStep map[string]bool
+	// onlyParts marks the changes to which the owner's own step has not been added.
+	onlyParts map[string]bool
 }
 
-func newMerger() *merger {
-	return &merger{changes: []Change{}, byOwner: map[string]int{}, hasOwnStep: map[string]bool{}}
+func newMerger(steps int) *merger {
+	return &merger{changes: make([]Change, 0, steps), byOwner: make(map[string]int, steps), onlyParts: map[string]bool{}}
 }
 
 func (m *merger) addStep(change Change, partOf string) {
@@ -30,7 +30,9 @@ func (m *merger) addStep(change Change, partOf string) {
 	i, seen := m.byOwner[change.ID]
 	if !seen {
 		m.byOwner[change.ID] = len(m.changes)
-		m.hasOwnStep[change.ID] = partOf == ""
+		if partOf != "" {
+			m.onlyParts[change.ID] = true
+		}
 		m.changes = append(m.changes, change)
 		return
 	}
@@ -38,8 +40,8 @@ func (m *merger) addStep(change Change, partOf string) {
 	// If a unit is created or deleted, the reasons of its files add nothing.
 	saysAll := func(c *Change) bool { return c.Action != string(tasks.Update) }
 	switch {
-	case partOf == "" && !m.hasOwnStep[change.ID]:
-		m.hasOwnStep[change.ID], into.Action, into.Drift = true, change.Action, into.Drift || change.Drift
+	case partOf == "" && m.onlyParts[change.ID]:
+		m.onlyParts[change.ID], into.Action, into.Drift = false, change.Action, into.Drift || change.Drift
 		if saysAll(&change) {
 			into.Reason = change.Reason
 		} else {

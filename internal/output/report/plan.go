@@ -14,7 +14,7 @@ import (
 
 // AddPlan fills a report in from a preview.
 func (b Builder) AddPlan(ctx context.Context, r *Report, preview *executor.Preview) {
-	m := newMerger()
+	m := newMerger(0)
 	var folders []Change
 	for _, step := range preview.Steps {
 		owner := cmp.Or(step.Task.PartOf, step.Task.ID)

@@ -42,7 +42,7 @@ func (b Builder) OfRun(ctx context.Context, run *state.Run, running bool, only [
 		chosen[task] = true
 	}
 	wanted := func(ids ...string) bool { return only == nil || chosen[ids[0]] || chosen[ids[len(ids)-1]] }
-	m := newMerger()
+	m := newMerger(len(run.Steps))
 	var folders []Change
 	for i := range run.Steps {
 		switch step := &run.Steps[i]; {

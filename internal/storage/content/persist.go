@@ -40,6 +40,7 @@ func (s *Store) Persist(ctx context.Context, digests []Digest) error {
 	if err != nil {
 		return fmt.Errorf("cannot store content: %w", err)
 	}
+	s.unload(missing)
 	return nil
 }
 
