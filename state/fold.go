@@ -30,7 +30,8 @@ func (f *Fold) add(e *Event, hash string) (*Run, error) {
 	}
 	f.Seq, f.Hash = e.Seq, hash
 	if e.Note != nil {
-		return nil, f.note(e.Note)
+		f.note(e.Note)
+		return nil, nil
 	}
 	if (e.Began == nil) == (f.Open == nil) {
 		return nil, fmt.Errorf("event %d neither begins a run nor belongs to one", e.Seq)
@@ -221,13 +222,11 @@ func streaks(before []Streak, ended *Ended, now time.Time) []Streak {
 	return after
 }
 
-func (f *Fold) note(note *Note) error {
+func (f *Fold) note(note *Note) {
 	f.foldClaims(note)
 	f.Concealed = append(f.Concealed, note.Concealed...)
 	for _, task := range note.Forget {
-		if err := f.setRecord(task, Record{}); err != nil {
-			return err
-		}
+		f.setRecord(task, nil)
 		f.Forgotten = append(f.Forgotten, task)
 		f.Debts = slices.DeleteFunc(f.Debts, func(debt Debt) bool { return debt.Target == task })
 		f.Failing = slices.DeleteFunc(f.Failing, func(streak Streak) bool { return streak.Of == task })
@@ -241,5 +240,4 @@ func (f *Fold) note(note *Note) error {
 	if note.Confirm {
 		f.Trial = nil
 	}
-	return nil
 }

@@ -2,11 +2,14 @@ package state
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 
 	"nodectl/internal/storage/content"
+	"nodectl/internal/storage/parallel"
 )
 
 // Record is what the journal knows of one task.
@@ -184,33 +187,44 @@ func (r *Run) release(record Record, keep bool) Record {
 
 // keepTrails writes the open run's effects into the records.
 func (f *Fold) keepTrails() error {
-	for task := range f.Open.trails {
-		record, err := f.Record(task)
-		if err != nil {
-			return err
+	tasks := slices.Collect(maps.Keys(f.Open.trails))
+	encoded, errs := make([][]byte, len(tasks)), make([]error, len(tasks))
+	parallel.Each(len(tasks), func(i int) {
+		var record Record
+		if record, errs[i] = f.Record(tasks[i]); errs[i] == nil {
+			encoded[i], errs[i] = encodeRecord(tasks[i], record)
 		}
-		if err := f.setRecord(task, record); err != nil {
-			return err
-		}
+	})
+	if err := cmp.Or(errs...); err != nil {
+		return err
 	}
 	clear(f.Open.trails)
+	for i, task := range tasks {
+		f.setRecord(task, encoded[i])
+	}
 	return nil
 }
 
-func (f *Fold) setRecord(task string, record Record) error {
+// setRecord drops a task's record if it is given no bytes.
+func (f *Fold) setRecord(task string, encoded []byte) {
 	f.dirty[task] = true
-	if len(record.Tenures) == 0 {
+	if f.records[task] = encoded; encoded == nil {
 		delete(f.records, task)
-		return nil
+	}
+}
+
+// encodeRecord returns no bytes for a record that has nothing to keep.
+func encodeRecord(task string, record Record) ([]byte, error) {
+	if len(record.Tenures) == 0 {
+		return nil, nil
 	}
 	data, err := json.Marshal(record)
 	if err != nil {
-		return fmt.Errorf("cannot encode the record of %s: %w", task, err)
+		return nil, fmt.Errorf("cannot encode the record of %s: %w", task, err)
 	}
 	flag := byte(flagOwned)
 	if record.Kept {
 		flag = flagKept
 	}
-	f.records[task] = append([]byte{flag}, data...)
-	return nil
+	return append([]byte{flag}, data...), nil
 }

@@ -64,9 +64,11 @@ func (p *replay) replace(recovery Recovery) error {
 	}
 	clear(p.records)
 	for task, record := range recovery.Records {
-		if err := p.setRecord(task, record); err != nil {
+		encoded, err := encodeRecord(task, record)
+		if err != nil {
 			return err
 		}
+		p.setRecord(task, encoded)
 	}
 	return nil
 }

@@ -10,7 +10,7 @@ import (
 // tuneCollector fits garbage collection to a short-lived program. A run with nothing to do ends before
 // the first collection. The larger a run is, the more it gives of another core to keep its memory down.
 func tuneCollector() {
-	const beforeTheFirst = 300
+	const beforeTheFirst = 240
 	if os.Getenv("GOGC") != "" {
 		return
 	}
@@ -28,6 +28,8 @@ func percentOfGarbage(liveMiB uint64) int {
 		return 20
 	case liveMiB > 16:
 		return 40
+	case liveMiB > 8:
+		return 70
 	}
 	return 100
 }

@@ -25,7 +25,10 @@ type draft struct {
 }
 
 func (k *kind) readDraft(ctx context.Context, path string) (*draft, error) {
-	seen := k.fs.ObserveAll(ctx, []rootfs.Query{{Path: path, Locate: true}})[0]
+	return k.draftFrom(ctx, path, &k.fs.ObserveAll(ctx, []rootfs.Query{queryFor(path)})[0])
+}
+
+func (k *kind) draftFrom(ctx context.Context, path string, seen *rootfs.Sighting) (*draft, error) {
 	switch {
 	case seen.Err != nil:
 		return nil, seen.Err

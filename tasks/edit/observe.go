@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"nodectl/internal/node/rootfs"
 	"nodectl/internal/node/textedit"
 	"nodectl/tasks"
 	"nodectl/tasks/internal/parts"
@@ -14,7 +15,7 @@ import (
 // Observe tries all the edits of a file on one draft, so that they make one write and cannot undo each other.
 func (k *kind) Observe(ctx context.Context, subjects []tasks.Subject) []tasks.Observation {
 	// Releases are made before the other changes, and so have drafts of their own.
-	declared, leaving := &rehearsal{kind: k}, &rehearsal{kind: k}
+	declared, leaving := &rehearsal{kind: k, sightings: k.lookAhead(ctx, subjects)}, &rehearsal{kind: k}
 	observations := make([]tasks.Observation, len(subjects))
 	for i, subject := range subjects {
 		r := declared
@@ -28,11 +29,31 @@ func (k *kind) Observe(ctx context.Context, subjects []tasks.Subject) []tasks.Ob
 	return observations
 }
 
+// lookAhead observes all the declared files together, which reads the mount table only once.
+func (k *kind) lookAhead(ctx context.Context, subjects []tasks.Subject) map[string]rootfs.Sighting {
+	sightings := map[string]rootfs.Sighting{}
+	var queries []rootfs.Query
+	for _, subject := range subjects {
+		for _, part := range desiredOf(subject.Want).Parts {
+			if _, asked := sightings[part.Key.Path]; !asked {
+				sightings[part.Key.Path], queries = rootfs.Sighting{}, append(queries, queryFor(part.Key.Path))
+			}
+		}
+	}
+	for i, seen := range k.fs.ObserveAll(ctx, queries) {
+		sightings[queries[i].Path] = seen
+	}
+	return sightings
+}
+
+func queryFor(path string) rootfs.Query { return rootfs.Query{Path: path, Locate: true} }
+
 // rehearsal makes some edits in memory.
 type rehearsal struct {
 	*kind
-	drafts []*draft
-	edits  []*rehearsed
+	sightings map[string]rootfs.Sighting
+	drafts    []*draft
+	edits     []*rehearsed
 }
 
 // rehearsed is one edit, with the two sides of its change.
@@ -69,11 +90,18 @@ func (r *rehearsal) add(ctx context.Context, subject tasks.Subject) (tasks.State
 	return e.from, nil
 }
 
+func (r *rehearsal) newDraft(ctx context.Context, path string) (*draft, error) {
+	if seen, known := r.sightings[path]; known {
+		return r.draftFrom(ctx, path, &seen)
+	}
+	return r.readDraft(ctx, path)
+}
+
 // draftOf reads a file once, and notes that an edit works on it.
 func (r *rehearsal) draftOf(ctx context.Context, e *rehearsed, path string) (*draft, error) {
 	i := slices.IndexFunc(r.drafts, func(d *draft) bool { return d.found.Path == path })
 	if i < 0 {
-		d, err := r.readDraft(ctx, path)
+		d, err := r.newDraft(ctx, path)
 		if err != nil {
 			return nil, err
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"path"
 	"slices"
+	"sync"
 
 	"nodectl/internal/node/rootfs"
 	"nodectl/internal/node/systemd"
@@ -13,6 +14,9 @@ import (
 
 // Observe reads the unit folders once, and asks systemd for all the units' states in one call.
 func (k *kind) Observe(ctx context.Context, subjects []tasks.Subject) []tasks.Observation {
+	var connecting sync.WaitGroup
+	connecting.Go(func() { k.systemd.ConnectAhead(ctx) })
+	defer connecting.Wait()
 	catalog, catalogErr := k.systemd.Catalog()
 	presets, presetsErr := k.systemd.Presets()
 	if err := cmp.Or(catalogErr, presetsErr); err != nil {

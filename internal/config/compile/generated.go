@@ -47,8 +47,11 @@ func (c *compiler) quadletFiles() map[string][]*entry {
 	var names []string
 	for i := range c.spec.Files {
 		f := &c.spec.Files[i]
+		if !systemd.IsQuadletPath(f.Path) {
+			continue
+		}
 		e := c.byID[tasks.NewID("file", f.Path)]
-		if e == nil || !systemd.IsQuadletPath(f.Path) || typeWritten(e) == rootfs.Absent {
+		if e == nil || typeWritten(e) == rootfs.Absent {
 			continue
 		}
 		name := systemd.QuadletOf(f.Path)
@@ -73,6 +76,9 @@ func (c *compiler) quadletFiles() map[string][]*entry {
 // no file of its own may come from the files that restart or reload it. If it has none, a missing
 // unit is still refused before the run.
 func (c *compiler) linkToOtherGenerators(units []*entry) {
+	if len(units) == 0 {
+		return
+	}
 	sources := map[tasks.ID][]*entry{}
 	var generators []*entry
 	for _, e := range c.entries {

@@ -76,10 +76,13 @@ type job struct {
 	begun bool
 	// label is what SELinux's policy says of a new path.
 	label string
-	// staged is where the new entry waits, and stagedAs how a staged file was when it was closed.
-	staged   *spot
-	stagedAs unix.Stat_t
-	err      error
+	// staged is where the new entry waits.
+	staged *spot
+	// written is how the new file was when it was closed, and later when it had been renamed.
+	written unix.Stat_t
+	// isKnown means that this version of the file is certain to hold the content of To.
+	isKnown bool
+	err     error
 }
 
 const noEffect = -1
@@ -212,16 +215,20 @@ func (j *job) failure() error {
 func (b *batch) write(ctx context.Context, jobs []*job) {
 	folders := b.openFolders(jobs)
 	bulk := len(jobs) > fewWrites && syncfsReportsErrors()
-	for round := 1; len(jobs) > 0; round++ {
-		b.writeOnce(ctx, jobs, folders, bulk)
-		jobs = slices.DeleteFunc(slices.Clone(jobs), func(j *job) bool { return !errors.Is(j.err, errMoved) })
-		for _, j := range jobs {
+	for round, left := 1, jobs; len(left) > 0; round++ {
+		b.writeOnce(ctx, left, folders, bulk)
+		left = slices.DeleteFunc(slices.Clone(left), func(j *job) bool { return !errors.Is(j.err, errMoved) })
+		for _, j := range left {
 			if j.err = nil; round == rounds {
 				j.err = ErrInUse
 			}
 		}
 	}
+	// The cores have nothing else to do during the sync.
+	var noting sync.WaitGroup
+	noting.Go(func() { parallel.Each(len(jobs), func(i int) { b.noteWritten(jobs[i]) }) })
 	folders.sync(bulk)
+	noting.Wait()
 	folders.close()
 }
 

@@ -25,7 +25,7 @@ func (b *batch) commit(j *job) error {
 	}
 	switch {
 	case err == nil:
-		b.noteWritten(j)
+		j.recognisePlaced()
 	case errors.Is(err, unix.ENOTEMPTY), errors.Is(err, unix.EEXIST):
 		return ErrNotEmpty
 	case errors.Is(err, unix.EBUSY) && j.now.Type == File && j.To.Type == File:
@@ -157,19 +157,24 @@ func sameVersion(a, b *unix.Stat_t) bool {
 	return sameInode(a, b) && sameContent && a.Mode == b.Mode && a.Uid == b.Uid && a.Gid == b.Gid
 }
 
-// noteWritten spares the next run reading a file that this one wrote. That is safe
-// if it was written in an earlier tick than it was renamed in: any write since,
-// even one that shares the rename's ctime, has then moved its mtime.
-func (b *batch) noteWritten(j *job) {
+// recognisePlaced finds out, just after its rename, whether a file is certain to hold what was staged.
+// It is if it was written in an earlier tick than it was renamed in: any write since, even one that
+// shares the rename's ctime, has then moved its mtime.
+func (j *job) recognisePlaced() {
 	if j.To.Type != File || j.To.Digest == "" {
 		return
 	}
-	stat, err := j.spot().stat()
-	id, now := fingerprint(&stat)
-	stagedID, staged := fingerprint(&j.stagedAs)
-	if err == nil && id == stagedID && now.size == staged.size && now.mtime == staged.mtime &&
-		staged.agedBy(now.ctime) && b.cache().keepsTime(id.device, j.folder.handle) {
+	stagedID, staged := fingerprint(&j.written)
+	var err error
+	j.written, err = j.spot().stat()
+	id, now := fingerprint(&j.written)
+	j.isKnown = err == nil && id == stagedID && now.size == staged.size && now.mtime == staged.mtime && staged.agedBy(now.ctime)
+}
+
+// noteWritten spares the next run reading a file that this one wrote.
+func (b *batch) noteWritten(j *job) {
+	if id, placed := fingerprint(&j.written); j.isKnown && b.cache().keepsTime(id.device, j.folder.handle) {
 		listed, err := unix.Llistxattr(attrsPath(j.spot(), b.hostPath(j.path())), nil)
-		b.cache().putWritten(id, fileHash{version: now, digest: j.To.Digest, bare: err == nil && listed == 0})
+		b.cache().putWritten(id, fileHash{version: placed, digest: j.To.Digest, bare: err == nil && listed == 0})
 	}
 }

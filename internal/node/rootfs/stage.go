@@ -120,7 +120,7 @@ func (b *batch) stage(ctx context.Context, j *job, sync bool) error {
 	if err == nil && sync {
 		err = flush(fd, false)
 	}
-	return cmp.Or(err, unix.Fstat(fd, &j.stagedAs), file.Close())
+	return cmp.Or(err, unix.Fstat(fd, &j.written), file.Close())
 }
 
 // create makes a new file or folder, and opens it.

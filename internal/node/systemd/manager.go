@@ -70,6 +70,9 @@ func (m *Manager) disconnect() {
 	}
 }
 
+// ConnectAhead spares the first call the wait for a connection. If it fails, that call tries again and reports why.
+func (m *Manager) ConnectAhead(ctx context.Context) { _, _ = m.connect(ctx) }
+
 func (m *Manager) connect(ctx context.Context) (*dbus.Conn, error) {
 	if m.host.Offline {
 		return nil, ErrOffline

@@ -10,7 +10,9 @@ import (
 // lines is a text cut after each newline.
 type lines []string
 
-func linesOf(text string) lines { return slices.Collect(strings.Lines(text)) }
+func linesOf(text string) lines {
+	return slices.AppendSeq(make(lines, 0, strings.Count(text, "\n")+1), strings.Lines(text))
+}
 
 func (l lines) String() string { return strings.Join(l, "") }
 
@@ -101,7 +103,9 @@ type lineEditor struct{}
 
 // find returns the numbers of the selected lines.
 func (lineEditor) find(l lines, s Selector, h Hints) ([]int, error) {
-	own := l.where(func(line string) bool { return slices.Contains(h.Own, line+"\n") })
+	own := l.where(func(line string) bool {
+		return slices.ContainsFunc(h.Own, func(value string) bool { return len(value) == len(line)+1 && value == line+"\n" })
+	})
 	matched, err := l.matching(s.Match)
 	switch {
 	case err != nil:
