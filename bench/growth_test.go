@@ -4,10 +4,13 @@ package bench
 
 import (
 	"fmt"
+	"slices"
 	"testing"
+
+	"github.com/stretchr/testify/require"
 )
 
-// TestGrowth applies and rolls back a split spec of nearly the most tasks that are allowed, and one of a tenth of that.
+// TestGrowth takes a split spec of nearly the most tasks that are allowed through its life, and one of a tenth of that.
 func TestGrowth(t *testing.T) {
 	// A spec has at most 64 MiB.
 	const lines = 3
@@ -17,12 +20,21 @@ func TestGrowth(t *testing.T) {
 		w.cleanNode(t, split)
 		a.writeInputs(w.splitSpec())
 		a.Write("/srv/checksums", w.checksums())
-		applied := a.measure(split.command)
+		report := func(what, command string) {
+			s := a.measure(command)
+			fmt.Printf("%d files, %s: %.1f s, %.0f MiB (target: 700 MiB)\n", count, what, s.took.Seconds(), s.mebibytes())
+		}
+		report("first apply", split.command)
 		w.check(a, 0)
-		rolledBack := a.measure("nodectl rollback --to 0")
+		changed := &files{texts: slices.Clone(w.texts[:filesPerFolder])}
+		changed.texts[0].content = text(0, 1, lines)
+		a.writeInputs(changed.splitSpec())
+		report("one file changed", split.command)
+		require.Equal(t, changed.texts[0].content, a.Sh("cat "+changed.texts[0].path)+"\n")
+		report("rollback of that change", "nodectl rollback")
+		w.check(a, 0)
+		report("rollback of all", "nodectl rollback --to 0")
 		a.Sh("test ! -e /srv/bench")
-		fmt.Printf("%d files: apply %.1f s, %.0f MiB; rollback %.1f s, %.0f MiB (target: 700 MiB)\n",
-			count, applied.took.Seconds(), applied.mebibytes(), rolledBack.took.Seconds(), rolledBack.mebibytes())
 	}
 }
 

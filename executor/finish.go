@@ -116,6 +116,8 @@ func (r *run) putInForce() {
 }
 
 func (r *run) end(ctx context.Context, result state.Result) error {
+	// The last commit writes a record for each changed task, and can use the memory of the older specs.
+	r.in.InForce, r.in.Others, r.in.Earlier = r.in.Goal, nil, nil
 	r.report.Result = result
 	r.dropDisplaced(ctx, true)
 	if r.record == nil && len(r.report.Failures) == 0 && !r.worthRecording() {

@@ -201,6 +201,10 @@ func (r *run) revise(ctx context.Context, plan *planner.Plan, steps []*planner.S
 		if !step.Release || r.in.NeedsLook(step.Task) {
 			ids = append(ids, step.Task.ID)
 		}
+		if !changes(step) && !r.prepared[step] && r.isRestorers(step.Task.ID) {
+			// Nothing will be compared with it, and there may be too many to hold twice.
+			step.Observed = nil
+		}
 	}
 	observed := r.observe(ctx, ids)
 	for _, step := range steps {

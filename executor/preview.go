@@ -25,6 +25,7 @@ func (x *Executor) Preview(ctx context.Context, reader *state.Reader, fold *stat
 	if err != nil {
 		return nil, err
 	}
+	s.isPreview = true
 	plan := s.plan(ctx, planner.Node)
 	for _, j := range s.findJoints(plan) {
 		s.join(ctx, j, true)

@@ -19,12 +19,20 @@ import (
 //  3. The goal's tasks converge, as in any run. Each mount brings more places within reach.
 //  4. What is left is restored or reported. That includes what the goal's tasks of other kinds wrote.
 
+// restoreTerms are what the way back of some places depends on, besides the node as it is.
+type restoreTerms struct {
+	// yields tells whether a task of another kind has the last word on a place.
+	yields func(*effect.Target) bool
+	// vacated are places that will be empty by then.
+	vacated map[effect.Place]bool
+}
+
 // restorationsOf has the restorer plan the way back of some places.
-func (s *survey) restorationsOf(ctx context.Context, places []effect.Target, yields func(*effect.Target) bool) []tasks.Restoration {
+func (s *survey) restorationsOf(ctx context.Context, places []effect.Target, terms restoreTerms) []tasks.Restoration {
 	restorations := make([]tasks.Restoration, len(places))
 	for i := range places {
 		restorations[i] = s.in.Restoration(places[i])
-		restorations[i].Yields = s.isLate(&places[i]) && yields(&places[i])
+		restorations[i].Yields, restorations[i].Vacated = s.isLate(&places[i]) && terms.yields(&places[i]), terms.vacated
 	}
 	if len(places) > 0 {
 		s.Kinds.Restorer().PlanRestore(ctx, restorations)
@@ -33,8 +41,8 @@ func (s *survey) restorationsOf(ctx context.Context, places []effect.Target, yie
 }
 
 // planRestores returns the steps for some places, and the places that have an obstacle.
-func (s *survey) planRestores(ctx context.Context, places []effect.Target, yields func(*effect.Target) bool) (steps []*planner.Step, blocked []*tasks.Restoration) {
-	restorations := s.restorationsOf(ctx, places, yields)
+func (s *survey) planRestores(ctx context.Context, places []effect.Target, terms restoreTerms) (steps []*planner.Step, blocked []*tasks.Restoration) {
+	restorations := s.restorationsOf(ctx, places, terms)
 	for i := range restorations {
 		if r := &restorations[i]; r.Obstacle != "" {
 			blocked = append(blocked, r)
@@ -56,15 +64,18 @@ func (s *survey) previewRestores(ctx context.Context, plan *planner.Plan) {
 	if len(s.places) == 0 {
 		return
 	}
-	steps, blocked := s.planRestores(ctx, s.places, func(*effect.Target) bool { return false })
+	ahead, left, terms := s.previewFilesAhead(ctx)
+	steps, blocked := s.planRestores(ctx, left, terms)
 	if !slices.ContainsFunc(plan.All(), s.movesPaths) {
 		for _, r := range blocked {
 			steps = append(steps, s.in.RestoreStep(r))
 		}
 	}
-	// What other kinds wrote is in the plan already, as their own steps.
-	plan.SetRestores(slices.DeleteFunc(steps, func(step *planner.Step) bool { return !s.isRestorers(step.Writer()) }))
+	plan.SetRestores(append(ahead, slices.DeleteFunc(steps, s.isPlannedElsewhere)...))
 }
+
+// isPlannedElsewhere reports whether another kind wrote a step's place. That is in the plan already, as its own step.
+func (s *survey) isPlannedElsewhere(step *planner.Step) bool { return !s.isRestorers(step.Writer()) }
 
 // movesPaths reports whether a step of another kind, such as a mount, changes where paths lead.
 func (s *survey) movesPaths(step *planner.Step) bool {
@@ -85,7 +96,7 @@ func (r *run) restorePlaces(ctx context.Context, isDue func(*effect.Target) bool
 	if due, changed, err = r.restoreFilesAhead(ctx, due); err != nil {
 		return changed, err
 	}
-	steps, blocked := r.planRestores(ctx, due, r.yields())
+	steps, blocked := r.planRestores(ctx, due, r.restoreTerms())
 	for _, restoration := range blocked {
 		if last {
 			r.note(r.in.RestoreStep(restoration))
@@ -105,8 +116,8 @@ func (r *run) restorePlaces(ctx context.Context, isDue func(*effect.Target) bool
 	return true, r.pay(ctx, nil)
 }
 
-// yields returns a test of whether a task of another kind has the last word on a place.
-func (r *run) yields() func(*effect.Target) bool {
+// restoreTerms are those of the run as it stands.
+func (r *run) restoreTerms() restoreTerms {
 	written := sync.OnceValue(func() map[effect.Place]bool {
 		places := map[effect.Place]bool{}
 		if r.record != nil {
@@ -116,9 +127,9 @@ func (r *run) yields() func(*effect.Target) bool {
 		}
 		return places
 	})
-	return func(place *effect.Target) bool {
+	return restoreTerms{yields: func(place *effect.Target) bool {
 		return place.Drift || written()[place.Place] || r.Kinds.Renewable(tasks.ID(place.Task)) != nil
-	}
+	}}
 }
 
 // restoreBeforeUnmount is for the places that a step may be about to put out of reach.

@@ -27,6 +27,8 @@ type survey struct {
 	forgotten map[string]bool
 	// jointOps are the operations of joint kinds that a rollback goes back over.
 	jointOps []tasks.Op
+	// isPreview means that the plan is to be shown, and not carried out.
+	isPreview bool
 }
 
 func (x *Executor) newInput(fold *state.Fold, request *Request) *planner.Input {
@@ -36,7 +38,11 @@ func (x *Executor) newInput(fold *state.Fold, request *Request) *planner.Input {
 func (x *Executor) newSurvey(ctx context.Context, reader *state.Reader, fold *state.Fold, request *Request) (*survey, error) {
 	in := x.newInput(fold, request)
 	load := func(digest content.Digest) (*planner.Catalog, error) {
-		set, err := x.stored(ctx, reader, state.Spec{Tasks: digest}, request.Goal)
+		var like tasks.Set
+		if in.Goal != nil {
+			like = in.Goal.Tasks
+		}
+		set, err := x.stored(ctx, reader, state.Spec{Tasks: digest}, like)
 		return planner.NewCatalog(set), err
 	}
 	var err error
@@ -54,6 +60,7 @@ func (x *Executor) newSurvey(ctx context.Context, reader *state.Reader, fold *st
 		if in.Earlier, err = reader.At(request.Back.Seq); err != nil {
 			return nil, err
 		}
+		in.Earlier.ShareRecords(fold)
 	}
 	others := in.Unexplained()
 	if fold.Stray != nil {

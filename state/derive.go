@@ -58,7 +58,9 @@ func putRecords(bucket bucket, fold *Fold) error {
 		key := []byte(task)
 		var err error
 		if record, ok := fold.records[task]; ok {
-			err = bucket.Put(key, seal(key, record))
+			// The bucket holds on to what it is given, so the fold makes do with the same copy.
+			sealed := seal(key, record)
+			fold.records[task], err = sealed[len(sealed)-len(record):], bucket.Put(key, sealed)
 		} else {
 			err = bucket.Delete(key)
 		}

@@ -87,6 +87,17 @@ func (f *Fold) Differing(other *Fold) []string {
 	return differing
 }
 
+// ShareRecords frees the memory of those records that another fold has too.
+//
+// Deprecated: It is internal to nodectl.
+func (f *Fold) ShareRecords(other *Fold) {
+	for task, record := range other.records {
+		if bytes.Equal(record, f.records[task]) {
+			f.records[task] = record
+		}
+	}
+}
+
 // Owns reports whether nodectl manages a task.
 func (f *Fold) Owns(task string) bool {
 	if f.openTrail(task) != nil {

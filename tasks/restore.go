@@ -38,10 +38,14 @@ type Restoration struct {
 	Former Desired
 	// Yields means that another kind has the last word, as long as the path still leads to the place.
 	Yields bool
+	// Vacated are other places that have been planned apart, and will be empty by then.
+	Vacated map[effect.Place]bool
 
 	// ID is the task under which Change is recorded.
 	ID     ID
 	Change Change
+	// Vacates means that Change leaves the place empty.
+	Vacates bool
 	// Obstacle says why the place cannot be brought back as things are. Unlike Err, it does not fail the run.
 	Obstacle string
 	Err      error

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"math"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -11,27 +12,36 @@ import (
 // the first collection. The larger a run is, the more it gives of another core to keep its memory down.
 func tuneCollector() {
 	const beforeTheFirst = 240
-	if os.Getenv("GOGC") != "" {
+	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
 	debug.SetGCPercent(beforeTheFirst)
 	afterEachCollection(func() {
 		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 		metrics.Read(live)
-		debug.SetGCPercent(percentOfGarbage(live[0].Value.Uint64() >> 20))
+		liveMiB := int64(live[0].Value.Uint64() >> 20)
+		debug.SetGCPercent(percentOfGarbage(liveMiB))
+		debug.SetMemoryLimit(memoryLimit(liveMiB))
 	})
 }
 
-func percentOfGarbage(liveMiB uint64) int {
+func percentOfGarbage(liveMiB int64) int {
 	switch {
-	case liveMiB > 350:
-		return 20
 	case liveMiB > 16:
 		return 40
 	case liveMiB > 8:
 		return 70
 	}
 	return 100
+}
+
+// memoryLimit is for huge runs. Unlike a percentage, a limit also makes the runtime give free pages back at once.
+func memoryLimit(liveMiB int64) int64 {
+	if liveMiB < 350 {
+		return math.MaxInt64
+	}
+	const headroomMiB = 108
+	return (liveMiB + headroomMiB) << 20
 }
 
 func afterEachCollection(do func()) {

@@ -164,7 +164,7 @@ func (k *kind) checkEmptied(r *restoring, byPath map[string]*restoring) {
 	names, err := k.fs.Children(r.now.around.realPath)
 	staying := slices.DeleteFunc(names, func(name string) bool {
 		child := byPath[path.Join(r.now.around.realPath, name)]
-		return child != nil && child.goes && !child.to.Exists()
+		return child != nil && child.goes && !child.to.Exists() || r.Vacated[r.Target.Place.Join(name)]
 	})
 	if len(staying) > 0 {
 		r.Obstacle = "the folder holds " + some(staying)
@@ -199,6 +199,7 @@ func (k *kind) describeRestore(ctx context.Context, r *restoring) {
 		from.Secrecy, to.Secrecy = tasks.Secret, tasks.Secret
 	}
 	change := &r.Change
+	r.Vacates = !to.Exists()
 	change.From, change.To, change.Action = from.shared(), to.shared(), actionOf(from, to)
 	switch change.Reason = cmp.Or(difference(from, to), "extended attributes differ"); {
 	case !to.Exists():

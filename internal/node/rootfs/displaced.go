@@ -12,6 +12,7 @@ import (
 
 	"nodectl/internal/storage/content"
 	"nodectl/internal/storage/effect"
+	"nodectl/internal/storage/parallel"
 )
 
 // What a run replaces or removes is kept, as the inode that it was, until the run ends. An undo then
@@ -191,10 +192,9 @@ func (b *batch) dropDisplaced(home spot) error {
 		return nil
 	}
 	names, err := spot{dir: handle, name: "."}.names(0)
-	for _, name := range names {
-		err = cmp.Or(err, spot{dir: handle, name: name}.clear())
-	}
-	if err = cmp.Or(err, home.remove(Directory)); err != nil || home.dir == unix.AT_FDCWD {
+	errs := make([]error, len(names))
+	parallel.Each(len(names), func(i int) { errs[i] = spot{dir: handle, name: names[i]}.clear() })
+	if err = cmp.Or(err, cmp.Or(errs...), home.remove(Directory)); err != nil || home.dir == unix.AT_FDCWD {
 		return err
 	}
 	// Otherwise a power cut could bring the folder back, and no later run would know its name.
