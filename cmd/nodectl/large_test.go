@@ -22,6 +22,9 @@ func TestARollbackOfSeveralWavesIsForeseenAsItHappens(t *testing.T) {
 	}
 	var text strings.Builder
 	text.WriteString("apiVersion: nodectl/v1\nfiles:\n")
+	for i := range files / perFolder {
+		fmt.Fprintf(&text, "  - {path: /srv/d%02d, type: directory}\n", i)
+	}
 	for i := range files {
 		fmt.Fprintf(&text, "  - {path: /srv/d%02d/f%04d, content: ours}\n", i/perFolder, i)
 	}
@@ -31,7 +34,7 @@ func TestARollbackOfSeveralWavesIsForeseenAsItHappens(t *testing.T) {
 	require.NoError(t, os.WriteFile(filepath.Join(root, edited), []byte("edited"), 0o600))
 
 	for _, output := range []string{nodectl("rollback", "--to", "0", "--dry-run"), nodectl("rollback", "--to", "0")} {
-		assert.Equal(t, files, strings.Count(output, "- file:/srv/d"), "files that go")
+		assert.Equal(t, files+files/perFolder, strings.Count(output, "- file:/srv/d"), "paths that go")
 		assert.NotContains(t, output, "the folder holds")
 		assert.Contains(t, output, "data that nodectl did not write")
 	}
