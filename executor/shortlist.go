@@ -10,6 +10,7 @@ import (
 	"nodectl/internal/storage/cachefile"
 	"nodectl/planner"
 	"nodectl/state"
+	"nodectl/tasks"
 )
 
 // shortlist spares a run with nothing to do the decoding of the spec in force. It holds for one
@@ -54,11 +55,7 @@ func (x *Executor) surveyByShortlist(ctx context.Context, journal *state.Journal
 			return nil, settled, nil
 		}
 	}
-	stored, err := readStored(ctx, journal.Reader, request.Spec)
-	if err != nil {
-		return nil, nil, err
-	}
-	set, err := x.Kinds.DecodeSet(pickLines(stored, list.listed), nil)
+	set, err := x.listedTasks(ctx, journal.Reader, request.Spec, list.listed)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -66,6 +63,17 @@ func (x *Executor) surveyByShortlist(ctx context.Context, journal *state.Journal
 	in.Goal, in.Abridged = planner.NewCatalog(set), true
 	in.InForce = in.Goal
 	return &survey{Executor: x, in: in}, nil, nil
+}
+
+func (x *Executor) listedTasks(ctx context.Context, reader *state.Reader, spec state.Spec, listed []bool) (tasks.Set, error) {
+	if !slices.Contains(listed, true) {
+		return tasks.Set{}, nil
+	}
+	stored, err := readStored(ctx, reader, spec)
+	if err != nil {
+		return nil, err
+	}
+	return x.Kinds.DecodeSet(pickLines(stored, listed), nil)
 }
 
 func pickLines(data []byte, picks []bool) (picked []byte) {

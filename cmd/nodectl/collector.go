@@ -29,8 +29,8 @@ func percentOfGarbage(liveMiB int64) int {
 	switch {
 	case liveMiB > 16:
 		return 40
-	case liveMiB > 8:
-		return 70
+	case liveMiB > 4:
+		return 55
 	}
 	return 100
 }

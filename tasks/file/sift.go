@@ -2,10 +2,13 @@ package file
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"nodectl/internal/node/rootfs"
+	"nodectl/internal/storage/content"
 	"nodectl/internal/storage/effect"
 	"nodectl/tasks"
 )
@@ -47,33 +50,66 @@ func parseOutline(text string) (o outline) {
 	return o
 }
 
+// detours has the tasks whose path leads through a symlink or a mount, by the place that it leads to.
+type detours map[effect.Place][]int
+
 // Settled implements tasks.Sifter.
 func (k *kind) Settled(ctx context.Context, outlines []string) []bool {
-	settled, owners := make([]bool, len(outlines)), k.fs.Owners()
-	// detours has the tasks whose path leads through a symlink or a mount, by the place that it leads to.
-	detours := map[effect.Place][]int{}
-	ask := func(i int) rootfs.Query {
-		want := parseOutline(outlines[i])
-		return rootfs.Query{Path: want.path, Locate: true, Shallow: want.digest == "", Differs: leaveUnread}
+	settled, middle := make([]bool, len(outlines)), len(outlines)
+	// While one half is compared, the other's files are looked at. That is worth a second reading of the mount table only for many.
+	const worthHalving = 1000
+	var secondHalf sync.WaitGroup
+	var more detours
+	if len(outlines) >= worthHalving {
+		middle /= 2
+		secondHalf.Go(func() { more = k.compare(ctx, outlines, settled, middle, len(outlines)) })
 	}
-	for i, seen := range k.fs.ObserveEach(ctx, len(outlines), ask) {
+	found := k.compare(ctx, outlines, settled, 0, middle)
+	secondHalf.Wait()
+	for place, sharers := range more {
+		found[place] = append(found[place], sharers...)
+	}
+	if len(found) > 0 {
+		unsettleSharers(settled, outlines, found)
+	}
+	k.offerSettled(outlines, slices.Clone(settled))
+	return settled
+}
+
+// compare fills settled in from start to end.
+func (k *kind) compare(ctx context.Context, outlines []string, settled []bool, start, end int) detours {
+	found, owners := detours{}, k.fs.Owners()
+	ask := func(n int) rootfs.Query {
+		want := parseOutline(outlines[start+n])
+		return rootfs.Query{Path: want.path, Locate: true, Shallow: want.digest == "", NoOffer: true, Differs: leaveUnread}
+	}
+	for n, seen := range k.fs.ObserveEach(ctx, end-start, ask) {
+		i := start + n
 		want := parseOutline(outlines[i])
 		if seen.Err != nil {
 			continue
 		}
 		settled[i] = want.isMetBy(&seen.Entry) && want.isOwnedAsDeclared(ctx, owners, &seen.Entry)
 		if shortPlace(seen.Place, want.path) != ownPath {
-			detours[seen.Place] = append(detours[seen.Place], i)
+			found[seen.Place] = append(found[seen.Place], i)
 		}
 	}
-	if len(detours) > 0 {
-		unsettleSharers(settled, outlines, detours)
-	}
-	return settled
+	return found
+}
+
+// offerSettled lets the store take content that it has lost from the node. Observe offers that of the other files.
+func (k *kind) offerSettled(outlines []string, settled []bool) {
+	k.fs.OfferEach(func(yield func(content.Digest, string) bool) {
+		for i, text := range outlines {
+			if want := parseOutline(text); settled[i] && want.digest != "" && !yield(content.Digest(want.digest), want.path) {
+				return
+			}
+		}
+	})
 }
 
 // unsettleSharers marks the tasks that share a place. Observe refuses them, so it has to see them all.
-func unsettleSharers(settled []bool, outlines []string, detours map[effect.Place][]int) {
+func unsettleSharers(settled []bool, outlines []string, detours detours) {
 	for i, text := range outlines {
 		if direct := effect.NewPlace("", parseOutline(text).path); len(detours[direct]) > 0 {
 			detours[direct] = append(detours[direct], i)

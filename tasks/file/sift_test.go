@@ -6,6 +6,12 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"nodectl/internal/control/env"
+	"nodectl/internal/output/report"
+	"nodectl/internal/storage/content"
+	"nodectl/tasks"
+	"nodectl/tasks/file"
 )
 
 // A plan diffs every task, and a run only those that are not settled. apply holds the one against the other.
@@ -64,4 +70,48 @@ func TestANewTaskCannotTakeThePlaceOfASettledOne(t *testing.T) {
 		require.NotNil(t, r.Error)
 		require.Contains(t, r.Error.Message, "makes it the same path as")
 	}
+}
+
+// unsettled returns those of some paths that are not settled, if each is to hold "one".
+func unsettled(t *testing.T, e *env.Env, paths ...string) (left []string) {
+	kind, err := e.Executor.Kinds.Of("file:/")
+	require.NoError(t, err)
+	sifter, outlines := kind.(tasks.Sifter), make([]string, len(paths))
+	for i, path := range paths {
+		outlines[i], _ = sifter.Outline(&tasks.Task{ID: file.ID(path), Want: &file.Desired{Type: "file", Digest: content.Sum([]byte("one"))}})
+	}
+	for i, isSettled := range sifter.Settled(t.Context(), outlines) {
+		if !isSettled {
+			left = append(left, paths[i])
+		}
+	}
+	return left
+}
+
+func TestBothHalvesOfManyFilesAreSifted(t *testing.T) {
+	n := newNode(t)
+	var paths []string
+	for i := range 1100 {
+		paths = append(paths, "/d/"+strconv.Itoa(i))
+		n.put(paths[i], "one", 0o644)
+	}
+	n.put("/d/3", "two", 0o644)
+	n.put("/d/1000", "two", 0o644)
+	n.link("/e", "d")
+	n.command(func(e *env.Env) *report.Report {
+		require.Equal(t, []string{"/d/3", "/d/7", "/d/1000", "/e/7"}, unsettled(t, e, append(paths, "/e/7")...))
+		return nil
+	})
+}
+
+func TestASettledFileOffersItsContent(t *testing.T) {
+	n := newNode(t)
+	n.put("/d/a", "one", 0o644)
+	n.command(func(e *env.Env) *report.Report {
+		require.Empty(t, unsettled(t, e, "/d/a"))
+		data, err := e.Reader.Content().Read(t.Context(), content.Sum([]byte("one")), 10)
+		require.NoError(t, err)
+		require.Equal(t, "one", string(data))
+		return nil
+	})
 }

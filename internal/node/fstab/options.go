@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"nodectl/internal/node/systemd"
 )
@@ -132,10 +133,12 @@ func addPath(paths *[]string, value string) error {
 	return nil
 }
 
-var timeSpan = regexp.MustCompile(`^(infinity|(\d*\.?\d+ *(us|usec|ms|msec|s|sec|seconds?|m|min|minutes?|h|hr|hours?|d|days?|w|weeks?|M|months?|y|years?)? *)+)$`)
+var timeSpan = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(infinity|(\d*\.?\d+ *(us|usec|ms|msec|s|sec|seconds?|m|min|minutes?|h|hr|hours?|d|days?|w|weeks?|M|months?|y|years?)? *)+)$`)
+})
 
 func setTimeSpan(span *string, value string) error {
-	if !timeSpan.MatchString(value) {
+	if !timeSpan().MatchString(value) {
 		return errors.New("expected a time such as 30, 90s, 5min or infinity")
 	}
 	*span = value

@@ -135,6 +135,7 @@ func TestAFileWrittenATickBeforeItsRenameNeedsNoReading(t *testing.T) {
 	require.NoError(t, b.stage(t.Context(), j, false))
 	tick()
 	require.NoError(t, b.commit(j))
+	b.noteWritten(j)
 	tick()
 	require.NoError(t, n.SaveCache())
 	require.True(t, n.again().knows("/f"))

@@ -25,6 +25,8 @@ type Query struct {
 	Shallow bool
 	// Locate asks for the Place and MountPoint of the answer, which costs a read of the mount table.
 	Locate bool
+	// NoOffer leaves it to the caller to offer a file's bytes to the store.
+	NoOffer bool
 	// Differs, if set, is asked before a large file is read. If its size alone shows that it
 	// is not the content in question, the answer's Digest is effect.Unread.
 	Differs func(place effect.Place, size int64) bool
@@ -145,7 +147,7 @@ func (f *FS) observe(ctx context.Context, w *walker, at site, query *Query, seen
 	})
 	seen.Entry, seen.HardLinked = found.Entry, f.isHardLinked(at.folder, &found.stat)
 	seen.TooLarge = seen.TooLarge && seen.Digest == effect.Unread
-	if err == nil {
+	if err == nil && !query.NoOffer {
 		f.offer(seen.Entry, seen.RealPath)
 	}
 	return err
@@ -172,19 +174,34 @@ func (f *FS) offer(entry Entry, realPath string) {
 	if entry.Type != File || entry.LeavesContent() {
 		return
 	}
-	f.host.Content.Offer(entry.Digest, content.Source{Name: realPath, Open: func(context.Context) (io.ReadCloser, error) {
+	f.host.Content.Offer(entry.Digest, f.sourceAt(realPath, (*walker).literal))
+}
+
+// OfferEach tells the store of files by their digests and paths. It costs nothing unless the store lacks some content.
+func (f *FS) OfferEach(files iter.Seq2[content.Digest, string]) {
+	f.host.Content.OfferEach(func(yield func(content.Digest, content.Source) bool) {
+		for digest, path := range files {
+			if !yield(digest, f.sourceAt(path, (*walker).resolve)) {
+				return
+			}
+		}
+	})
+}
+
+func (f *FS) sourceAt(path string, find func(*walker, string) (*folder, string, error)) content.Source {
+	return content.Source{Name: path, Open: func(context.Context) (io.ReadCloser, error) {
 		w := f.newWalker()
 		defer w.close()
-		dir, name, err := w.literal(realPath)
+		dir, name, err := find(w, path)
 		if err != nil {
-			return nil, failure("read", realPath, err)
+			return nil, failure("read", path, err)
 		}
 		file, err := dir.spot(name).open(unix.O_RDONLY)
 		if err != nil {
-			return nil, failure("read", realPath, err)
+			return nil, failure("read", path, err)
 		}
 		return file, nil
-	}})
+	}}
 }
 
 // reading says whether a look at a file is to include its content.

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"iter"
 	"maps"
 	"math"
 	"os"
@@ -38,6 +39,8 @@ type Store struct {
 	offers map[Digest][]Source
 	// unsorted are the offers that are not in that map yet. Most runs never look one up.
 	unsorted *offer
+	// unlisted are offers that have yet to be worked out.
+	unlisted []iter.Seq2[Digest, Source]
 	index    index
 	// written has the size of each file of the store that this process has written.
 	written map[Digest]int64
@@ -96,6 +99,13 @@ func (s *Store) Offer(digest Digest, source Source) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.unsorted = &offer{digest: digest, source: source, earlier: s.unsorted}
+}
+
+// OfferEach is Offer for very many pieces. It goes through them only once some offer is looked for.
+func (s *Store) OfferEach(offers iter.Seq2[Digest, Source]) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.unlisted = append(s.unlisted, offers)
 }
 
 // Open streams content without using the network. The last Read fails with a
@@ -208,6 +218,11 @@ func (s *Store) sources(digest Digest) []Source {
 	}
 	for _, o := range slices.Backward(newestFirst) {
 		s.offers[o.digest] = append(s.offers[o.digest], o.source)
+	}
+	for ; len(s.unlisted) > 0; s.unlisted = s.unlisted[1:] {
+		for offered, source := range s.unlisted[0] {
+			s.offers[offered] = append(s.offers[offered], source)
+		}
 	}
 	offers := slices.Clone(s.offers[digest])
 	s.mu.Unlock()
