@@ -8,7 +8,7 @@ import (
 	"runtime/metrics"
 )
 
-// tuneCollector fits garbage collection to a short-lived program. A run with nothing to do ends before
+// tuneCollector fits garbage collection to a short-lived program. A small run with nothing to do ends before
 // the first collection. The larger a run is, the more it gives of another core to keep its memory down.
 func tuneCollector() {
 	const beforeTheFirst = 240
