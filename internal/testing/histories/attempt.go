@@ -143,6 +143,15 @@ func (a *attempt) isDisturbed(entry Entry, mount string) bool {
 	})
 }
 
+// withoutEdits is the tree at the end, with each place that was edited in mid-run as it was before that edit.
+func (a *attempt) withoutEdits() snapshot.Tree {
+	tree := maps.Clone(a.after)
+	for _, place := range a.editedMeanwhile {
+		tree[place] = a.halted[place]
+	}
+	return tree
+}
+
 // untouched is what a place would hold at the end if nodectl had done nothing to it.
 func (a *attempt) untouched(place string) snapshot.Entry {
 	if slices.Contains(a.editedMeanwhile, place) {

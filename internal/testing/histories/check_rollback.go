@@ -115,6 +115,8 @@ func (p *player) checkRollbackAfterEdits(a *attempt, target moment) {
 		case isRepair(a.goal, a.goal.declared(), place, expected, a.after):
 		case a.isNearEdit(place) && (t.managed || reach[place]):
 			// The rollback and a hand edit in mid-run both had a say here.
+		case len(a.editedMeanwhile) > 0 && isRepair(a.goal, a.goal.declared(), place, expected, a.withoutEdits()):
+			// The repair went where its path led before a hand edit in mid-run repointed it.
 		case p.isForgottenSince(place, target) && (slices.Contains(t.seen, got) || isRepair(a.goal, a.goal.declared(), place, current, a.after)):
 			// What a forgotten place held is forgotten too, so the goal takes it as it is now.
 		case (t.onlyAttributes || p.modeOnly[place]) && t.keepsOthersContent(got):
