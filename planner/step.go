@@ -95,6 +95,11 @@ func (in *Input) diff(task *tasks.Task, seen tasks.Observation, upstream []*Step
 		// What picked up the newer state must pick up the older one too.
 		step.notify = slices.Concat(task.Notify, previous.Notify)
 	}
+	if task.Implicit && previous != nil && !previous.Implicit && step.Action == tasks.Update {
+		// It has left the spec and stays as a parent. Giving back what its entry had changed is a change like any other.
+		named := *task
+		named.Implicit, step.Task = false, &named
+	}
 	return step
 }
 

@@ -161,6 +161,8 @@ func TestRareHistoriesFollowTheModel(t *testing.T) {
 		7554:  "a folder that was made on the way to a forgotten file",
 		9346:  "a resumed run whose new symlink leads to a folder",
 		15244: "a forgotten file in a folder that the rollback would remove",
+		50090: "a failed run that had only given back a symlink, which stays as a parent",
+		55125: "a repair through a symlink that is repointed in mid-run",
 	} {
 		if failure := histories.Play(ground.cleanSite(), histories.Generate(seed, histories.Options{}), map[string]int{}); failure != nil {
 			t.Errorf("%s: %s\n%s\n%s", name, failure.Kind, failure.Transcript, failure.Detail)
