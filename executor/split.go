@@ -46,7 +46,10 @@ func (s *survey) planFilesAhead(ctx context.Context, due []effect.Target, terms 
 			left = append(left, due[i])
 			continue
 		}
-		if files, due[i] = append(files, due[i]), (effect.Target{}); len(files) < filesPerWave {
+		files = append(files, due[i])
+		// This frees the target's memory once its wave is over.
+		due[i] = effect.Target{}
+		if len(files) < filesPerWave {
 			continue
 		}
 		changing := slices.DeleteFunc(s.restorationsOf(ctx, files, terms()), func(r tasks.Restoration) bool {
@@ -70,8 +73,9 @@ func (r *run) restoreFilesAhead(ctx context.Context, due []effect.Target) (left 
 	left, err = r.planFilesAhead(ctx, due, r.restoreTerms, func(restorations []tasks.Restoration) error {
 		var steps []*planner.Step
 		for i := range restorations {
-			steps, changed = append(steps, r.in.RestoreStep(&restorations[i])), true
+			steps = append(steps, r.in.RestoreStep(&restorations[i]))
 		}
+		changed = changed || len(steps) > 0
 		_, err := r.wave(ctx, steps)
 		return err
 	})

@@ -219,9 +219,11 @@ func (f *Fold) keepTrails() error {
 // setRecord drops a task's record if it is given no bytes.
 func (f *Fold) setRecord(task string, encoded []byte) {
 	f.dirty[task] = true
-	if f.records[task] = encoded; encoded == nil {
+	if encoded == nil {
 		delete(f.records, task)
+		return
 	}
+	f.records[task] = encoded
 }
 
 // encodeRecord returns no bytes for a record that has nothing to keep.

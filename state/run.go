@@ -184,9 +184,10 @@ func (r *Run) addReinstated(e *Event) {
 	// Most tasks of a large rollback go back to having no record.
 	none := &Record{}
 	for task, record := range e.Reinstated {
-		t := r.trail(task)
-		if t.reinstated = none; len(record.Tenures) > 0 {
-			t.reinstated = new(record)
+		if len(record.Tenures) == 0 {
+			r.trail(task).reinstated = none
+		} else {
+			r.trail(task).reinstated = new(record)
 		}
 	}
 }

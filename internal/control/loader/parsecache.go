@@ -41,9 +41,10 @@ func (l *Loader) newParseCache() *parseCache {
 // SaveParsed writes the documents that were parsed for a spec, which frees their memory. The caller holds the run lock.
 func (loaded *Loaded) SaveParsed() error {
 	cache := loaded.parseCache
-	if loaded.parseCache = nil; cache == nil {
+	if cache == nil {
 		return nil
 	}
+	loaded.parseCache = nil
 	return cache.save()
 }
 
