@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -49,9 +50,12 @@ func (c *container) command(args []string) (*exec.Cmd, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Only a child can enter a PID namespace. If nsenter forks it, nsenter stops whenever the child does, as in every
+	// shutdown, and nobody wakes it. timeout, given no limit, forks and only waits.
+	enter := []string{"--target", pid, "--all", "--no-fork", "timeout", "--foreground", "0"}
 	// Entering a container keeps the caller's capabilities, so drop those that it was booted without.
-	enter := []string{"--target", pid, "--all", "setpriv", "--bounding-set=-sys_module,-sys_time"}
-	cmd := exec.Command("nsenter", append(enter, args...)...)
+	confine := []string{"setpriv", "--bounding-set=-sys_module,-sys_time"}
+	cmd := exec.Command("nsenter", slices.Concat(enter, confine, args)...)
 	cmd.Env = environment
 	return cmd, nil
 }
