@@ -15,10 +15,7 @@ func LeftByUndo(reader *state.Reader, run *state.Run) ([]report.Lasting, error) 
 	if run.Result != state.RolledBack {
 		return nil, nil
 	}
-	lasting, err := commandsRun(reader, run.First, run.Last)
-	if err == nil {
-		lasting, err = addNotes(lasting, reader, run.First, run.Last)
-	}
+	lasting, err := readLasting(reader, run.First, run.Last, run.Last)
 	for i := range run.Steps {
 		step := &run.Steps[i]
 		repair := report.Lasting{ID: cmp.Or(step.PartOf, step.Task), Reason: "it was repaired, and a repair stays"}
@@ -35,78 +32,92 @@ func LeftByRollback(reader *state.Reader, rollback *state.Began, before, last ui
 	if rollback.Back == nil {
 		return nil, nil
 	}
-	lasting, err := commandsRun(reader, rollback.Back.Seq+1, before)
-	if err != nil {
-		return lasting, err
-	}
-	return addNotes(lasting, reader, rollback.Back.Seq+1, last)
+	return readLasting(reader, rollback.Back.Seq+1, before, last)
 }
 
-// addNotes adds what the kinds themselves have said cannot be taken back, between two events.
-func addNotes(lasting []report.Lasting, reader *state.Reader, first, last uint64) ([]report.Lasting, error) {
-	var steps []string
+// readLasting lists the commands that were run from the event first to lastCommand, and then the kinds' notes up to last.
+func readLasting(reader *state.Reader, first, lastCommand, last uint64) ([]report.Lasting, error) {
+	commands := newCommandsRun()
+	var notes kindsNotes
 	err := reader.Events(first, last, func(event *state.Event, _ string) error {
-		if event.Began != nil {
-			steps = nil
+		if event.Seq <= lastCommand {
+			commands.read(event)
 		}
-		for i := range event.Intents {
-			steps = append(steps, cmp.Or(event.Intents[i].PartOf, event.Intents[i].Task))
-		}
-		for _, outcome := range slices.Concat(event.Outcomes, event.Restored) {
-			if outcome.Lasting == "" || outcome.Step >= len(steps) {
-				continue
-			}
-			if note := (report.Lasting{ID: steps[outcome.Step], Reason: outcome.Lasting}); !slices.Contains(lasting, note) {
-				lasting = append(lasting, note)
-			}
-		}
+		notes.read(event)
 		return nil
 	})
 	if err != nil {
 		err = fmt.Errorf("cannot tell what is not taken back: %w", err)
 	}
-	return lasting, err
+	return slices.Concat(commands.lasting, notes.lasting), err
 }
 
-// commandsRun lists the tasks whose command was started between two events, such as a file's onChange or a
-// unit that runs once. nodectl cannot know what they did. Checks are left out, since they only look.
-func commandsRun(reader *state.Reader, first, last uint64) ([]report.Lasting, error) {
-	var lasting []report.Lasting
-	listed, owesCommand := map[string]bool{}, map[string]bool{}
-	started := map[string]bool{}
-	var run int
-	add := func(task string) {
-		if !listed[task] {
-			listed[task] = true
-			lasting = append(lasting, report.Lasting{ID: task, Reason: fmt.Sprintf("its command ran in run %d", run)})
+// kindsNotes gathers what the kinds themselves have said cannot be taken back.
+type kindsNotes struct {
+	lasting []report.Lasting
+	// steps has the task of each step of the run that is being read.
+	steps []string
+}
+
+func (n *kindsNotes) read(event *state.Event) {
+	if event.Began != nil {
+		n.steps = nil
+	}
+	for i := range event.Intents {
+		n.steps = append(n.steps, cmp.Or(event.Intents[i].PartOf, event.Intents[i].Task))
+	}
+	for _, outcome := range slices.Concat(event.Outcomes, event.Restored) {
+		if outcome.Lasting == "" || outcome.Step >= len(n.steps) {
+			continue
+		}
+		if note := (report.Lasting{ID: n.steps[outcome.Step], Reason: outcome.Lasting}); !slices.Contains(n.lasting, note) {
+			n.lasting = append(n.lasting, note)
 		}
 	}
-	err := reader.Events(first, last, func(event *state.Event, _ string) error {
-		if event.Began != nil {
-			run = event.Began.Number
-			clear(owesCommand)
-			clear(started)
-		}
-		for _, receipt := range event.Paid {
-			// A restart of a unit that runs once is a command too. A check's receipt is silent.
-			if started[receipt.Target] && receipt.Action == string(tasks.Ran) && !receipt.Silent {
-				add(receipt.Target)
-			}
-		}
-		for _, owed := range event.Owed {
-			owesCommand[owed.Target] = owesCommand[owed.Target] || owed.Verb == string(tasks.Run)
-		}
-		for _, target := range event.Paying {
-			// A command that was cut off has no receipt, so it counts from its start.
-			started[target] = true
-			if owesCommand[target] {
-				add(target)
-			}
-		}
-		return nil
-	})
-	if err != nil {
-		err = fmt.Errorf("cannot tell which commands were run and are not taken back: %w", err)
+}
+
+// commandsRun gathers the tasks whose command was started, such as a file's onChange or a unit that
+// runs once. nodectl cannot know what they did. Checks are left out, since they only look.
+type commandsRun struct {
+	lasting []report.Lasting
+	listed  map[string]bool
+
+	// These are about the run that is being read.
+	run                  int
+	owesCommand, started map[string]bool
+}
+
+func newCommandsRun() *commandsRun {
+	return &commandsRun{listed: map[string]bool{}, owesCommand: map[string]bool{}, started: map[string]bool{}}
+}
+
+func (c *commandsRun) read(event *state.Event) {
+	if event.Began != nil {
+		c.run = event.Began.Number
+		clear(c.owesCommand)
+		clear(c.started)
 	}
-	return lasting, err
+	for _, receipt := range event.Paid {
+		// A restart of a unit that runs once is a command too. A check's receipt is silent.
+		if c.started[receipt.Target] && receipt.Action == string(tasks.Ran) && !receipt.Silent {
+			c.add(receipt.Target)
+		}
+	}
+	for _, owed := range event.Owed {
+		c.owesCommand[owed.Target] = c.owesCommand[owed.Target] || owed.Verb == string(tasks.Run)
+	}
+	for _, target := range event.Paying {
+		// A command that was cut off has no receipt, so it counts from its start.
+		c.started[target] = true
+		if c.owesCommand[target] {
+			c.add(target)
+		}
+	}
+}
+
+func (c *commandsRun) add(task string) {
+	if !c.listed[task] {
+		c.listed[task] = true
+		c.lasting = append(c.lasting, report.Lasting{ID: task, Reason: fmt.Sprintf("its command ran in run %d", c.run)})
+	}
 }
