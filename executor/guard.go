@@ -36,6 +36,7 @@ type Proposal struct {
 	// Run is not yet in the journal, so Acquire may set its Trial.
 	Run *state.Began
 	// Plan is the node's part of the run. Tasks with nothing to do may have no step in it.
+	// In a rollback of thousands of files, neither may those that have left the spec and call for no action.
 	Plan *planner.Plan
 }
 
