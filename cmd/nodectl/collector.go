@@ -37,11 +37,13 @@ func percentOfGarbage(liveMiB int64) int {
 
 // memoryLimit is for huge runs. Unlike a percentage, a limit also makes the runtime give free pages back at once.
 func memoryLimit(liveMiB int64) int64 {
-	if liveMiB < 350 {
-		return math.MaxInt64
+	switch {
+	case liveMiB >= 520:
+		return (liveMiB + 68) << 20
+	case liveMiB >= 350:
+		return (liveMiB + 108) << 20
 	}
-	const headroomMiB = 108
-	return (liveMiB + headroomMiB) << 20
+	return math.MaxInt64
 }
 
 func afterEachCollection(do func()) {
