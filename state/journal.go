@@ -81,8 +81,10 @@ func (j *Journal) load(beforeMigration func() error) (err error) {
 			return err
 		}
 	}
-	j.fold, err = j.Fold()
-	return err
+	if j.fold, err = j.Fold(); err != nil {
+		return err
+	}
+	return j.db.syncUnwitnessed(&j.fold.Head)
 }
 
 func (j *Journal) upgrade() error {

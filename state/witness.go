@@ -2,6 +2,7 @@ package state
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -37,6 +38,22 @@ func (d database) writeHighWaterMark(head *Head) {
 		_, _ = file.Write(append(stored, bytes.Repeat([]byte(" "), max(0, width-len(stored)))...))
 		_ = file.Close()
 	}
+}
+
+// syncUnwitnessed makes the newest commit durable, unless the witness shows that it is. A run that was killed
+// between writing a commit and syncing it has left it readable, and a power cut would still take it back.
+func (d database) syncUnwitnessed(head *Head) error {
+	if d.witness().Seq == head.Seq {
+		return nil
+	}
+	file, err := os.Open(d.path())
+	if err == nil {
+		err = errors.Join(file.Sync(), file.Close())
+	}
+	if err != nil {
+		return fmt.Errorf("cannot sync the journal: %w", err)
+	}
+	return nil
 }
 
 func (w witness) check(head *Head) error {
