@@ -20,8 +20,9 @@ test:
 	go test $(TESTFLAGS) ./...
 
 # The race detector needs cgo.
+RACE_PACKAGES ?= ./...
 test-race:
-	CGO_ENABLED=1 go test -race $(TESTFLAGS) ./...
+	CGO_ENABLED=1 go test -race $(TESTFLAGS) $(RACE_PACKAGES)
 
 # Some files are built only without the tags, and .golangci.yml has them on.
 lint: $(GOLANGCI_LINT)

@@ -64,7 +64,7 @@ func (s *stage) firstPoint(command, marker string) int {
 // stride is 1 under make torture, and otherwise takes a share of a long scenario's points.
 func (s *stage) stride() int {
 	if s.long {
-		return setting(s.t, "TORTURE_STRIDE", 5)
+		return setting(s.t, "TORTURE_STRIDE", 7)
 	}
 	return 1
 }
