@@ -106,7 +106,7 @@ func backUp(tx *bolt.Tx, path string) error {
 		return err
 	})
 	if err == nil {
-		err = durable.SyncDir(filepath.Dir(path))
+		err = durable.Sync(filepath.Dir(path))
 	}
 	if err != nil {
 		return fmt.Errorf("cannot back up the journal before migrating it: %w", err)

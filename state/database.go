@@ -84,7 +84,7 @@ func (d database) replace(fill func(*bolt.DB) error) error {
 	if err != nil {
 		return err
 	}
-	return durable.SyncDir(d.dir)
+	return durable.Sync(d.dir)
 }
 
 // compact needs the run lock, which is on another file. A reader that has the

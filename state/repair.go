@@ -108,7 +108,7 @@ func (x *repair) keep(path string) error {
 	if err := errors.Join(durable.MkdirAll(filepath.Dir(x.aside)), durable.MkdirAll(x.aside)); err != nil {
 		return err
 	}
-	return errors.Join(os.Link(path, filepath.Join(x.aside, filepath.Base(path))), durable.SyncDir(x.aside))
+	return errors.Join(os.Link(path, filepath.Join(x.aside, filepath.Base(path))), durable.Sync(x.aside))
 }
 
 func (x *repair) mendDatabase(ctx context.Context) error {

@@ -44,7 +44,7 @@ func (d database) withWriter(use func(*bolt.DB, *os.File) error) error {
 	// If no copy can be made, as on a full disk, waiting longer is all that is left.
 	if d.leaveReadersBehind() == nil {
 		// A commit to the copy is durable only if its name is.
-		if err := durable.SyncDir(d.dir); err != nil {
+		if err := durable.Sync(d.dir); err != nil {
 			return err
 		}
 	}

@@ -2,10 +2,11 @@ package state
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"nodectl/internal/storage/durable"
 )
 
 const witnessName = "witness"
@@ -46,11 +47,7 @@ func (d database) syncUnwitnessed(head *Head) error {
 	if d.witness().Seq == head.Seq {
 		return nil
 	}
-	file, err := os.Open(d.path())
-	if err == nil {
-		err = errors.Join(file.Sync(), file.Close())
-	}
-	if err != nil {
+	if err := durable.Sync(d.path()); err != nil {
 		return fmt.Errorf("cannot sync the journal: %w", err)
 	}
 	return nil

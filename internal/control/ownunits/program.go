@@ -29,7 +29,7 @@ func copyProgram(to string) error {
 	if err != nil {
 		return err
 	}
-	return durable.SyncDir(filepath.Dir(to))
+	return durable.Sync(filepath.Dir(to))
 }
 
 // labelAsProgram gives a file the SELinux label of /usr/bin, since systemd may not run files with the

@@ -83,7 +83,7 @@ func (u *Units) remove(name string) error {
 	} else if err != nil {
 		return fmt.Errorf("cannot remove %s: %w", name, err)
 	}
-	return durable.SyncDir(filepath.Dir(path))
+	return durable.Sync(filepath.Dir(path))
 }
 
 // command is the start of an ExecStart line that reaches this state folder.

@@ -33,7 +33,7 @@ func (k *Keeper) Adopt(now time.Time, actor state.Actor) error {
 		}
 	}
 	// If a power cut brought the file back, the spec could be marked as failed again after `fleet retry`.
-	return errors.Join(damage, os.Remove(path), durable.SyncDir(k.Journal.Dir()))
+	return errors.Join(damage, os.Remove(path), durable.Sync(k.Journal.Dir()))
 }
 
 func (k *Keeper) hasClaim(ticketID string) bool {

@@ -138,5 +138,5 @@ func linkAll(from string, names []string, dir string) error {
 			return err
 		}
 	}
-	return durable.SyncDir(dir)
+	return durable.Sync(dir)
 }

@@ -145,7 +145,7 @@ func (w *packWriter) finish() (string, error) {
 	if err := durable.Publish(file, filepath.Join(w.dir, name)); err != nil {
 		return "", err
 	}
-	return name, durable.SyncDir(w.dir)
+	return name, durable.Sync(w.dir)
 }
 
 func (w *packWriter) discard() {

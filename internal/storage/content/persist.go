@@ -121,7 +121,7 @@ func (s *Store) write(ctx context.Context, digests []Digest) error {
 	}
 	// Both folders are synced even with nothing new: a killed run may have
 	// renamed a file into one and got no further.
-	if err := errors.Join(durable.SyncDir(s.blobDir()), durable.SyncDir(s.packDir())); err != nil {
+	if err := errors.Join(durable.Sync(s.blobDir()), durable.Sync(s.packDir())); err != nil {
 		return err
 	}
 	pieces, _ := parseTable(b.pack.table)

@@ -25,9 +25,9 @@ func SweepTemp(dir string) error {
 	return err
 }
 
-// SyncDir makes the names in a folder durable.
-func SyncDir(dir string) error {
-	f, err := os.Open(dir)
+// Sync makes a file's content durable, or the names in a folder.
+func Sync(path string) error {
+	f, err := os.Open(path)
 	if err != nil {
 		return err
 	}
@@ -55,7 +55,7 @@ func mkdirAll(dir string, mode fs.FileMode) error {
 	if err := os.Chmod(dir, mode); err != nil {
 		return err
 	}
-	return SyncDir(parent)
+	return Sync(parent)
 }
 
 // Publish syncs and closes an open temporary file and renames it to path. The
@@ -101,7 +101,7 @@ func WriteFile(path string, data []byte, mode fs.FileMode) error {
 	if err != nil {
 		return err
 	}
-	return SyncDir(filepath.Dir(path))
+	return Sync(filepath.Dir(path))
 }
 
 // WriteUnsynced replaces a file whose loss does no harm, such as a cache, and creates its folder if need be.
