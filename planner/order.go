@@ -12,27 +12,40 @@ import (
 // Order sorts a set so that each task follows those it comes after. It refuses
 // links to tasks that are not there, and cycles.
 func Order(set tasks.Set) (tasks.Set, error) {
-	catalog, declared := NewCatalog(set), make([]*tasks.Task, len(set))
-	var problems []error
+	declared := make([]*tasks.Task, len(set))
 	for i := range set {
 		declared[i] = &set[i]
-		for _, id := range append(slices.Clip(set[i].After), set[i].PayAfter...) {
-			if catalog.Task(id) == nil {
-				problems = append(problems, fmt.Errorf("%s%s comes after %s, which the spec does not declare", at(&set[i]), set[i].ID, id))
-			}
-		}
 	}
+	return OrderEach(declared)
+}
+
+// OrderEach is Order for tasks that are not in a set yet.
+//
+// Deprecated: It is internal to nodectl. Use Order.
+func OrderEach(declared []*tasks.Task) (tasks.Set, error) {
 	schedule := NewSchedule(declared, nil)
-	sorted := make(tasks.Set, 0, len(set))
-	for _, level := range schedule.drain() {
-		for _, id := range level {
-			if task := catalog.Task(id); task != nil {
-				sorted = append(sorted, *task)
+	find := func(id tasks.ID) *tasks.Task {
+		if i, known := schedule.index[id]; known && i < len(schedule.declared) {
+			return schedule.declared[i]
+		}
+		return nil
+	}
+	var problems []error
+	for _, task := range declared {
+		for _, id := range append(slices.Clip(task.After), task.PayAfter...) {
+			if find(id) == nil {
+				problems = append(problems, fmt.Errorf("%s%s comes after %s, which the spec does not declare", at(task), task.ID, id))
 			}
 		}
 	}
-	if len(sorted) < len(set) {
-		problems = append(problems, cycleError(schedule.cycle(), catalog))
+	sorted := make(tasks.Set, 0, len(declared))
+	for _, level := range schedule.drain() {
+		for _, task := range level {
+			sorted = append(sorted, *task)
+		}
+	}
+	if len(sorted) < len(declared) {
+		problems = append(problems, cycleError(schedule.cycle(), find))
 	}
 	return sorted, errors.Join(problems...)
 }
@@ -40,49 +53,39 @@ func Order(set tasks.Set) (tasks.Set, error) {
 // levels groups tasks so that each is in a later group than all it waits for.
 // Tasks from several specs may form a cycle; those make up the last group.
 func levels(unsorted []*tasks.Task) [][]*tasks.Task {
-	left := make(map[tasks.ID]*tasks.Task, len(unsorted))
-	for _, task := range unsorted {
-		left[task.ID] = task
-	}
-	var groups [][]*tasks.Task
-	for _, level := range NewSchedule(unsorted, nil).drain() {
-		var group []*tasks.Task
-		for _, id := range level {
-			if task := left[id]; task != nil {
-				group = append(group, task)
-				delete(left, id)
-			}
-		}
-		groups = append(groups, group)
-	}
-	groups = append(groups, slices.DeleteFunc(slices.Clone(unsorted), func(t *tasks.Task) bool { return left[t.ID] == nil }))
+	schedule := NewSchedule(unsorted, nil)
+	groups := schedule.drain()
+	isDone := func(task *tasks.Task) bool { return schedule.waiting[node(schedule.index[task.ID], Paying)] == 0 }
+	groups = append(groups, slices.DeleteFunc(slices.Clone(unsorted), isDone))
 	return slices.DeleteFunc(groups, func(group []*tasks.Task) bool { return len(group) == 0 })
 }
 
-// drain runs the schedule to its end, and returns the tasks in the rounds they were done in.
-func (s *Schedule) drain() [][]tasks.ID {
-	var rounds [][]tasks.ID
+// drain runs the schedule to its end, and returns the declared tasks in the rounds they were done in.
+func (s *Schedule) drain() (rounds [][]*tasks.Task) {
 	for {
-		changing := s.Take(Changing)
-		for _, id := range changing {
-			s.Done(id, Changing)
+		changing := s.take(Changing)
+		for _, i := range changing {
+			s.done(i, Changing)
 		}
-		paying := s.Take(Paying)
-		for _, id := range paying {
-			s.Done(id, Paying)
-		}
+		paying := s.take(Paying)
 		if len(changing)+len(paying) == 0 {
 			return rounds
 		}
-		rounds = append(rounds, paying)
+		round := make([]*tasks.Task, 0, len(paying))
+		for _, i := range paying {
+			if s.done(i, Paying); i < len(s.declared) {
+				round = append(round, s.declared[i])
+			}
+		}
+		rounds = append(rounds, round)
 	}
 }
 
 // cycle returns tasks of a drained schedule that each wait for the next, and the last for the first.
 func (s *Schedule) cycle() []tasks.ID {
 	waitsFor, start := map[int]int{}, 0
-	for first, thens := range s.next {
-		for _, then := range thens {
+	for first := range s.waiting {
+		for _, then := range s.waitersOf(first/int(stages), Stage(first%int(stages))) {
 			if s.waiting[first] > 0 {
 				waitsFor[then], start = first, first
 			}
@@ -104,12 +107,12 @@ func (s *Schedule) cycle() []tasks.ID {
 	return ids
 }
 
-func cycleError(cycle []tasks.ID, catalog *Catalog) error {
+func cycleError(cycle []tasks.ID, find func(tasks.ID) *tasks.Task) error {
 	var names []string
 	position := ""
 	for _, id := range cycle {
 		name := string(id)
-		if task := catalog.Task(id); task != nil && task.Origin != "" {
+		if task := find(id); task != nil && task.Origin != "" {
 			name, position = name+" ("+task.Origin+")", at(task)
 		}
 		names = append(names, name)
