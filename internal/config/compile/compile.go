@@ -10,7 +10,6 @@ import (
 	"nodectl/internal/node/host"
 	"nodectl/internal/node/rootfs"
 	"nodectl/internal/remote/fetch"
-	"nodectl/internal/storage/content"
 	"nodectl/planner"
 	"nodectl/tasks"
 )
@@ -25,8 +24,6 @@ type compiler struct {
 	entries  []*entry
 	byID     map[tasks.ID]*entry
 	problems []error
-	// digests are those of the files' inline content.
-	digests map[*string]content.Digest
 }
 
 // entry is a task with the paths that it uses, from which its implicit links follow.
@@ -66,11 +63,11 @@ func Tasks(ctx context.Context, h *host.Host, fs *rootfs.FS, fetcher *fetch.Fetc
 	if err := errors.Join(append(c.problems, ctx.Err())...); err != nil {
 		return nil, err
 	}
-	set := make(tasks.Set, len(c.entries))
+	declared := make([]*tasks.Task, len(c.entries))
 	for i, e := range c.entries {
-		set[i] = e.Task
+		// A position leads to the spec's nodes, which can be freed now.
+		declared[i], e.at = &e.Task, spec.Position{}
 	}
-	// The entries lead to all of the spec's nodes, which can be freed now.
-	c.entries, c.byID, c.spec, c.digests = nil, nil, nil, nil
-	return planner.Order(set)
+	c.entries, c.byID, c.spec = nil, nil, nil
+	return planner.OrderEach(declared)
 }

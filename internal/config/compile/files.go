@@ -17,14 +17,14 @@ import (
 
 func (c *compiler) files(ctx context.Context) {
 	var trees []*tree
-	c.hashInlineContent()
+	digests := c.addInlineContent()
 	for i := range c.spec.Files {
 		f := &c.spec.Files[i]
 		if f.Glob {
 			c.addGlob(f)
 			continue
 		}
-		e := c.addFileOrShareFolder(f)
+		e := c.addFileOrShareFolder(f, digests[i])
 		switch {
 		case len(f.Source) == 0 && f.Asset == "" && f.Image == "":
 		case f.Type != string(rootfs.Directory):
@@ -44,29 +44,26 @@ func (c *compiler) files(ctx context.Context) {
 	}
 }
 
-// hashInlineContent uses all cores for what addFile would do file by file.
-func (c *compiler) hashInlineContent() {
-	var texts []*string
-	var pieces [][]byte
-	for i := range c.spec.Files {
-		if text := c.spec.Files[i].Content; text != nil {
-			texts, pieces = append(texts, text), append(pieces, nocopy.Bytes(*text))
+// addInlineContent uses all cores for what addFile would do file by file. It answers in the order of the files.
+func (c *compiler) addInlineContent() []content.Digest {
+	return c.host.Content.AddAll(len(c.spec.Files), func(i int) (content.Digest, []byte) {
+		f := &c.spec.Files[i]
+		if f.Content == nil {
+			return "", nil
 		}
-	}
-	c.digests = make(map[*string]content.Digest, len(texts))
-	for i, digest := range c.host.Content.AddAll(pieces) {
-		c.digests[texts[i]] = digest
-	}
+		return f.ContentDigest(), nocopy.Bytes(*f.Content)
+	})
 }
 
 // addFileOrShareFolder lets several entries name one folder, as trees that merge do.
-func (c *compiler) addFileOrShareFolder(f *spec.File) *entry {
-	first := c.byID[file.ID(f.Path)]
-	if first == nil || f.Type != string(rootfs.Directory) || fileOf(first).Type != rootfs.Directory {
-		return c.addFile(*f)
+func (c *compiler) addFileOrShareFolder(f *spec.File, digest content.Digest) *entry {
+	if f.Type == string(rootfs.Directory) {
+		if first := c.byID[file.ID(f.Path)]; first != nil && fileOf(first).Type == rootfs.Directory {
+			c.shareFolder(first, unlistedFolder(f))
+			return first
+		}
 	}
-	c.shareFolder(first, unlistedFolder(f))
-	return first
+	return c.addFileWith(f, digest)
 }
 
 // unlistedFolder returns the entry that addFile would make of a folder, without adding it to the spec's tasks.
@@ -78,12 +75,17 @@ func unlistedFolder(f *spec.File) *entry {
 // addFile declares one file, folder or symlink whose content, if any, is inline.
 // Other sections use it for the files that are parts of their tasks.
 func (c *compiler) addFile(f spec.File) *entry {
-	want := &file.Desired{
-		Type: typeOf(f.Type), Target: f.Target, Mode: (*uint32)(f.Mode), Owner: f.Owner, Group: f.Group,
-		Validate: f.Validate, Unless: f.Creates, IfExists: f.IfExists, Replace: f.Replace, InPlace: f.InPlace, Secrecy: secrecyOf(f.Secret),
+	if f.Content == nil {
+		return c.addFileWith(&f, "")
 	}
-	if want.Digest = c.digests[f.Content]; want.Digest == "" && f.Content != nil {
-		want.Digest = c.host.Content.Add(nocopy.Bytes(*f.Content))
+	return c.addFileWith(&f, c.host.Content.Add(nocopy.Bytes(*f.Content)))
+}
+
+// addFileWith is addFile where the store has the inline content already.
+func (c *compiler) addFileWith(f *spec.File, digest content.Digest) *entry {
+	want := &file.Desired{
+		Type: typeOf(f.Type), Digest: digest, Target: f.Target, Mode: (*uint32)(f.Mode), Owner: f.Owner, Group: f.Group,
+		Validate: f.Validate, Unless: f.Creates, IfExists: f.IfExists, Replace: f.Replace, InPlace: f.InPlace, Secrecy: secrecyOf(f.Secret),
 	}
 	if f.IfMissing {
 		want.Unless = f.Path

@@ -8,6 +8,7 @@ func (s *Merged) Conceal(value string) {
 	for i := range s.Files {
 		if file := &s.Files[i]; holds(file.Content) {
 			file.conceal()
+			file.packed.form = ""
 		}
 	}
 	for i := range s.Edits {

@@ -34,12 +34,20 @@ func (d *decoder) decodeList(nodes []*tree.Node, into reflect.Value, s scope) {
 		}
 	}
 	into.Grow(len(items))
+	var packedNodes []*tree.Node
 	for _, item := range items {
-		if t.Kind() == reflect.Struct && d.isConditional(item, s) {
+		switch {
+		case item.Kind == tree.Packed:
+			packedNodes = append(append(packedNodes, make([]*tree.Node, into.Len()-len(packedNodes))...), item)
+			extend(into)
+		case t.Kind() == reflect.Struct && d.isConditional(item, s):
 			d.appendConditional(item, into, s)
-		} else {
+		default:
 			d.appendItem(item, into, s)
 		}
+	}
+	if packedNodes != nil {
+		unpackAll(packedNodes, into)
 	}
 	// Within one list, a repeated value may be meant, as in arguments.
 	if len(nodes) > 1 || t.Kind() == reflect.Struct && layoutOf(t).id != nil {
@@ -51,10 +59,15 @@ func (d *decoder) decodeList(nodes []*tree.Node, into reflect.Value, s scope) {
 }
 
 func (d *decoder) appendItem(item *tree.Node, list reflect.Value, s scope) {
+	d.decode([]*tree.Node{item}, extend(list), s)
+}
+
+// extend adds an unset item to a list, and returns it.
+func extend(list reflect.Value) reflect.Value {
 	last := list.Len()
 	list.Grow(1)
 	list.SetLen(last + 1)
-	d.decode([]*tree.Node{item}, list.Index(last), s)
+	return list.Index(last)
 }
 
 // dropRepeats keeps the first of the entries that are alike, and reports those that share only their name.
@@ -79,7 +92,9 @@ func (d *decoder) dropRepeats(list reflect.Value, section string) {
 		}
 		earlier, repeated := first[id]
 		if !repeated {
-			list.Index(kept).Set(entry)
+			if kept < i {
+				list.Index(kept).Set(entry)
+			}
 			first[id], kept = kept, kept+1
 		} else if named && !alike(entry, list.Index(earlier)) {
 			d.problems.add(Position{}, l.position(entry).Errorf("%s: %s is declared differently here and at %s; remove one, or tell them apart with `when`",

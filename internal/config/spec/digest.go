@@ -1,46 +1,76 @@
 package spec
 
 import (
-	"bufio"
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"reflect"
 	"slices"
 	"strconv"
+	"sync"
+
+	"nodectl/internal/storage/nocopy"
 )
 
 // Digest identifies what a spec means, whatever its layout, comments and file names.
 // Unset fields are left out, so a release that adds fields keeps the digests.
-func (s *Merged) Digest() string {
-	return hashOf(func(w canonical) { w.structs(s.holders()...) })
+//
+// It is for a spec as Read and Conceal have left it. The spec may be changed while the result is worked out.
+func (s *Merged) Digest() (await func() string) {
+	w := &canonical{}
+	w.structs(s.holders()...)
+	await = sync.OnceValue(w.digest)
+	go await()
+	return await
 }
 
-func digestOf(value reflect.Value) string {
-	return hashOf(func(w canonical) { w.value(value) })
+func canonicalOf(value reflect.Value) *canonical {
+	w := &canonical{}
+	w.value(value)
+	return w
 }
 
-func hashOf(write func(canonical)) string {
-	hash := sha256.New()
-	w := canonical{bufio.NewWriter(hash)}
-	write(w)
-	_ = w.out.Flush() // a hash takes every write
-	return hex.EncodeToString(hash.Sum(nil))
-}
+func digestOf(value reflect.Value) string { return canonicalOf(value).digest() }
 
 func alike(a, b reflect.Value) bool { return digestOf(a) == digestOf(b) }
 
 // canonical writes values so that no two meanings give the same bytes.
-type canonical struct{ out *bufio.Writer }
-
-func (w canonical) mark(b byte) { _ = w.out.WriteByte(b) }
-
-func (w canonical) text(text string) {
-	_, _ = w.out.Write(append(strconv.AppendInt(w.out.AvailableBuffer(), int64(len(text)), 10), ':'))
-	_, _ = w.out.WriteString(text)
+type canonical struct {
+	// The bytes are those of the pieces and then of the tail. A long text is a piece of its own, and is not copied.
+	pieces [][]byte
+	tail   []byte
 }
 
-func (w canonical) value(v reflect.Value) {
+func (w *canonical) all() [][]byte { return append(w.pieces, w.tail) }
+
+func (w *canonical) digest() string {
+	hash := sha256.New()
+	for _, piece := range w.all() {
+		hash.Write(piece)
+	}
+	return hex.EncodeToString(hash.Sum(nil))
+}
+
+func (w *canonical) mark(b byte) { w.tail = append(w.tail, b) }
+
+func (w *canonical) text(text string) {
+	w.tail = append(strconv.AppendInt(w.tail, int64(len(text)), 10), ':')
+	w.raw(text)
+}
+
+func (w *canonical) raw(text string) {
+	const long = 128
+	if len(text) < long {
+		w.tail = append(w.tail, text...)
+		return
+	}
+	if len(w.tail) > 0 {
+		w.pieces, w.tail = append(w.pieces, w.tail), w.tail[len(w.tail):]
+	}
+	w.pieces = append(w.pieces, nocopy.Bytes(text))
+}
+
+func (w *canonical) value(v reflect.Value) {
 	switch v.Kind() {
 	case reflect.Pointer:
 		if v.IsNil() {
@@ -49,7 +79,11 @@ func (w canonical) value(v reflect.Value) {
 			w.value(v.Elem())
 		}
 	case reflect.Struct:
-		w.structs(v)
+		if packed := packedFormOf(v); packed != "" {
+			w.raw(packed)
+		} else {
+			w.structs(v)
+		}
 	case reflect.Map:
 		w.mark('{')
 		for _, key := range sortedKeys(v) {
@@ -69,7 +103,7 @@ func (w canonical) value(v reflect.Value) {
 }
 
 // structs writes the fields of some structs as if one struct had them all.
-func (w canonical) structs(values ...reflect.Value) {
+func (w *canonical) structs(values ...reflect.Value) {
 	w.mark('{')
 	for _, v := range values {
 		l := layoutOf(v.Type())
@@ -79,7 +113,7 @@ func (w canonical) structs(values ...reflect.Value) {
 	w.mark('}')
 }
 
-func (w canonical) fields(v reflect.Value, fields []*field) {
+func (w *canonical) fields(v reflect.Value, fields []*field) {
 	for _, f := range fields {
 		if value := v.FieldByIndex(f.index); !isUnset(value) {
 			w.text(f.key)

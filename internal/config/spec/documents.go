@@ -28,7 +28,7 @@ func (d *decoder) parse(inputs []Input) (all documents) {
 			return all
 		}
 	}
-	for i, parsed := range tree.Parse(inputs) {
+	for i, parsed := range tree.ParseAndPack(inputs, d.format.packFiles) {
 		input, roots, problems := inputs[i], parsed.Documents, parsed.Problems
 		if isCloudConfig(input.Data) {
 			d.problems.add(Position{File: input.Name, Line: 1, Column: 1}, errors.New(cloudInitAdvice))

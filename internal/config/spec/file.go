@@ -50,6 +50,9 @@ type File struct {
 
 	Triggers `yaml:",inline"`
 	Entry    `yaml:",inline"`
+
+	// packed is unset unless the entry was read from a packed node.
+	packed packed
 }
 
 // sourceKeys are the keys that mean nothing without a source.

@@ -57,7 +57,7 @@ func TestKopsCluster(t *testing.T) {
   kubernetesVersion: "1.30"
   etcdClusters: [{name: main}, {name: cilium}]
   networking: {calico: {}}
-`).Digest(), read(t, sampleKops).Digest())
+`).Digest()(), read(t, sampleKops).Digest()())
 }
 
 func TestOwnDocumentsOverrideKops(t *testing.T) {
@@ -110,7 +110,7 @@ func TestObjectsBesideAKopsCluster(t *testing.T) {
 	const scheduler = "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\n"
 	s, warnings, err := specFormat.Read(inputs(scheduler+"---\n"+sampleKops+"---\napiVersion: v1\nkind: ConfigMap\n"), spec.Options{})
 	require.NoError(t, err)
-	assert.Equal(t, read(t, sampleKops).Digest(), s.Digest())
+	assert.Equal(t, read(t, sampleKops).Digest()(), s.Digest()())
 	require.Len(t, warnings, 1)
 	assert.Contains(t, warnings[0], `kind "ConfigMap" beside a kops Cluster is ignored`)
 	assert.Contains(t, problems(t, sampleKops, scheduler)[0], "is not supported")

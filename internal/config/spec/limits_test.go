@@ -72,6 +72,6 @@ func BenchmarkRead20k(b *testing.B) {
 	for b.Loop() {
 		s, _, err := specFormat.Read(given, spec.Options{})
 		require.NoError(b, err)
-		_, _ = io.WriteString(io.Discard, s.Digest())
+		_, _ = io.WriteString(io.Discard, s.Digest()())
 	}
 }

@@ -47,7 +47,7 @@ func (p Position) find(key string) *tree.Node {
 		return nil
 	}
 	for _, part := range *p.parts {
-		if value := part.Get(key); value != nil {
+		if value := part.Outline().Get(key); value != nil {
 			return value
 		}
 	}

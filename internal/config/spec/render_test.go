@@ -23,7 +23,7 @@ func requireRoundTrip(t require.TestingT, s *spec.Merged, asJSON bool) {
 	text := render(t, s, spec.RenderOptions{ShowSecrets: true, JSON: asJSON})
 	again, _, err := specFormat.Read([]spec.Input{{Name: "rendered", Base: "/elsewhere", Data: []byte(text)}}, spec.Options{})
 	require.NoError(t, err, text)
-	require.Equal(t, s.Digest(), again.Digest(), text)
+	require.Equal(t, s.Digest()(), again.Digest()(), text)
 }
 
 func TestRenderIsPlain(t *testing.T) {

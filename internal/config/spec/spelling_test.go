@@ -49,7 +49,7 @@ func TestWaysOfSavingMeanTheSame(t *testing.T) {
 		"empty sections":   clean + "services:\nmounts: []\nimages: {}\nsysctls: {}\nsettings:\nnode: {}\ncluster:\n",
 		"given twice":      clean + "---\n" + clean,
 	} {
-		assert.Equal(t, read(t, clean).Digest(), read(t, text).Digest(), name)
+		assert.Equal(t, read(t, clean).Digest()(), read(t, text).Digest()(), name)
 	}
 }
 
@@ -72,7 +72,7 @@ func TestWaysOfTypingMeanTheSame(t *testing.T) {
 		{"assets: [{source: 'https://a/b@c', sha256: " + sum + "}]", "assets: " + strings.ToUpper(sum) + "@https://a/b@c"},
 	} {
 		for _, way := range ways[1:] {
-			assert.Equal(t, read(t, ways[0]).Digest(), read(t, way).Digest(), way)
+			assert.Equal(t, read(t, ways[0]).Digest()(), read(t, way).Digest()(), way)
 		}
 	}
 }
@@ -92,7 +92,7 @@ func TestDifferentMeaningsHaveDifferentDigests(t *testing.T) {
 		"services: [{name: a}]", "services: [{name: a, health: none}]", "services: [{name: a, health: {settle: 0s}}]",
 		"sysctls: {a.b: c}", "sysctls: {a.b: d}", "images: [a]", "kernelModules: [a]", "node: {role: control-plane}",
 	} {
-		digest := read(t, text).Digest()
+		digest := read(t, text).Digest()()
 		assert.Empty(t, seen[digest], text)
 		seen[digest] = text
 	}
@@ -100,13 +100,13 @@ func TestDifferentMeaningsHaveDifferentDigests(t *testing.T) {
 
 // A digest that changed between releases would lift every hold.
 func TestDigestIsStable(t *testing.T) {
-	assert.Equal(t, "0c33e3417712ad0377ff5951fbf0197bc04baf492017dc2e00ea58ec4dab81dc", read(t, everything).Digest())
+	assert.Equal(t, "0c33e3417712ad0377ff5951fbf0197bc04baf492017dc2e00ea58ec4dab81dc", read(t, everything).Digest()())
 }
 
 func TestMerging(t *testing.T) {
 	s := read(t, "files: [{path: '/${name}'}]\nsettings: {keepSpecs: 3}\nkernelModules: [a]",
 		"vars: {name: a}\nfiles: [{path: /b}, {path: /a}]\nsettings: {allowRelease: yes, keepSpecs: 3}\nkernelModules: [b, a]")
-	assert.Equal(t, read(t, "files: [{path: /a}, {path: /b}]\nsettings: {keepSpecs: 3, allowRelease: true}\nkernelModules: [a, b]").Digest(), s.Digest())
+	assert.Equal(t, read(t, "files: [{path: /a}, {path: /b}]\nsettings: {keepSpecs: 3, allowRelease: true}\nkernelModules: [a, b]").Digest()(), s.Digest()())
 
 	for _, c := range [][3]string{
 		{"files: [{path: /a}]", "files: [{path: /a/, mode: 600}]", "b.yaml:1:9: files: /a is declared differently here and at a.yaml:1:9"},
@@ -127,7 +127,7 @@ func TestWhen(t *testing.T) {
   - {path: /c, when: {role: control-plane, hostname: db-1}}
   - {path: /d, when: {role: worker}}
 `, "node: {role: control-plane}")
-	assert.Equal(t, read(t, "node: {role: control-plane}\nfiles: [{path: /a, content: intel}, {path: /b}]").Digest(), s.Digest())
+	assert.Equal(t, read(t, "node: {role: control-plane}\nfiles: [{path: /a, content: intel}, {path: /b}]").Digest()(), s.Digest()())
 }
 
 func TestSetIsTakenLiterally(t *testing.T) {

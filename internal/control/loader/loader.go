@@ -123,7 +123,7 @@ func (l *Loader) compile(ctx context.Context, cacheKey string, in *Inputs, docum
 		return nil, err
 	}
 	// The digest is of the documents as they are written, before the models are expanded.
-	digest := parsed.spec.Digest()
+	awaitDigest := parsed.spec.Digest()
 	if err := errors.Join(e.Parts.Expand(ctx, parsed.spec), l.decryptSources(ctx, in, parsed.spec)); err != nil {
 		return nil, err
 	}
@@ -140,7 +140,7 @@ func (l *Loader) compile(ctx context.Context, cacheKey string, in *Inputs, docum
 	}
 	store := e.Reader.Content()
 	loaded := &Loaded{Inputs: in, Goal: goal, locals: l.outsideBundle(e.Parts.Fetch.Locals()), Warnings: l.takeWarnings(), Spec: state.Spec{
-		Identity: l.identity(digest, in), Tasks: store.AddDocument(encodedGoal), Inputs: store.AddDocument(encodedInputs),
+		Identity: l.identity(awaitDigest(), in), Tasks: store.AddDocument(encodedGoal), Inputs: store.AddDocument(encodedInputs),
 		Sources: in.sourcesForDisplay(), Variables: slices.Sorted(maps.Keys(in.Set)), VarsFiles: in.varsFilePaths(), Commit: in.Commit,
 	}}
 	loaded.Spec.Identity = withUnpinned(loaded.Spec, e.Parts.Fetch.TakeUnpinned(), fold)

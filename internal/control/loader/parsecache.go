@@ -51,9 +51,9 @@ func (loaded *Loaded) SaveParsed() error {
 // DropParsed empties the cache, which may hold a secret of a spec that is gone. The caller holds the run lock.
 func (l *Loader) DropParsed() error { return l.newParseCache().save() }
 
-// nameOf covers the document's name too, since that can make it JSON.
+// nameOf covers where the document is too: its name can make it JSON, and its sources are relative to its base.
 func (c *parseCache) nameOf(d *document) string {
-	return string(content.Sum(fmt.Appendf(nil, "%s %q %s", c.program, d.Name, d.digest)))
+	return string(content.Sum(fmt.Appendf(nil, "%s %q %q %s", c.program, d.Name, d.Base, d.digest)))
 }
 
 // recall reports whether it has given a document its parsed form.

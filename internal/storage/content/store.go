@@ -67,10 +67,10 @@ func (s *Store) Add(data []byte) Digest {
 	return digest
 }
 
-// AddAll is Add for many pieces, which it hashes on all cores.
-func (s *Store) AddAll(pieces [][]byte) []Digest {
-	digests := make([]Digest, len(pieces))
-	parallel.Each(len(pieces), func(i int) { digests[i] = Sum(pieces[i]) })
+// AddAll is Add for many pieces, which it asks for on all cores. It trusts their digests, and skips a piece that has none.
+func (s *Store) AddAll(count int, piece func(i int) (Digest, []byte)) []Digest {
+	digests, pieces := make([]Digest, count), make([][]byte, count)
+	parallel.Each(count, func(i int) { digests[i], pieces[i] = piece(i) })
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.memory) < len(pieces) {
@@ -79,7 +79,9 @@ func (s *Store) AddAll(pieces [][]byte) []Digest {
 		s.memory = grown
 	}
 	for i, digest := range digests {
-		s.memory[digest] = pieces[i]
+		if digest != "" {
+			s.memory[digest] = pieces[i]
+		}
 	}
 	return digests
 }

@@ -10,8 +10,8 @@ import (
 // Frozen is a parsed input as bytes. Turning it back into nodes is many times faster than parsing.
 // Its layout may change with any build, and it is trusted: whoever stores it guards against both.
 //
-// It holds the input's size, the number of nodes and the number of documents. Then come the nodes, parents
-// first. Each has its kind, its flags, its line and column, its text and the number of its items.
+// It holds the input's size, the number of nodes before and after packing, and the number of documents.
+// Then come the nodes, parents first. Each has its kind, its flags, its line and column, its text and the number of its items.
 type Frozen string
 
 const (
@@ -19,10 +19,15 @@ const (
 	flagJSON
 )
 
-func freeze(input Input, documents []*Node) Frozen {
+func freeze(input Input, documents []*Node, pack func(document *Node)) Frozen {
+	parsedNodes := count(documents)
+	for _, document := range documents {
+		pack(document)
+	}
 	f := &freezer{}
-	f.out.Grow(len(input.Data))
+	f.out.Grow(sizeOf(documents))
 	f.number(len(input.Data))
+	f.number(parsedNodes)
 	f.number(count(documents))
 	f.list(documents)
 	return Frozen(f.out.String())
@@ -34,6 +39,15 @@ func count(nodes []*Node) int {
 		total += count(n.Items)
 	}
 	return total
+}
+
+// sizeOf guesses how long nodes are once frozen.
+func sizeOf(nodes []*Node) (size int) {
+	const usualNumbers = 10
+	for _, n := range nodes {
+		size += usualNumbers + len(n.Text) + sizeOf(n.Items)
+	}
+	return size
 }
 
 type freezer struct{ out strings.Builder }
@@ -61,7 +75,7 @@ func (f *freezer) list(nodes []*Node) {
 	}
 }
 
-// thaw returns the documents of a frozen input, and how many nodes they have. Their texts share its memory.
+// thaw returns the documents of a frozen input, and how many nodes were parsed. Their texts share its memory.
 func thaw(input Input) (documents []*Node, nodes int) {
 	t := &thawer{
 		rest:     string(input.Frozen),
@@ -70,7 +84,7 @@ func thaw(input Input) (documents []*Node, nodes int) {
 	}
 	t.number()
 	nodes = t.number()
-	t.nodes, t.pointers = make([]Node, nodes), make([]*Node, nodes)
+	t.makeNodes()
 	return t.list(), nodes
 }
 
@@ -88,6 +102,18 @@ func (t *thawer) number() int {
 	return int(value)
 }
 
+func (t *thawer) text() string {
+	size := t.number()
+	text := t.rest[:size]
+	t.rest = t.rest[size:]
+	return text
+}
+
+func (t *thawer) makeNodes() {
+	count := t.number()
+	t.nodes, t.pointers = make([]Node, count), make([]*Node, count)
+}
+
 func (t *thawer) list() []*Node {
 	length := t.number()
 	if length == 0 {
@@ -103,8 +129,7 @@ func (t *thawer) list() []*Node {
 			n.Source = t.fromJSON
 		}
 		n.Line, n.Column = int32(t.number()), int32(t.number())
-		size := t.number()
-		n.Text, t.rest = t.rest[:size], t.rest[size:]
+		n.Text = t.text()
 		n.Items = t.list()
 	}
 	return list

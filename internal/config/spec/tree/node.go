@@ -25,10 +25,12 @@ const (
 	Map
 	// Invalid stands for a value whose problem has been reported.
 	Invalid
+	// Packed is a map that has been decoded already. See Node.Pack.
+	Packed
 )
 
 func (k Kind) String() string {
-	return [...]string{"nothing", "a single value", "a list", "a map", "an invalid value"}[k]
+	return [...]string{"nothing", "a single value", "a list", "a map", "an invalid value", "a map"}[k]
 }
 
 // Source is where nodes came from.

@@ -36,14 +36,17 @@ type Parsed struct {
 
 // Parse parses the inputs of one spec side by side, and answers in their order.
 // The limits apply to all of them together.
-func Parse(inputs []Input) []Parsed {
+func Parse(inputs []Input) []Parsed { return ParseAndPack(inputs, func(*Node) {}) }
+
+// ParseAndPack is Parse, and lets pack change each document that is about to be kept.
+func ParseAndPack(inputs []Input, pack func(document *Node)) []Parsed {
 	parsed := make([]Parsed, len(inputs))
 	var used usage
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, input := range inputs {
 		group.Go(func() error {
-			parsed[i] = used.parseOrThaw(input)
+			parsed[i] = used.parseOrThaw(input, pack)
 			return nil
 		})
 	}
@@ -51,7 +54,7 @@ func Parse(inputs []Input) []Parsed {
 	return parsed
 }
 
-func (u *usage) parseOrThaw(input Input) Parsed {
+func (u *usage) parseOrThaw(input Input, pack func(document *Node)) Parsed {
 	if input.Frozen != "" {
 		documents, nodes := thaw(input)
 		if u.values.Add(int64(nodes)) > maxValues {
@@ -61,7 +64,7 @@ func (u *usage) parseOrThaw(input Input) Parsed {
 	}
 	parsed := u.parse(input)
 	if input.Keep != nil && len(parsed.Documents) > 0 && len(parsed.Problems) == 0 && !parsed.hasAnchors {
-		input.Frozen = freeze(input, parsed.Documents)
+		input.Frozen = freeze(input, parsed.Documents, pack)
 		input.Keep(input.Frozen)
 		// These nodes share their texts with what is kept.
 		parsed.Documents, _ = thaw(input)
