@@ -6,6 +6,8 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+
+	"nodectl/internal/storage/cachefile"
 )
 
 // tuneCollector fits garbage collection to a short-lived program. A small run with nothing to do ends before
@@ -19,13 +21,15 @@ func tuneCollector() {
 	afterEachCollection(func() {
 		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 		metrics.Read(live)
-		liveMiB := int64(live[0].Value.Uint64() >> 20)
-		debug.SetGCPercent(percentOfGarbage(liveMiB))
-		debug.SetMemoryLimit(memoryLimit(liveMiB))
+		// The share of garbage is of all that the run holds, but the runtime measures it against the heap alone.
+		heap := max(int64(live[0].Value.Uint64()), 1)
+		held := heap + cachefile.Mapped()
+		debug.SetGCPercent(int(percentOfGarbage(held>>20) * held / heap))
+		debug.SetMemoryLimit(memoryLimit(heap >> 20))
 	})
 }
 
-func percentOfGarbage(liveMiB int64) int {
+func percentOfGarbage(liveMiB int64) int64 {
 	switch {
 	case liveMiB > 16:
 		return 40

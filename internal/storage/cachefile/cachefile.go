@@ -3,11 +3,18 @@ package cachefile
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"hash/crc32"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
 
 	"nodectl/internal/storage/durable"
 )
@@ -28,16 +35,42 @@ func Write(path string, data []byte) error {
 		return err
 	}
 	// ext4 flushes a file that replaces another or is truncated, and leaves a new one in memory.
-	_ = os.Remove(path)
+	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
 	return os.WriteFile(path, binary.LittleEndian.AppendUint32(data, crc32.ChecksumIEEE(data)), 0o600)
 }
 
-// Read returns nil for a file that is missing, damaged or half written.
+// Read returns nil for a file that is missing, damaged or half written. The result is read-only.
+//
+// It maps the file until the process ends, which costs a fraction of a copy. Write never changes a file that may be mapped.
 func Read(path string) []byte {
-	data, err := os.ReadFile(path)
-	end := len(data) - crc32.Size
-	if err != nil || end < 0 || crc32.ChecksumIEEE(data[:end]) != binary.LittleEndian.Uint32(data[end:]) {
+	file, err := os.Open(path)
+	if err != nil {
 		return nil
 	}
-	return data[:end]
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil || info.Size() < crc32.Size {
+		return nil
+	}
+	data, err := unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_PRIVATE|unix.MAP_POPULATE)
+	if err != nil || !isSound(data) {
+		return nil
+	}
+	mapped.Add(info.Size())
+	return slices.Clip(data[:len(data)-crc32.Size])
+}
+
+var mapped atomic.Int64
+
+// Mapped is how many bytes Read has returned. They take memory, but the garbage collector does not see them.
+func Mapped() int64 { return mapped.Load() }
+
+func isSound(data []byte) bool {
+	// A page that the disk cannot deliver is a fault.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() { _ = recover() }()
+	end := len(data) - crc32.Size
+	return crc32.ChecksumIEEE(data[:end]) == binary.LittleEndian.Uint32(data[end:])
 }

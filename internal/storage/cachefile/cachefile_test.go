@@ -28,3 +28,12 @@ func TestADamagedFileIsAMissingOne(t *testing.T) {
 		stored[i] ^= 1
 	}
 }
+
+func TestWhatWasReadOutlastsTheNextWrite(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "file")
+	require.NoError(t, cachefile.Write(path, []byte("first")))
+	first := cachefile.Read(path)
+	require.NoError(t, cachefile.Write(path, []byte("other")))
+	require.Equal(t, "first", string(first))
+	require.Equal(t, "firstly", string(append(first, "ly"...)))
+}
