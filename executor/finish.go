@@ -104,14 +104,8 @@ func (r *run) putInForce() {
 		return
 	}
 	r.next.Committed = true
-	left := &state.Left{Spec: r.fold.InForce.Tasks}
-	for i := range r.in.InForce.Tasks {
-		if id := r.in.InForce.Tasks[i].ID; r.in.Goal.Task(id) == nil {
-			left.Tasks = append(left.Tasks, string(id))
-		}
-	}
-	if len(left.Tasks) > 0 {
-		r.next.Left = left
+	if left := r.in.Left(); len(left) > 0 {
+		r.next.Left = &state.Left{Spec: r.fold.InForce.Tasks, Tasks: left}
 	}
 }
 

@@ -25,9 +25,7 @@ type run struct {
 	// fatal counts the failures that did not stand alone.
 	fatal int
 
-	// sieves and canSettle are the goal's outline, and settled is what the kinds have answered. Each is nil until it is needed.
-	sieves             []*sieve
-	canSettle, settled []bool
+	sifting
 
 	// failed are the tasks that failed, were held up or are waiting out their backoff.
 	failed map[tasks.ID]bool
@@ -51,14 +49,19 @@ var errFailed = errors.New("the run failed")
 
 func (x *Executor) newRun(ctx context.Context, journal *state.Journal, request *Request) (*run, error) {
 	s, settled, err := x.surveyByShortlist(ctx, journal, request)
-	if s == nil && err == nil {
+	found := sifting{settled: settled}
+	switch {
+	case s != nil || err != nil:
+	case request.Goal != nil:
+		s, found, err = x.surveyWhileSifting(ctx, journal, request)
+	default:
 		s, err = x.newSurvey(ctx, journal.Reader, journal.Now(), request)
 	}
 	if err != nil {
 		return nil, err
 	}
 	return &run{
-		survey: s, request: request, journal: journal, fold: journal.Now(), record: journal.Now().Open, settled: settled,
+		survey: s, request: request, journal: journal, fold: journal.Now(), record: journal.Now().Open, sifting: found,
 		unpayable: map[tasks.ID]bool{}, unrestored: map[tasks.ID]bool{},
 		failed: map[tasks.ID]bool{}, moved: map[tasks.ID]bool{}, stored: map[content.Digest]bool{},
 		prepared: map[*planner.Step]bool{}, preparedLate: map[*planner.Step]bool{}, joined: map[*planner.Step]bool{},

@@ -103,7 +103,7 @@ func (r *run) saveShortlist(before string) {
 	if path == "" || r.in.Abridged || !moved && r.request.Goal != nil || len(fold.Forgotten) > 0 || fold.InForce.Tasks != r.request.Spec.Tasks {
 		return
 	}
-	next := &planner.Input{Kinds: r.Kinds, Run: &state.Began{Mode: state.Repair}, Fold: fold, Goal: goal, InForce: goal}
+	next := r.in.NextRepair()
 	if !next.MaySift(slices.Concat(next.Leaving(planner.Node), next.Leaving(planner.Cluster))) {
 		return
 	}

@@ -3,8 +3,10 @@ package executor
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"nodectl/planner"
+	"nodectl/state"
 	"nodectl/tasks"
 )
 
@@ -23,10 +25,44 @@ func (r *run) planChanges(ctx context.Context) (*planner.Plan, error) {
 		return r.planTasks(ctx, planner.Node, r.in.Declared(planner.Node), leaving), nil
 	}
 	if r.settled == nil {
-		r.sieves, r.canSettle = r.outline(r.in.Goal.Tasks)
-		r.settled = r.sift(ctx, r.sieves, len(r.in.Goal.Tasks))
+		r.sifting = r.siftAll(ctx, r.in.Goal.Tasks)
 	}
 	return r.planTasks(ctx, planner.Node, r.in.Sift(r.settled), leaving), nil
+}
+
+// sifting has the goal's outline in sieves and canSettle, and the kinds' answers in settled. Each is nil until it is needed.
+type sifting struct {
+	sieves             []*sieve
+	canSettle, settled []bool
+}
+
+func (x *Executor) siftAll(ctx context.Context, goal tasks.Set) (s sifting) {
+	s.sieves, s.canSettle = x.outline(goal)
+	s.settled = x.sift(ctx, s.sieves, len(goal))
+	return s
+}
+
+// surveyWhileSifting looks at the node while the spec in force is being read. It stops that if the run may not sift.
+func (x *Executor) surveyWhileSifting(ctx context.Context, journal *state.Journal, request *Request) (*survey, sifting, error) {
+	siftCtx, stop := context.WithCancel(ctx)
+	defer stop()
+	await := sync.OnceValue(func() sifting { return x.siftAll(siftCtx, request.Goal) })
+	isUnderWay := journal.Now().InForce.Tasks != "" && request.Back == nil
+	if isUnderWay {
+		go await()
+	}
+	s, err := x.newSurvey(ctx, journal.Reader, journal.Now(), request)
+	if err == nil && s.in.MaySift(s.in.Leaving(planner.Node)) {
+		if request.Mode == state.Change {
+			// A change stores content, and so needs the index.
+			journal.Content().LoadIndex()
+		}
+		return s, await(), nil
+	}
+	if stop(); isUnderWay {
+		await()
+	}
+	return s, sifting{}, err
 }
 
 // sieve has the outlines of a spec's tasks of one kind, which is a tasks.Sifter.

@@ -3,6 +3,7 @@
 package planner
 
 import (
+	"sync"
 	"time"
 
 	"nodectl/internal/storage/content"
@@ -31,6 +32,9 @@ type Input struct {
 
 	Now     time.Time
 	Offline bool
+
+	// undeclared are the tasks that the journal knew of and the goal did not, when that was first asked.
+	undeclared []tasks.ID
 }
 
 // Catalog is a resolved spec whose tasks can be looked up.
@@ -38,7 +42,7 @@ type Input struct {
 // Deprecated: It is internal to nodectl. Use executor.Executor.Preview.
 type Catalog struct {
 	Tasks tasks.Set
-	byID  map[tasks.ID]*tasks.Task
+	byID  func() map[tasks.ID]*tasks.Task
 	// succeeded are the tasks that one of these takes over from.
 	succeeded []tasks.ID
 }
@@ -47,9 +51,14 @@ type Catalog struct {
 //
 // Deprecated: It is internal to nodectl. Use executor.Executor.Preview.
 func NewCatalog(set tasks.Set) *Catalog {
-	c := &Catalog{Tasks: set, byID: make(map[tasks.ID]*tasks.Task, len(set))}
+	c := &Catalog{Tasks: set, byID: sync.OnceValue(func() map[tasks.ID]*tasks.Task {
+		byID := make(map[tasks.ID]*tasks.Task, len(set))
+		for i := range set {
+			byID[set[i].ID] = &set[i]
+		}
+		return byID
+	})}
 	for i := range set {
-		c.byID[set[i].ID] = &set[i]
 		c.succeeded = append(c.succeeded, set[i].Succeeds...)
 	}
 	return c
@@ -57,10 +66,18 @@ func NewCatalog(set tasks.Set) *Catalog {
 
 // Task returns a task, or nil. A nil Catalog has none.
 func (c *Catalog) Task(id tasks.ID) *tasks.Task {
-	if c == nil {
+	if c == nil || c.byID == nil {
 		return nil
 	}
-	return c.byID[id]
+	return c.byID()[id]
+}
+
+// counterpart is Task for one that has some position in another spec. It mostly has the same in this one.
+func (c *Catalog) counterpart(id tasks.ID, position int) *tasks.Task {
+	if position < len(c.Tasks) && c.Tasks[position].ID == id {
+		return &c.Tasks[position]
+	}
+	return c.Task(id)
 }
 
 // Part is one of the two halves of a run.

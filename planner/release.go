@@ -15,13 +15,27 @@ func (in *Input) leavingWhere(matches func(tasks.ID) bool) []tasks.ID {
 	if in.Abridged {
 		return nil
 	}
+	// Only a rollback gives a task a record that the goal does not declare. Any other run need look but once.
+	if in.undeclared == nil || in.rollback() {
+		in.undeclared = in.findUndeclared()
+	}
 	var ids []tasks.ID
-	for name := range in.Fold.EachTask {
-		if id := tasks.ID(name); matches(id) && in.Goal.Task(id) == nil && in.leaves(name) {
+	for _, id := range in.undeclared {
+		if matches(id) && in.leaves(string(id)) {
 			ids = append(ids, id)
 		}
 	}
 	slices.Sort(ids)
+	return ids
+}
+
+func (in *Input) findUndeclared() []tasks.ID {
+	ids := []tasks.ID{}
+	for name := range in.Fold.EachTask {
+		if id := tasks.ID(name); in.Goal.Task(id) == nil {
+			ids = append(ids, id)
+		}
+	}
 	return ids
 }
 
@@ -88,7 +102,7 @@ func (in *Input) Dropped() (dropped []tasks.ID, total int) {
 			continue
 		}
 		total++
-		if now := in.Goal.Task(task.ID); (now == nil || now.Implicit) && in.Fold.Owns(string(task.ID)) {
+		if now := in.Goal.counterpart(task.ID, i); (now == nil || now.Implicit) && in.Fold.Owns(string(task.ID)) {
 			dropped = append(dropped, task.ID)
 		}
 	}
@@ -124,4 +138,14 @@ func (in *Input) release(task *tasks.Task, seen tasks.Observation, upstream []*S
 	}
 	step.Err = cmp.Or(past.err, step.Err)
 	return step
+}
+
+// Left returns the tasks of the spec in force that the goal does not have.
+func (in *Input) Left() (left []string) {
+	for i := range in.InForce.Tasks {
+		if id := in.InForce.Tasks[i].ID; in.Goal.counterpart(id, i) == nil {
+			left = append(left, string(id))
+		}
+	}
+	return left
 }

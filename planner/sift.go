@@ -3,6 +3,7 @@ package planner
 import (
 	"slices"
 
+	"nodectl/state"
 	"nodectl/tasks"
 )
 
@@ -30,7 +31,7 @@ func (in *Input) Unsifted(settled []bool) []bool {
 	for i := range in.Goal.Tasks {
 		task := &in.Goal.Tasks[i]
 		waits := len(task.PayAfter) > 0 || slices.ContainsFunc(task.After, func(id tasks.ID) bool { return isLeft[id] })
-		if waits || !settled[i] || !in.isUnchanged(task) {
+		if waits || !settled[i] || !in.isUnchanged(task, i) {
 			left[i], isLeft[task.ID] = true, true
 		}
 	}
@@ -38,6 +39,15 @@ func (in *Input) Unsifted(settled []bool) []bool {
 }
 
 // isUnchanged reports whether nodectl manages a task already, and under the same declaration.
-func (in *Input) isUnchanged(task *tasks.Task) bool {
-	return in.Fold.Owns(string(task.ID)) && (in.InForce == in.Goal || task.WantsSame(in.InForce.Task(task.ID)))
+func (in *Input) isUnchanged(task *tasks.Task, position int) bool {
+	return in.Fold.Owns(string(task.ID)) && (in.InForce == in.Goal || task.WantsSame(in.InForce.counterpart(task.ID, position)))
+}
+
+// NextRepair returns the input of a repair that follows this run, once the goal is in force.
+func (in *Input) NextRepair() *Input {
+	next := &Input{Kinds: in.Kinds, Run: &state.Began{Mode: state.Repair}, Fold: in.Fold, Goal: in.Goal, InForce: in.Goal}
+	if !in.rollback() {
+		next.undeclared = in.undeclared
+	}
+	return next
 }

@@ -36,6 +36,9 @@ func (s *Store) note(pack string, pieces ...piece) {
 // pack is in place before the old one goes, so looking again finds it.
 const looks = 5
 
+// LoadIndex does now what the first search would. That reports any error.
+func (s *Store) LoadIndex() { _, _ = s.loadIndex() }
+
 func (s *Store) loadIndex() (idx index, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
