@@ -11,14 +11,22 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-var buffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}
+// buffer is large enough to tell whether content goes into a pack.
+type buffer [2 * packedLimit]byte
+
+var buffers = sync.Pool{New: func() any { return new(buffer) }}
+
+// borrowBuffer's result goes back with buffers.Put.
+func borrowBuffer() *buffer {
+	return buffers.Get().(*buffer) //nolint:forcetypeassert // The pool holds nothing else.
+}
 
 // Copy is io.Copy through a shared buffer: thousands of small files would
 // otherwise allocate one each.
 func Copy(w io.Writer, r io.Reader) (int64, error) {
-	buffer := buffers.Get().(*[256 << 10]byte) //nolint:forcetypeassert // The pool holds nothing else.
-	defer buffers.Put(buffer)
-	return io.CopyBuffer(struct{ io.Writer }{w}, struct{ io.Reader }{r}, buffer[:])
+	through := borrowBuffer()
+	defer buffers.Put(through)
+	return io.CopyBuffer(struct{ io.Writer }{w}, struct{ io.Reader }{r}, through[:])
 }
 
 // CopyToDisk is Copy to the start of a file that is going to be synced. It sets the disk to work
@@ -62,9 +70,9 @@ func (s *Store) CopyTo(ctx context.Context, file *os.File, digest Digest) (int64
 // copyOnTwoCores writes one buffer while it reads the next. Reading includes hashing, which takes about as long as writing.
 func copyOnTwoCores(w io.Writer, r io.Reader) (written int64, err error) {
 	var writing errgroup.Group
-	var pair [2]*[256 << 10]byte
+	var pair [2]*buffer
 	for i := range pair {
-		pair[i] = buffers.Get().(*[256 << 10]byte) //nolint:forcetypeassert // The pool holds nothing else.
+		pair[i] = borrowBuffer()
 		defer buffers.Put(pair[i])
 	}
 	for turn := 0; ; turn = 1 - turn {

@@ -165,11 +165,13 @@ func (b *batch) fetchFrom(ctx context.Context, digest Digest, source Source) err
 	}
 	defer r.Close()
 	r = check(r, digest, source.Name)
-	head, err := io.ReadAll(io.LimitReader(r, packedLimit+1))
-	if err != nil {
+	space := borrowBuffer()
+	defer buffers.Put(space)
+	head := bytes.NewBuffer(space[:0])
+	if _, err := head.ReadFrom(io.LimitReader(r, packedLimit+1)); err != nil {
 		return err
 	}
-	return b.put(digest, head, Cancellable(ctx, r))
+	return b.put(digest, head.Bytes(), Cancellable(ctx, r))
 }
 
 // put stores head followed by rest, which is empty if head is small.
