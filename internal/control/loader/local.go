@@ -4,11 +4,14 @@ import (
 	"context"
 	"os"
 	"runtime"
+	"slices"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
 	"nodectl/internal/config/spec"
 	"nodectl/internal/storage/content"
+	"nodectl/internal/storage/parallel"
 )
 
 // document is one file of a spec.
@@ -33,20 +36,20 @@ func (l *Loader) listLocal(ctx context.Context, path string) ([]document, error)
 	if err != nil {
 		return nil, err
 	}
-	documents, size := make([]document, len(inputs)), int64(0)
-	for i, input := range inputs {
-		documents[i] = document{Input: input, isUnread: true}
-		info, err := os.Stat(input.Name)
-		if err == nil && info.Mode().IsRegular() {
-			if size += info.Size(); size <= spec.MaxSize {
-				documents[i].digest, _, err = l.env.Parts.FS.HashLocal(ctx, input.Name)
+	documents := make([]document, len(inputs))
+	var size atomic.Int64
+	parallel.Each(len(inputs), func(i int) {
+		documents[i] = document{Input: inputs[i], isUnread: true}
+		if info, err := os.Stat(inputs[i].Name); err == nil && info.Mode().IsRegular() && size.Add(info.Size()) <= spec.MaxSize {
+			if digest, _, err := l.env.Parts.FS.HashLocal(ctx, inputs[i].Name); err == nil {
+				documents[i].digest = digest
 			}
 		}
-		if err != nil || documents[i].digest == "" {
-			// A pipe can be read only once. For anything else, the reader says what is wrong.
-			inputs, err := spec.ReadPath(path)
-			return documentsOf(inputs), err
-		}
+	})
+	if slices.ContainsFunc(documents, func(d document) bool { return d.digest == "" }) {
+		// A pipe can be read only once. For anything else, the reader says what is wrong.
+		inputs, err := spec.ReadPath(path)
+		return documentsOf(inputs), err
 	}
 	return documents, nil
 }

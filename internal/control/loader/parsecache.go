@@ -6,7 +6,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"nodectl/internal/config/spec/tree"
 	"nodectl/internal/storage/cachefile"
@@ -95,12 +98,13 @@ func (c *parseCache) save() error {
 			err = errors.Join(err, os.Remove(filepath.Join(c.dir, entry.Name())))
 		}
 	}
-	var buffer []byte
-	for name, frozen := range c.fresh {
-		if err == nil {
-			buffer = append(buffer[:0], frozen...)
-			err = cachefile.Write(filepath.Join(c.dir, name), buffer)
-		}
+	if err != nil {
+		return err
 	}
-	return err
+	var writing errgroup.Group
+	writing.SetLimit(runtime.GOMAXPROCS(0))
+	for name, frozen := range c.fresh {
+		writing.Go(func() error { return cachefile.Write(filepath.Join(c.dir, name), nocopy.Bytes(string(frozen))) })
+	}
+	return writing.Wait()
 }

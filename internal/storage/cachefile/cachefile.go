@@ -29,7 +29,7 @@ var Program = sync.OnceValue(func() string {
 	return fmt.Sprintf("%d %d", program.Size(), program.ModTime().UnixNano())
 })
 
-// Write creates the file's folder if need be. It may append to data.
+// Write creates the file's folder if need be.
 func Write(path string, data []byte) error {
 	if err := durable.MkdirAll(filepath.Dir(path)); err != nil {
 		return err
@@ -38,7 +38,14 @@ func Write(path string, data []byte) error {
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return os.WriteFile(path, binary.LittleEndian.AppendUint32(data, crc32.ChecksumIEEE(data)), 0o600)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	if _, err = file.Write(data); err == nil {
+		err = binary.Write(file, binary.LittleEndian, crc32.ChecksumIEEE(data))
+	}
+	return errors.Join(err, file.Close())
 }
 
 // Read returns nil for a file that is missing, damaged or half written. The result is read-only.
