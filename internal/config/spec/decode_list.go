@@ -34,11 +34,12 @@ func (d *decoder) decodeList(nodes []*tree.Node, into reflect.Value, s scope) {
 		}
 	}
 	into.Grow(len(items))
-	var packedNodes []*tree.Node
+	var standalone []*tree.Node
 	for _, item := range items {
 		switch {
-		case item.Kind == tree.Packed:
-			packedNodes = append(append(packedNodes, make([]*tree.Node, into.Len()-len(packedNodes))...), item)
+		case t == reflect.TypeFor[File]() && standsAlone(item):
+			// Each node has the index that its file has.
+			standalone = append(append(standalone, make([]*tree.Node, into.Len()-len(standalone))...), item)
 			extend(into)
 		case t.Kind() == reflect.Struct && d.isConditional(item, s):
 			d.appendConditional(item, into, s)
@@ -46,8 +47,8 @@ func (d *decoder) decodeList(nodes []*tree.Node, into reflect.Value, s scope) {
 			d.appendItem(item, into, s)
 		}
 	}
-	if packedNodes != nil {
-		unpackAll(packedNodes, into)
+	if standalone != nil {
+		d.decodeStandalone(standalone, into, s)
 	}
 	// Within one list, a repeated value may be meant, as in arguments.
 	if len(nodes) > 1 || t.Kind() == reflect.Struct && layoutOf(t).id != nil {

@@ -23,19 +23,24 @@ var fileKeys = []string{
 	`type: directory`, `type: absent`, `type: symlink, target: ../a`, `type: directory, source: a.tgz, extract: true, stripComponents: 2`,
 	`source: near`, `source: ../far`, `source: [https://example.com/a, b], sha256: ` + sum + `, headers: {B: c, A: ""}`,
 	`restarts: [app, b.timer]`, `reloads: []`, `after: ["file:/etc/a/"]`, `onChange: [[a, ""], [], [b]]`, `validate: [check, "{}"]`,
-	`ifMissing: true`, `onRemove: keep`, `reboot: true`, `when: {vars: {who: ann}}`, `forEach: [1]`, `owner: `, `contents: slip`,
+	`ifMissing: true`, `onRemove: keep`, `reboot: true`, `when: {vars: {who: bob}}`, `forEach: []`, `owner: ~`, `contents: slip`,
 }
 
-func randomFiles(random *rand.Rand) string {
-	text := "apiVersion: nodectl/v1\n" + []string{"", "", "", "when: {vars: {who: ann}}\n"}[random.IntN(4)] + "files:\n"
+// randomFiles returns a document twice. In the second, every entry has a condition, and so none is decoded alone.
+func randomFiles(random *rand.Rand) (text, conditional string) {
+	text = "apiVersion: nodectl/v1\n" + []string{"", "", "", "when: {vars: {who: ann}}\n"}[random.IntN(4)] + "files:\n"
+	conditional = text
 	for range 1 + random.IntN(3) {
-		text += fmt.Sprintf("  - {path: /etc//f%d", random.IntN(12))
+		entry := fmt.Sprintf("  - {path: /etc//f%d", random.IntN(12))
 		for range random.IntN(3) {
-			text += ", " + fileKeys[random.IntN(len(fileKeys))]
+			entry += ", " + fileKeys[random.IntN(len(fileKeys))]
 		}
-		text += "}\n"
+		if text += entry + " }\n"; !strings.Contains(entry, "forEach") {
+			entry += " , forEach: [1]"
+		}
+		conditional += entry + " }\n"
 	}
-	return text
+	return text, conditional
 }
 
 // outcome is all that a caller can learn from reading.
@@ -63,13 +68,17 @@ func keep(given []spec.Input) (keeping, kept []spec.Input) {
 	return keeping, kept
 }
 
-func TestAKeptDocumentMeansWhatItsTextDoes(t *testing.T) {
+func TestAFileMeansTheSameIfDecodedAloneOrKept(t *testing.T) {
 	valid, packed := 0, 0
 	for seed := range uint64(1500) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		texts := []string{randomFiles(random), randomFiles(random)}
+		texts, conditional := make([]string, 2), make([]string, 2)
+		for i := range texts {
+			texts[i], conditional[i] = randomFiles(random)
+		}
 		keeping, kept := keep(inputs(texts...))
-		want := outcome(t, inputs(texts...), "ann")
+		want := outcome(t, inputs(conditional...), "ann")
+		require.Equal(t, want, outcome(t, inputs(texts...), "ann"), texts)
 		require.Equal(t, want, outcome(t, keeping, "ann"), texts)
 		require.Equal(t, want, outcome(t, kept, "ann"), texts)
 		require.Equal(t, outcome(t, inputs(texts...), "bob"), outcome(t, kept, "bob"), texts)
@@ -101,4 +110,8 @@ func TestEveryFieldOfAFileHasAKey(t *testing.T) {
 			assert.True(t, key != "" && key != "-", field.Name)
 		}
 	}
+}
+
+func TestAFileThatNamesNoVariableStillFollowsItsForEach(t *testing.T) {
+	assert.Empty(t, read(t, "apiVersion: nodectl/v1\nfiles: [{path: /a, forEach: []}]\n").Files)
 }
