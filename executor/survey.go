@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 	"time"
 
 	"nodectl/internal/storage/content"
@@ -124,23 +125,45 @@ func (s *survey) planTasks(ctx context.Context, part planner.Part, declared []*t
 func (s *survey) observe(ctx context.Context, ids []tasks.ID) planner.Observed {
 	ctx, cancel := context.WithTimeout(ctx, stepDeadline)
 	defer cancel()
-	observed := make(planner.Observed, len(ids))
-	for _, batch := range byKind(ids, func(id tasks.ID) tasks.ID { return id }) {
-		kind, err := s.Kinds.Of(batch[0])
-		subjects := make([]tasks.Subject, len(batch))
-		for i, id := range batch {
-			subjects[i] = s.in.Subject(id)
-			if err != nil {
-				observed[id] = tasks.Observation{Err: err}
-			}
+	batches := byKind(ids, func(id tasks.ID) tasks.ID { return id })
+	answers := make([][]tasks.Observation, len(batches))
+	isIndependent := func(batch []tasks.ID) bool {
+		kind, _ := s.Kinds.Of(batch[0])
+		_, is := kind.(tasks.Independent)
+		return is
+	}
+	var beside sync.WaitGroup
+	for i, batch := range batches {
+		if isIndependent(batch) {
+			beside.Go(func() { answers[i] = s.observeBatch(ctx, batch) })
 		}
-		if err == nil {
-			for i, seen := range kind.Observe(ctx, subjects) {
-				observed[batch[i]] = seen
-			}
+	}
+	for i, batch := range batches {
+		if !isIndependent(batch) {
+			answers[i] = s.observeBatch(ctx, batch)
+		}
+	}
+	beside.Wait()
+	observed := make(planner.Observed, len(ids))
+	for i, batch := range batches {
+		for n, seen := range answers[i] {
+			observed[batch[n]] = seen
 		}
 	}
 	return observed
+}
+
+// observeBatch takes tasks of one kind.
+func (s *survey) observeBatch(ctx context.Context, ids []tasks.ID) []tasks.Observation {
+	kind, err := s.Kinds.Of(ids[0])
+	if err != nil {
+		return slices.Repeat([]tasks.Observation{{Err: err}}, len(ids))
+	}
+	subjects := make([]tasks.Subject, len(ids))
+	for i, id := range ids {
+		subjects[i] = s.in.Subject(id)
+	}
+	return kind.Observe(ctx, subjects)
 }
 
 // foresee observes the targets of bills and fills the bills in.

@@ -29,6 +29,9 @@ func (k *kind) Observe(ctx context.Context, subjects []tasks.Subject) []tasks.Ob
 	return observations
 }
 
+// ObservesIndependently implements tasks.Independent.
+func (*kind) ObservesIndependently() {}
+
 // lookAhead observes all the declared files together, which reads the mount table only once.
 func (k *kind) lookAhead(ctx context.Context, subjects []tasks.Subject) map[string]rootfs.Sighting {
 	sightings := map[string]rootfs.Sighting{}

@@ -66,7 +66,9 @@ func (l lines) matching(pattern string) ([]int, error) {
 	if err != nil {
 		return nil, err
 	}
-	return l.where(expression.MatchString), nil
+	// Most lines lack the pattern's start, and that is far quicker to see.
+	start, _ := expression.LiteralPrefix()
+	return l.where(func(line string) bool { return strings.Contains(line, start) && expression.MatchString(line) }), nil
 }
 
 // placeFor returns where a new line goes. With no hint that applies, that is the end.
