@@ -14,7 +14,6 @@ import (
 	"nodectl/internal/control/env"
 	"nodectl/internal/remote/fetch"
 	"nodectl/internal/storage/cachefile"
-	"nodectl/internal/storage/durable"
 	"nodectl/state"
 )
 
@@ -65,8 +64,7 @@ func (l *Loader) fromCache(ctx context.Context, key string, in *Inputs, inForce 
 		return nil
 	}
 	var entry cacheEntry
-	data, err := os.ReadFile(l.cachePath())
-	if err != nil || json.Unmarshal(data, &entry) != nil {
+	if json.Unmarshal(cachefile.Read(l.cachePath()), &entry) != nil {
 		return nil
 	}
 	if entry.Key != key || !entry.Spec.Same(inForce) || entry.Spec.Inputs != inForce.Inputs {
@@ -106,5 +104,5 @@ func (l *Loader) SaveCaches(loaded *Loaded, inForce state.Spec, runFailed bool) 
 	if err != nil {
 		return err
 	}
-	return durable.WriteUnsynced(l.cachePath(), data, 0o600)
+	return cachefile.Write(l.cachePath(), data)
 }
