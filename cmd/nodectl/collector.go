@@ -31,7 +31,7 @@ func tuneCollector() {
 
 func percentOfGarbage(liveMiB int64) int64 {
 	switch {
-	case liveMiB > 16:
+	case liveMiB > 12:
 		return 40
 	case liveMiB > 4:
 		return 55
