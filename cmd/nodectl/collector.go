@@ -25,7 +25,7 @@ func tuneCollector() {
 		heap := max(int64(live[0].Value.Uint64()), 1)
 		held := heap + cachefile.Mapped()
 		debug.SetGCPercent(int(percentOfGarbage(held>>20) * held / heap))
-		debug.SetMemoryLimit(memoryLimit(heap >> 20))
+		debug.SetMemoryLimit(memoryLimit(held>>20) - cachefile.Mapped())
 	})
 }
 

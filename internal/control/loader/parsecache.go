@@ -65,7 +65,7 @@ func (c *parseCache) recall(d *document) bool {
 		return false
 	}
 	name := c.nameOf(d)
-	if d.Frozen = tree.Frozen(nocopy.String(cachefile.Read(filepath.Join(c.dir, name)))); d.Frozen == "" {
+	if d.Frozen = tree.Frozen(nocopy.String(cachefile.Map(filepath.Join(c.dir, name)))); d.Frozen == "" {
 		return false
 	}
 	c.mu.Lock()

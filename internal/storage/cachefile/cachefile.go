@@ -9,12 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime/debug"
-	"slices"
 	"sync"
-	"sync/atomic"
-
-	"golang.org/x/sys/unix"
 
 	"nodectl/internal/storage/durable"
 )
@@ -35,6 +30,7 @@ func Write(path string, data []byte) error {
 		return err
 	}
 	// ext4 flushes a file that replaces another or is truncated, and leaves a new one in memory.
+	// And whoever has the old one mapped must not see it change.
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -48,36 +44,20 @@ func Write(path string, data []byte) error {
 	return errors.Join(err, file.Close())
 }
 
-// Read returns nil for a file that is missing, damaged or half written. The result is read-only.
-//
-// It maps the file until the process ends, which costs a fraction of a copy. Write never changes a file that may be mapped.
+// Read returns nil for a file that is missing, damaged or half written.
 func Read(path string) []byte {
-	file, err := os.Open(path)
+	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil
 	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil || info.Size() < crc32.Size {
-		return nil
-	}
-	data, err := unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_PRIVATE|unix.MAP_POPULATE)
-	if err != nil || !isSound(data) {
-		return nil
-	}
-	mapped.Add(info.Size())
-	return slices.Clip(data[:len(data)-crc32.Size])
+	return payloadOf(data)
 }
 
-var mapped atomic.Int64
-
-// Mapped is how many bytes Read has returned. They take memory, but the garbage collector does not see them.
-func Mapped() int64 { return mapped.Load() }
-
-func isSound(data []byte) bool {
-	// A page that the disk cannot deliver is a fault.
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() { _ = recover() }()
-	end := len(data) - crc32.Size
-	return crc32.ChecksumIEEE(data[:end]) == binary.LittleEndian.Uint32(data[end:])
+// payloadOf returns nil unless the checksum holds.
+func payloadOf(stored []byte) []byte {
+	end := len(stored) - crc32.Size
+	if end < 0 || crc32.ChecksumIEEE(stored[:end]) != binary.LittleEndian.Uint32(stored[end:]) {
+		return nil
+	}
+	return stored[:end:end]
 }
