@@ -2,6 +2,7 @@ package spec
 
 import (
 	"reflect"
+	"strings"
 
 	"nodectl/internal/config/spec/tree"
 	"nodectl/internal/storage/content"
@@ -39,7 +40,8 @@ func (f *Format) packFiles(root *tree.Node) {
 // unpack takes its node as a list of one.
 func (f *File) unpack(node []*tree.Node) {
 	r := canonicalReader{rest: node[0].Meaning()}
-	f.At, f.packed.digest = positionOfAll(node), content.Digest(r.text())
+	// The digest outlives the spec, and must not keep the whole document in memory.
+	f.At, f.packed.digest = positionOfAll(node), content.Digest(strings.Clone(r.text()))
 	f.packed.form = r.rest
 	if r.value(reflect.ValueOf(f).Elem()); f.Content != nil {
 		f.packed.content = *f.Content

@@ -5,6 +5,9 @@ import "maps"
 // worthUnloading is so much content that reading it back from the disk is a lesser cost than holding it.
 const worthUnloading = 32 << 20
 
+// heldBeside is about what a piece keeps in memory besides its bytes: its key, and the rest of its entry in a spec.
+const heldBeside = 250
+
 // unload frees the memory that content no longer needs once it is on disk. Only the holder
 // of the run lock can rely on it staying there.
 func (s *Store) unload(justStored []Digest) {
@@ -19,7 +22,7 @@ func (s *Store) unload(justStored []Digest) {
 	}
 	size := 0
 	for _, digest := range justStored {
-		size += len(s.memory[digest])
+		size += len(s.memory[digest]) + heldBeside
 	}
 	if size < worthUnloading {
 		return
