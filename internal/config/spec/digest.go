@@ -24,13 +24,11 @@ func (s *Merged) Digest() (await func() string) {
 	return await
 }
 
-func canonicalOf(value reflect.Value) *canonical {
+func digestOf(value reflect.Value) string {
 	w := &canonical{}
 	w.value(value)
-	return w
+	return w.digest()
 }
-
-func digestOf(value reflect.Value) string { return canonicalOf(value).digest() }
 
 func alike(a, b reflect.Value) bool { return digestOf(a) == digestOf(b) }
 
