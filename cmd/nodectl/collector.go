@@ -22,32 +22,32 @@ func tuneCollector() {
 		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 		metrics.Read(live)
 		// The share of garbage is of all that the run holds, but the runtime measures it against the heap alone.
-		heap := max(int64(live[0].Value.Uint64()), 1)
-		held := heap + cachefile.Mapped()
+		heap, mapped := max(int64(live[0].Value.Uint64()), 1), cachefile.Mapped()
+		held := heap + mapped
 		debug.SetGCPercent(int(percentOfGarbage(held>>20) * held / heap))
-		debug.SetMemoryLimit(memoryLimit(held>>20) - cachefile.Mapped())
+		debug.SetMemoryLimit(memoryLimit(held>>20) - mapped)
 	})
 }
 
-func percentOfGarbage(liveMiB int64) int64 {
+func percentOfGarbage(heldMiB int64) int64 {
 	switch {
-	case liveMiB > 12:
+	case heldMiB > 12:
 		return 40
-	case liveMiB > 4:
+	case heldMiB > 4:
 		return 55
 	}
 	return 100
 }
 
 // memoryLimit is for huge runs. Unlike a percentage, a limit also makes the runtime give free pages back at once.
-func memoryLimit(liveMiB int64) int64 {
+func memoryLimit(heldMiB int64) int64 {
 	// The tight headroom keeps a run of 190,000 files under 700 MiB.
 	const headroomMiB, tightHeadroomMiB = 108, 68
 	switch {
-	case liveMiB >= 520:
-		return (liveMiB + tightHeadroomMiB) << 20
-	case liveMiB >= 350:
-		return (liveMiB + headroomMiB) << 20
+	case heldMiB >= 520:
+		return (heldMiB + tightHeadroomMiB) << 20
+	case heldMiB >= 350:
+		return (heldMiB + headroomMiB) << 20
 	}
 	return math.MaxInt64
 }
